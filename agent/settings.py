@@ -1,0 +1,121 @@
+"""Every setting, each also a DAGREP_* environment variable."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import platformdirs
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from dagrep.agent.errors import SetupError
+from dagrep.tools.errors import unknown
+
+
+def _globs(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith('["'):
+        return json.loads(value)
+    globs, depth = [""], 0
+    for character in value:
+        depth += (character == "{") - (character == "}")
+        if character == "," and depth == 0:
+            globs.append("")
+        else:
+            globs[-1] += character
+    return [glob.strip() for glob in globs if glob.strip()]
+
+
+Globs = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_globs)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="DAGREP_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+    )
+
+    model: str | None = None
+    """`openai:NAME`, `azure_openai:NAME`, another `provider:NAME`, `local` or `local:SOURCE`."""
+    root: Path = Path()
+    """The folder that a server answers about."""
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("dagrep", False))
+    """Where conversations, the cache and converted models are kept."""
+    mode: Literal["plan", "iterative"] = "plan"
+    """Compile a plan, or run an ordinary tool-calling loop."""
+
+    deny: Globs = ()
+    """Globs to withhold from every tool, on top of the usual secrets."""
+    allow: Globs = ()
+    """Globs to read although they look like secrets."""
+    include_ignored: bool = False
+    """Also search what ignore files exclude."""
+    ripgrep: Path | None = None
+    """The `rg` program to use."""
+
+    max_rounds: int = Field(10, ge=1)
+    """Rounds of tool calls for one question."""
+    max_tokens: int | None = Field(None, ge=1)
+    """Tokens, in and out, after which a question starts no further search."""
+    max_seconds: float | None = Field(None, gt=0)
+    """Seconds after which a question starts no further search."""
+    max_parallel: int = Field(8, ge=1)
+    """Nodes that run at once."""
+    max_nodes: int = Field(1_000, ge=1)
+    """Nodes in one plan."""
+    max_plan_bytes: int = Field(1_000_000, ge=1)
+    """The size of one plan."""
+    max_items: int = Field(1_000, ge=1)
+    """Items of one FOR_EACH."""
+    max_llm_items: int = Field(50, ge=1)
+    """Items of one FOR_EACH over `llm`."""
+    tool_timeout: float = Field(30.0, gt=0)
+    """Seconds for one tool call."""
+    max_rows: int = Field(1_000_000, ge=1)
+    """Rows in one result."""
+    max_result_mb: int = Field(256, ge=1)
+    """Megabytes in one result."""
+    checkpoint_node_kb: int = Field(64, ge=1)
+    """Kilobytes of a checkpoint for one node. A larger result is recomputed after a resume."""
+
+    evidence_tokens: int = Field(12_000, ge=100)
+    """Tokens of results shown to the model each round."""
+    context_tokens: int | None = Field(None, ge=1_000)
+    """The model's context window, where dagrep cannot look it up."""
+    stream_timeout: float = Field(60.0, gt=0)
+    """Seconds of silence after which a model stream counts as stalled."""
+    temperature: float | None = None
+    """Sent to the model only when set."""
+    input_price: float | None = Field(None, ge=0)
+    """The price of a million input tokens, for the cost in the run record."""
+    output_price: float | None = Field(None, ge=0)
+    """The price of a million output tokens."""
+
+    retries: int = Field(3, ge=0)
+    """Further attempts after a passing failure of a model or an idempotent tool."""
+    retry_delay: float = Field(0.5, ge=0)
+    """Seconds before the first retry. The wait doubles each time."""
+    breaker_failures: int = Field(5, ge=1)
+    """Failures in a row after which a tool or model is left alone."""
+    breaker_seconds: float = Field(30.0, ge=0)
+    """How long it is left alone."""
+
+    approve_writes: bool = True
+    """Pause for approval before each write tool."""
+    review_plan: bool = False
+    """Pause for approval of each plan before any of it runs."""
+
+    @classmethod
+    def load(cls, **given: Any) -> Self:
+        """Read the environment, with `given` on top. Raises SetupError for a bad value."""
+        for name in given.keys() - cls.model_fields.keys():
+            raise SetupError(unknown("setting", name, cls.model_fields))
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0])
+            raise SetupError(
+                f"The setting {name} (DAGREP_{name.upper()}) cannot be {first['input']!r}: "
+                f"{first['msg'].lower()}."
+            ) from error

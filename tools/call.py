@@ -1,0 +1,52 @@
+"""What one tool call may touch, and the means to stop it."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dagrep.tools.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each field has the name of its setting, so that a note can name it."""
+
+    tool_timeout: float = 30.0
+    max_rows: int = 1_000_000
+    max_result_mb: int = 256
+
+
+class Call:
+    """The caller owns the clock: it calls `stop()` from any thread on timeout or cancel."""
+
+    def __init__(self, sandbox: "Sandbox", limits: Limits) -> None:
+        self.sandbox = sandbox
+        self.limits = limits
+        self._stopped = False
+        self._lock = threading.Lock()
+        self._stoppers: list[Callable[[], object]] = []
+
+    def stopped(self) -> bool:
+        return self._stopped
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            for stopper in self._stoppers:
+                stopper()
+
+    @contextmanager
+    def stopping(self, stopper: Callable[[], object]) -> Iterator[None]:
+        """Have `stop()` end work that cannot check `stopped()`, such as a child process."""
+        with self._lock:
+            self._stoppers.append(stopper)
+            if self._stopped:
+                stopper()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._stoppers.remove(stopper)
