@@ -1,0 +1,1 @@
+"""The embedded model. Start at `loading`; its libraries are the optional extra `local`."""
