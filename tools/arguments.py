@@ -23,7 +23,9 @@ class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     # Other spellings that people and models use, and the argument that each stands for.
-    synonyms: ClassVar[Mapping[str, str]] = {"paths": "path", "files": "path"}
+    synonyms: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ["paths", "files", "file", "file_path", "filename", "dir", "directory", "folder"], "path"
+    )
 
     @classmethod
     def role(cls, name: str) -> Role | None:

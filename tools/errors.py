@@ -8,6 +8,20 @@ class ToolError(Exception):
     """The call cannot work as written. The message tells the model or the user why."""
 
 
+class NotFoundError(ToolError):
+    """Nothing inside the root has this path."""
+
+
+class WithheldError(ToolError):
+    """The secrets rule covers this path."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"{path!r} is withheld as a secret; only the user can change that (--allow, --deny)"
+        )
+        self.path = path
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and offer the nearest name that is."""
     names = list(valid)

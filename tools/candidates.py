@@ -1,0 +1,127 @@
+"""A fast first pass that finds which files of a large scope are worth searching.
+
+Here ripgrep opens files by name, which a swapped link could misdirect. So nothing that it reads
+is returned: it only nominates files, and those are then opened safely and searched.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import chain
+
+from dagrep.tools.collector import Collector
+from dagrep.tools.globs import split
+from dagrep.tools.ripgrep import Query, Ripgrep
+from dagrep.tools.walk import Listing
+
+# Up to here a first pass costs more than it saves.
+FEW_FILES = 64
+_COMMAND_LINE_BYTES = 24_000 if os.name == "nt" else 100_000
+_FIRST_SHARE_FILES = 2_000
+_PLAIN_PATH = re.compile(r"[\w./+=@-]+", re.ASCII)
+
+
+@dataclass
+class _Share:
+    """What one process searches."""
+
+    paths: list[str] = field(default_factory=list)
+    excluded: list[str] = field(default_factory=list)
+    size: int = 0
+    files: int = 0
+
+    def add(self, path: str, files: int) -> None:
+        self.paths.append(f"./{path}")
+        self.size += (len(path) if path.isascii() else len(path) * 4) + 12
+        self.files += files
+
+    def exclude(self, path: str) -> None:
+        # This only saves reading, so a name that would need escaping can go without.
+        if self.size < _COMMAND_LINE_BYTES and _PLAIN_PATH.fullmatch(path):
+            self.excluded.append(f"--glob=!/{path}")
+            self.size += len(path) + 20
+
+
+class Candidates:
+    def __init__(self, out: Collector, query: Query) -> None:
+        self._out = out
+        self._query = query
+        self._in_scope: dict[str, set[str]] = defaultdict(set)  # names, by folder
+        self._claimed: set[str] = set()
+        self.screened = False
+        self.files = 0  # how many are in scope, unless it was screened
+
+    def among(self, listings: Iterator[Listing]) -> Generator[str, None, None]:
+        """The paths of the files that may match, each once."""
+        first = []
+        for listing in listings:
+            first.append(listing)
+            self.files += len(listing.files)
+            if self.files > FEW_FILES:
+                self.screened = True
+                yield from self._screen(chain(first, listings))
+                return
+        yield from sorted({listing.prefix + name for listing in first for name in listing.files})
+
+    def _screen(self, listings: Iterable[Listing]) -> Iterator[str]:
+        with ExitStack() as stack:
+            running = None
+            # The walk prepares the next share while ripgrep searches the last.
+            for share in self._shares(listings):
+                if self._out.done():
+                    break
+                started = stack.enter_context(self._start(share))
+                if running:
+                    yield from self._nominated(running)
+                running = started
+            if running:
+                yield from self._nominated(running)
+
+    def _shares(self, listings: Iterable[Listing]) -> Iterator[_Share]:
+        share, enough = _Share(), _FIRST_SHARE_FILES
+        for listing in listings:
+            if not listing.files:
+                continue
+            self._in_scope[listing.prefix].update(listing.files)
+            # Given a folder, ripgrep saves a stat for each file, and leaves binary ones early.
+            if listing.whole:
+                for name in listing.withheld + listing.ignored:
+                    if not name.endswith("/"):
+                        share.exclude(listing.prefix + name)
+            for name in [""] if listing.whole else listing.files:
+                share.add(listing.prefix + name, 1 if name else len(listing.files))
+                if share.size > _COMMAND_LINE_BYTES or share.files > enough:
+                    yield share
+                    share, enough = _Share(), enough * 4
+        if share.paths:
+            yield share
+
+    def _start(self, share: _Share) -> Ripgrep:
+        # Counts, unlike names alone, end in a line end, and so arrive as they are found.
+        flags = ["--count", "--max-count=1", "--line-buffered", "--max-depth=1"]
+        return Ripgrep(self._out.call, self._query, [*flags, *share.excluded, "--", *share.paths])
+
+    def _nominated(self, search: Ripgrep) -> Iterator[str]:
+        for name, _ in search.records():
+            if path := self._claim(os.fsdecode(name)):
+                yield path
+        lost = search.crashed
+        for unread in search.unread:
+            if path := self._claim(unread):
+                yield path  # opening it will give the reason
+            else:
+                lost = True
+        if lost:
+            self._out.note("Some files could not be searched.", incomplete=True)
+
+    def _claim(self, printed: str) -> str | None:
+        """The path, if the file is in scope and this is its first nomination."""
+        path = printed.replace(os.sep, "/").removeprefix("./")
+        prefix, name = split(path)
+        if name not in self._in_scope[prefix] or path in self._claimed:
+            return None
+        self._claimed.add(path)
+        return path

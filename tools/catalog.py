@@ -1,0 +1,14 @@
+"""The built-in tools, in the order in which a prompt lists them."""
+
+from typing import Any
+
+from dagrep.tools.arranging import COMBINE, COUNT, SORT
+from dagrep.tools.definition import Tool
+from dagrep.tools.filtering import FILTER
+from dagrep.tools.grep import GREP
+from dagrep.tools.listing import FIND, LS, TREE
+from dagrep.tools.reading import CAT, HEAD, TAIL, WC
+
+_ALL: list[Tool[Any]] = [FIND, LS, TREE, GREP, CAT, HEAD, TAIL, WC, FILTER, SORT, COUNT, COMBINE]
+
+TOOLS: dict[str, Tool[Any]] = {tool.name: tool for tool in _ALL}

@@ -1,0 +1,96 @@
+"""A result as it grows: its rows within the limits, and notes on what was left out."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import Enum
+
+from dagrep.tools.call import Call
+from dagrep.tools.rows import Result, Row
+from dagrep.tools.spelling import shown
+
+NAMES_IN_A_NOTE = 5
+
+
+class Remark(Enum):
+    """What can be said of many files at once. Each becomes one note that names a few."""
+
+    WITHHELD = "Withheld as secret or denied"
+    IGNORED = "Ignored files were left out (name one outright, or set include_ignored)"
+    UNIGNORED = "Ignore rules were set aside, since they hide everything in"
+    UNREADABLE = "Could not be read"
+    BINARY = "Binary, so not read as text"
+    SPECIAL = "Skipped, since not a regular file"
+    LINK = "Symbolic links were not followed"
+    DEAD_LINK = "Skipped links that lead to nothing readable inside the root"
+    CUT = "Long lines were cut at … in"
+    UNTERMINATED = "As with wc -l, a last line without a line end is not counted in"
+
+
+class Collector:
+    def __init__(self, call: Call, columns: tuple[str, ...] = ()) -> None:
+        self.call = call
+        self.columns = columns
+        self.rows: list[Row] = []
+        self.complete = True
+        self.full = False
+        self._bytes = 0
+        self._notes: dict[str, None] = {}
+        self._remarks: dict[Remark, dict[str, str]] = defaultdict(dict)
+
+    def done(self) -> bool:
+        """Whether further work is pointless."""
+        return self.full or self.call.stopped()
+
+    def add(self, row: Row) -> bool:
+        """Keep the row and return True, unless that would pass a limit."""
+        limits = self.call.limits
+        for value in row.values():
+            self._bytes += len(value) + 16 if type(value) is str else 16
+        if len(self.rows) >= limits.max_rows:
+            self._overflow(f"{limits.max_rows:,} rows (max_rows)")
+        elif self._bytes > limits.max_result_mb << 20:
+            self._overflow(f"{limits.max_result_mb:,} MB (max_result_mb)")
+        else:
+            self.rows.append(row)
+        return not self.full
+
+    def extend(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            if not self.add(row) or self.call.stopped():
+                break
+
+    def note(self, text: str, *, incomplete: bool = False) -> None:
+        self._notes[text] = None
+        self.complete &= not incomplete
+
+    def remark(self, remark: Remark, path: str, detail: str = "") -> None:
+        self._remarks[remark][path] = detail
+        self.complete &= remark is not Remark.UNREADABLE
+
+    def remarked(self, remark: Remark) -> int:
+        return len(self._remarks.get(remark, ()))
+
+    def unreadable(self, path: str, error: OSError) -> None:
+        self.remark(Remark.UNREADABLE, path, (error.strerror or "unknown error").lower())
+
+    def result(self) -> Result:
+        notes = list(self._notes)
+        for remark in Remark:
+            # Leaving out ignored files is what people expect, until nothing is found.
+            if remark in self._remarks and not (remark is Remark.IGNORED and self.rows):
+                notes.append(f"{remark.value}: {_some(self._remarks[remark])}.")
+        return Result(self.rows, self.columns, notes, self.complete and not self.call.stopped())
+
+    def _overflow(self, limit: str) -> None:
+        self.full = True
+        self.note(f"Stopped at the limit of {limit}; there is more.", incomplete=True)
+
+
+def _some(details: dict[str, str]) -> str:
+    paths = sorted(details, key=lambda path: (path.rstrip("/").count("/"), path))
+    named = [
+        f"{shown(path)} ({details[path]})" if details[path] else shown(path)
+        for path in paths[:NAMES_IN_A_NOTE]
+    ]
+    more = len(paths) - len(named)
+    return ", ".join(named) + (f" and {more:,} more" if more else "")

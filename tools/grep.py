@@ -1,0 +1,172 @@
+"""grep."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
+from operator import itemgetter
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from dagrep.tools.arguments import Arguments
+from dagrep.tools.call import Call
+from dagrep.tools.candidates import Candidates
+from dagrep.tools.collector import Collector
+from dagrep.tools.definition import Columns, Tool
+from dagrep.tools.errors import ToolError
+from dagrep.tools.fields import spelled
+from dagrep.tools.matches import Batch, Rows, batch_size
+from dagrep.tools.paths import Filters, Paths, may_be_a_tree
+from dagrep.tools.patterns import Regex, group_names
+from dagrep.tools.ripgrep import Query
+from dagrep.tools.rows import Result
+from dagrep.tools.scope import Scope
+from dagrep.tools.text import TextFile
+from dagrep.tools.values import type_column
+
+# After a stop, how long the files already known to match may take to give their rows.
+GRACE_SECONDS = 0.1
+
+_SNIPPET_COLUMNS = ("snippet", "start_line", "end_line")
+
+Mode = Annotated[
+    Literal["lines", "files", "count"],
+    spelled(
+        lines="line content matches text",
+        files="file paths list files_with_matches",
+        count="counts",
+    ),
+]
+
+
+class GrepArguments(Arguments):
+    synonyms: ClassVar[Mapping[str, str]] = {
+        **Arguments.synonyms,
+        **dict.fromkeys(["regex", "regexp", "query", "patterns", "text"], "pattern"),
+        **dict.fromkeys(["include", "name_pattern", "file_pattern", "globs"], "glob"),
+        **dict.fromkeys(["case_insensitive", "ignorecase", "i", "-i"], "ignore_case"),
+        **dict.fromkeys(["fixed", "fixed_strings"], "literal"),
+        **dict.fromkeys(["whole_word", "word_regexp"], "word"),
+        "context_lines": "context",
+        "output_mode": "mode",
+    }
+
+    pattern: Regex = Field(description="Regular expression; each (?P<name>...) becomes a column")
+    path: Paths = Field(
+        ".", validate_default=True, description="File, folder, glob, list or reference"
+    )
+    glob: Filters = Field(None, description="Only files like this, such as *.py; ! excludes")
+    ignore_case: bool = Field(False, description="Ignore letter case")
+    literal: bool = Field(False, description="The pattern is plain text")
+    word: bool = Field(False, description="Match whole words only")
+    recursive: bool = Field(True, description="Search subfolders")
+    context: int = Field(0, ge=0, le=1_000, description="Lines to show on each side")
+    mode: Mode = Field("lines", description="A row per matching line, or per file")
+
+    @model_validator(mode="after")
+    def _free_group_names(self) -> Self:
+        for name in {"path", "line", *_SNIPPET_COLUMNS}.intersection(self.groups()):
+            raise ValueError(f"grep has its own column {name!r}; give the group another name")
+        return self
+
+    def groups(self) -> tuple[str, ...]:
+        return () if self.literal or self.mode != "lines" else group_names(self.pattern.written())
+
+    def columns(self) -> tuple[str, ...]:
+        if self.mode != "lines":
+            return ("path",) if self.mode == "files" else ("path", "count")
+        snippet = _SNIPPET_COLUMNS if self.context else ()
+        return tuple(dict.fromkeys(("path", "line", "text", *snippet, *self.groups())))
+
+    def query(self) -> Query:
+        flags = {"--crlf": True, "--ignore-case": self.ignore_case, "--word-regexp": self.word}
+        return Query(self.pattern.regex(literal=self.literal), tuple(filter(flags.get, flags)))
+
+
+def grep(arguments: GrepArguments, call: Call) -> Result:
+    out = Collector(call, arguments.columns())
+    query = arguments.query()
+    candidates = Candidates(out, query)
+    with Scope(out, arguments.path) as scope:
+        listings = scope.contents(None if arguments.recursive else 1, arguments.glob)
+        with closing(candidates.among(listings)) as paths:
+            while not out.done() and (batch := list(islice(paths, batch_size()))):
+                # To name a file that was withheld for its content would tell that it matched.
+                opened = (scope.open(path, quietly=candidates.screened) for path in sorted(batch))
+                _search(arguments, query, out, filter(None, opened))
+    out.rows.sort(key=itemgetter("path"))
+    for name in arguments.groups():
+        type_column(out.rows, name)
+    if not out.rows:
+        _explain_absence(arguments, out, candidates)
+    return out.result()
+
+
+def _search(
+    arguments: GrepArguments, query: Query, out: Collector, opened: Iterable[TextFile]
+) -> None:
+    with ExitStack() as stack:
+        files = [file for file in opened if stack.enter_context(file).is_text]
+        if not files:
+            return
+        batch = Batch(out, stack.enter_context(_with_grace(out.call)), query, files)
+        for row in stack.enter_context(closing(_rows(arguments, batch))):
+            if not out.add(row):
+                break
+
+
+def _rows(arguments: GrepArguments, batch: Batch) -> Rows:
+    if arguments.mode != "lines":
+        return batch.paths() if arguments.mode == "files" else batch.counts()
+    if groups := arguments.groups():
+        return batch.captures(groups, arguments.context)
+    return batch.lines(arguments.context)
+
+
+@contextmanager
+def _with_grace(call: Call) -> Iterator[Call]:
+    """A call that stops a moment after this one does."""
+    later = Call(call.sandbox, call.limits)
+    timer = threading.Timer(GRACE_SECONDS, later.stop)
+
+    def count_down() -> None:
+        if timer.ident is None:  # a call may be stopped twice
+            timer.start()
+
+    try:
+        with call.stopping(count_down):
+            yield later
+    finally:
+        timer.cancel()
+
+
+def _explain_absence(arguments: GrepArguments, out: Collector, candidates: Candidates) -> None:
+    if not arguments.literal and r"\|" in arguments.pattern.written():
+        out.note(r"In this syntax \| is a literal bar; write a|b for alternatives.")
+    if candidates.screened:
+        out.note("Binary files, if any, were not searched.")
+    elif arguments.glob and not candidates.files:
+        out.note("No file matches the glob.")
+
+
+def _columns(written: Mapping[str, Any], _: Columns) -> Columns:
+    try:
+        given = GrepArguments.canonical(written)
+        deciding = {"pattern", "literal", "context", "mode"}
+        return GrepArguments.parse(
+            {name: given[name] for name in deciding & given.keys()}
+        ).columns()
+    except ToolError:  # they rest on a reference, or on a mistake that is reported elsewhere
+        return None
+
+
+GREP = Tool(
+    "grep",
+    "Regex search -> path, line, text, and a column per (?P<name>..); "
+    "mode files -> path; mode count -> path, count",
+    GrepArguments,
+    grep,
+    _columns,
+    lambda arguments: may_be_a_tree(arguments.path),
+)

@@ -1,0 +1,58 @@
+"""What `.gitignore` and its like exclude from a walk."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dagrep.tools.globs import Glob, joined
+
+# A later file overrides an earlier one, as in ripgrep.
+IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")
+GIT_EXCLUDE = ".git/info/exclude"
+_MAX_RULE_CHARS = 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    base: int  # the length of the prefix of the folder that holds the ignore file
+    glob: Glob
+    ignores: bool
+
+
+Rules = tuple[Rule, ...]
+
+
+def parse(prefix: str, text: str) -> Rules:
+    rules = []
+    for line in re.split(r"\r?\n", text):
+        pattern = line.rstrip(" ")
+        if pattern.endswith("\\") and pattern != line:
+            pattern += " "
+        if pattern.strip("!/") and not pattern.startswith("#") and len(pattern) < _MAX_RULE_CHARS:
+            rules.append(Rule(len(prefix), Glob(pattern.removeprefix("!")), pattern[0] != "!"))
+    return tuple(rules)
+
+
+def ignored(
+    rules: Rules, prefix: str, names: list[str], folders: list[str], stopped: Callable[[], bool]
+) -> set[str]:
+    """Which of a folder's names are ignored. The last rule to match decides."""
+    found: set[str] = set()
+    text = joined(names) if rules else ""
+    for rule in rules:
+        if rule.glob.clue in text and not stopped():
+            hits = rule.glob.among(
+                prefix[rule.base :], folders if rule.glob.folders_only else names
+            )
+            if rule.ignores:
+                found.update(hits)
+            else:
+                found.difference_update(hits)
+    return found
+
+
+def hides_everything(hidden: set[str], names: list[str]) -> bool:
+    """Whether nothing is left of a folder except bookkeeping such as `.gitkeep`."""
+    return bool(hidden) and all(
+        name in hidden or name in IGNORE_FILES or name.startswith(".git") for name in names
+    )

@@ -1,0 +1,140 @@
+"""The folder that tools may read, and the rules for it."""
+
+import os
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from dagrep.tools.call import Call, Limits
+from dagrep.tools.collector import Collector
+from dagrep.tools.errors import NotFoundError, ToolError, WithheldError
+from dagrep.tools.guessing import Guesser
+from dagrep.tools.opener import Opener
+from dagrep.tools.spelling import readings, shown, unquoted
+from dagrep.tools.withholding import Withholding
+
+
+@dataclass(frozen=True)
+class Place:
+    """Something inside the root that is not withheld."""
+
+    path: str  # from the root, with links resolved; empty for the root itself
+    is_folder: bool
+    is_special: bool = False  # a FIFO, a socket or a device
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.path}/" if self.path else ""
+
+
+class Sandbox:
+    """Immutable, and it remembers nothing about the tree, so threads can share one for long."""
+
+    def __init__(
+        self,
+        root: str | Path,
+        *,
+        deny: Iterable[str] = (),
+        allow: Iterable[str] = (),
+        private: Iterable[str | Path] = (),
+        include_ignored: bool = False,
+        ripgrep: Path | None = None,
+    ) -> None:
+        self.root = _readable_folder(root)
+        self.include_ignored = include_ignored
+        self.ripgrep = ripgrep
+        # Prefixes that an absolute path inside the root may have: the root may be behind a link.
+        self._prefixes = [
+            path.as_posix().rstrip("/") + "/"
+            for path in (self.root, Path(os.path.abspath(os.path.expanduser(root))))
+        ]
+        folders = [os.path.realpath(os.path.expanduser(folder)) for folder in private]
+        if any(map(self.root.is_relative_to, folders)):
+            raise ToolError(f"{str(root)!r} is dagrep's own data; choose another folder")
+        self.withholding = Withholding(
+            deny=[reading for glob in deny for reading in self._glob_readings(glob, root)],
+            allow=[reading for glob in allow for reading in self._glob_readings(glob, root)],
+            private=filter(None, map(self._beneath, folders)),
+        )
+
+    def opener(self) -> Opener:
+        return Opener(self.root)
+
+    def relative(self, written: str) -> str:
+        """The path that rows give for `written`. Raises ToolError if there is none."""
+        with self.opener() as opener:
+            try:
+                place = self.locate(written, opener)
+            except NotFoundError:
+                guesser = Guesser(Collector(Call(self, Limits())), opener)
+                place = self.locate(guesser.guess(written), opener)
+        return shown(place.path)
+
+    def locate(self, written: str, opener: Opener) -> Place:
+        """The first reading of `written` that exists. Links inside the root are resolved."""
+        escapes = False
+        for reading in readings(written, self.root.name):
+            try:
+                place = self._place(reading, opener)
+            except PermissionError as error:
+                raise ToolError(f"{written!r} cannot be read: permission denied") from error
+            except (OSError, ValueError):  # ValueError: a NUL or a lone surrogate in the name
+                continue
+            if place is not None:
+                return place
+            # A leading slash may stand for the root, so the other readings still get their turn.
+            escapes = True
+        if escapes:
+            raise ToolError(f"{written!r} is not found inside the root; nothing outside is read")
+        raise NotFoundError(f"{written!r} not found")
+
+    def _glob_readings(self, written: str, root: str | Path) -> list[str]:
+        """A rule that silently matched nothing would leak, so every way to write one counts."""
+        glob = os.path.expanduser(unquoted(written)).replace("\\", "/")
+        starts = [
+            *self._prefixes,
+            *(f"{name}/" for name in (self.root.name, Path(root).as_posix())),
+        ]
+        bare = glob.removeprefix("./")
+        rooted = [bare[len(start) - 1 :] for start in starts if bare.startswith(start)]
+        return [glob, *rooted] if glob else []
+
+    def _place(self, reading: str, opener: Opener) -> Place | None:
+        """None for a path that leads out of the root. Raises OSError if nothing is there."""
+        full = os.path.join(self.root, reading)
+        if os.path.splitdrive(full)[0].lower() != self.root.drive.lower():
+            return None  # even resolving a path on a network share would contact its host
+        # This only chooses a path. The opener follows no link, so a later swap leads nowhere.
+        path = self._beneath(os.path.realpath(full))
+        if path is None:
+            return None
+        mode = opener.stat(path).st_mode
+        if stat.S_ISLNK(mode):
+            raise FileNotFoundError(path)  # a loop of links
+        place = Place(path, stat.S_ISDIR(mode), not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)))
+        for name in {path, self._beneath(os.path.normpath(full)) or path}:
+            if self.withholding.withholds(name, folder=place.is_folder):
+                raise WithheldError(reading)
+        return place
+
+    def _beneath(self, absolute: str) -> str | None:
+        text = absolute.replace(os.sep, "/").rstrip("/") + "/"
+        for prefix in self._prefixes:
+            if os.path.normcase(text[: len(prefix)]) == os.path.normcase(prefix):
+                return text[len(prefix) : -1]
+        return None
+
+
+def _readable_folder(root: str | Path) -> Path:
+    name = repr(str(root))
+    try:
+        folder = Path(os.path.realpath(os.path.expanduser(root)))
+        os.scandir(folder).close()
+    except FileNotFoundError as error:
+        raise ToolError(f"the folder {name} does not exist; check the path") from error
+    except NotADirectoryError as error:
+        raise ToolError(f"{name} is not a folder; name the folder that holds it") from error
+    except OSError as error:
+        raise ToolError(f"the folder {name} cannot be read: {error.strerror}") from error
+    return folder
