@@ -14,6 +14,7 @@ from dagrep.agent.local.server import Json, Server
 
 ROLES = {"system": "system", "ai": "assistant", "AIMessageChunk": "assistant"}
 CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
+EXAMPLE_TURN = re.compile(r"\n\[(user|assistant)\]\n")
 MIN_LOOP_CHARACTERS = 160
 
 
@@ -35,11 +36,12 @@ class Engine:
             if not self.server.running:
                 self.server.start()
             turns = [_turn(message) for message in messages]
-            system = turns[0]["content"] if turns and turns[0]["role"] == "system" else ""
-            with closing(self._prefixes.prepare(system)) as progress:
+            has_system = bool(turns) and turns[0]["role"] == "system"
+            opening = _with_examples(turns.pop(0)["content"]) if has_system else []
+            with closing(self._prefixes.prepare(opening)) as progress:
                 for _ in progress:
                     yield AIMessageChunk(content="")
-            yield from self._generate({**options, "prompt": self.server.render(turns)})
+            yield from self._generate({**options, "prompt": self.server.render(opening + turns)})
         finally:
             self._turn.release()
 
@@ -79,6 +81,16 @@ def is_looping(text: str) -> bool:
         if span <= len(text) and text[-span:-period] == text[period - span :]:
             return True
     return False
+
+
+def _with_examples(system: str) -> list[Json]:
+    """Cut a system message into turns at lines of `[user]` and `[assistant]`.
+
+    A small model imitates what it seems to have said itself, far more than what it is told.
+    """
+    parts = ["system", *EXAMPLE_TURN.split(system)]
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return [{"role": role, "content": content} for role, content in pairs]
 
 
 def _turn(message: BaseMessage) -> Json:

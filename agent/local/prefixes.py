@@ -32,31 +32,28 @@ class Prefixes:
         file = server.model.resolve()
         stat = file.stat()
         self._identity = (str(file), stat.st_size, stat.st_mtime_ns, version("xllamacpp"))
-        self._live: tuple[int, str] | None = None
+        self._live: tuple[int, list[Json]] | None = None
 
-    def prepare(self, system: str) -> Generator[Json]:
-        """Put the state for `system` into the slot, yielding progress if it must be read."""
-        wanted = (self._server.process.pid, system)
+    def prepare(self, opening: list[Json]) -> Generator[Json]:
+        """Put the state after these turns into the slot, yielding progress if it must be read."""
+        wanted = (self._server.process.pid, opening)
         if self._live == wanted:
             return  # and whatever followed it in the last call is still there too
         self._live = None
-        if len(system) < MIN_CHARACTERS:
+        if sum(len(turn["content"]) for turn in opening) < MIN_CHARACTERS:
             return
-        key = hashlib.sha256(repr((self._identity, system)).encode()).hexdigest()[:32]
+        key = hashlib.sha256(repr((self._identity, opening)).encode()).hexdigest()[:32]
         if not self._restore(key):
             logger.info("The local model is reading its instructions; later runs skip this.")
-            yield from self._server.complete({"prompt": self._tokens(system), "n_predict": 0})
+            yield from self._server.complete({"prompt": self._tokens(opening), "n_predict": 0})
             self._save(key)
         self._live = wanted
 
-    def _tokens(self, system: str) -> list[int]:
-        """What two conversations with this system message share, whatever the chat template."""
+    def _tokens(self, opening: list[Json]) -> list[int]:
+        """What two conversations with this opening share, whatever the chat template."""
         conversations = []
         for question in ("a", "1"):
-            messages = [
-                {"role": "system", "content": system},
-                {"role": "user", "content": question},
-            ]
+            messages = [*opening, {"role": "user", "content": question}]
             body = {"content": self._server.render(messages), "add_special": True}
             conversations.append(self._server.ask("/tokenize", body)["tokens"])
         pairs = zip(*conversations, strict=False)

@@ -80,6 +80,15 @@ def test_odd_text_is_only_text(tiny_model):
     assert size("caf\udce9 \x00 <|im_end|>") > size("caf\udce9 \x00 x") + 2
 
 
+def test_examples_in_the_system_message_are_turns(tiny_model):
+    def size(*messages):
+        reply = tiny_model.invoke([*messages, ("user", "Hi")], max_tokens=1)
+        return reply.usage_metadata["input_tokens"]
+
+    inline = size(("system", "Greet.\n[user]\nHello\n[assistant]\nGood day"))
+    assert inline == size(("system", "Greet."), ("user", "Hello"), ("ai", "Good day"))
+
+
 def test_errors_leave_it_usable(tiny_model):
     with pytest.raises(ContextOverflowError):
         tiny_model.invoke(LONG_PROMPT * 2)
