@@ -1,13 +1,15 @@
 """The run record: what was asked of which tool, what came back, and what it cost."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
+import orjson
 from pydantic import BaseModel
 
 NodeStatus = Literal["pending", "running", "completed", "failed", "skipped"]
 RunStatus = Literal["answered", "limit", "error"]
 Route = Literal["direct", "plan", "cached_plan", "iterative"]
-CallRole = Literal["planner", "joiner", "replan", "iterative"]
+CallRole = Literal["planner", "joiner", "replan", "iterative", "llm"]
 
 
 class NodeRecord(BaseModel):
@@ -31,6 +33,8 @@ class NodeRecord(BaseModel):
     cached: bool = False
     # How many items a FOR_EACH ran over. They are the nodes `id[0]`, `id[1]` and so on.
     items: int | None = None
+    # The row that such a node ran for.
+    item: dict[str, Any] | None = None
     retries: int = 0
     started_ms: float | None = None
     duration_ms: float | None = None
@@ -42,7 +46,8 @@ class Tokens(BaseModel):
 
 
 class ModelCall(BaseModel):
-    iteration: int
+    # None for a call of the `llm` tool.
+    iteration: int | None
     role: CallRole
     started_ms: float
     duration_ms: float | None = None
@@ -80,3 +85,43 @@ class RunRecord(BaseModel):
     nodes: list[NodeRecord] = []
     # Nodes left out so that the record stays small enough to store with a message.
     omitted_nodes: int = 0
+
+    def bounded(self, max_bytes: int = 16_000) -> dict[str, Any]:
+        """As JSON of about `max_bytes`, beside the answer, for storing with a message."""
+        record = self.model_dump(mode="json")
+        for shrink in (_keep_rows(3), _fold_items, _keep_rows(0), _shorten):
+            if _size(record) <= max_bytes:
+                return record
+            shrink(record)
+        for name in ("nodes", "citations", "calls"):
+            while _size(record) > max_bytes and len(record[name]) > 10:
+                del record[name][len(record[name]) * 3 // 4 :]
+        record["omitted_nodes"] = sum(n.item is None for n in self.nodes) - len(record["nodes"])
+        return record
+
+
+def _size(record: dict[str, Any]) -> int:
+    return len(orjson.dumps(record | {"answer": ""}))
+
+
+def _keep_rows(count: int) -> Callable[[dict[str, Any]], None]:
+    def shrink(record: dict[str, Any]) -> None:
+        for node in record["nodes"]:
+            del node["rows"][count:]
+
+    return shrink
+
+
+def _fold_items(record: dict[str, Any]) -> None:
+    record["nodes"] = [node for node in record["nodes"] if node["item"] is None]
+    record["calls"] = [call for call in record["calls"] if call["role"] != "llm"]
+
+
+def _shorten(record: dict[str, Any]) -> None:
+    def short(value: Any) -> Any:
+        return str(value)[:119] + "…" if len(str(value)) > 120 else value
+
+    for node in record["nodes"]:
+        node["args"] = {name: short(value) for name, value in node["args"].items()}
+        node["notes"] = [short(note) for note in node["notes"][:2]]
+        node["error"] = short(node["error"])

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import platformdirs
 from pydantic import BeforeValidator, Field, ValidationError
@@ -12,22 +12,24 @@ from dagrep.agent.errors import SetupError
 from dagrep.tools.errors import unknown
 
 
-def _globs(value: Any) -> Any:
+def _items(value: Any) -> Any:
+    """A list from a variable: JSON, or separated by the commas that stand outside braces."""
     if not isinstance(value, str):
         return value
-    if value.lstrip().startswith('["'):
+    if value.lstrip().startswith(('["', "[]")):
         return json.loads(value)
-    globs, depth = [""], 0
+    items, depth = [""], 0
     for character in value:
         depth += (character == "{") - (character == "}")
         if character == "," and depth == 0:
-            globs.append("")
+            items.append("")
         else:
-            globs[-1] += character
-    return [glob.strip() for glob in globs if glob.strip()]
+            items[-1] += character
+    return [item.strip() for item in items if item.strip()]
 
 
-Globs = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_globs)]
+Globs = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_items)]
+Pass = Literal["merge", "prune", "fuse", "push_down", "prioritize"]
 
 
 class Settings(BaseSettings):
@@ -53,12 +55,12 @@ class Settings(BaseSettings):
     ripgrep: Path | None = None
     """The `rg` program to use."""
 
-    max_rounds: int = Field(10, ge=1)
+    max_rounds: int = Field(10, ge=1, le=999)
     """Rounds of tool calls for one question."""
     max_tokens: int | None = Field(None, ge=1)
-    """Tokens, in and out, after which a question starts no further search."""
+    """Tokens, in and out, after which a question makes no further model call."""
     max_seconds: float | None = Field(None, gt=0)
-    """Seconds after which a question starts no further search."""
+    """Seconds after which a question makes no further model call."""
     max_parallel: int = Field(8, ge=1)
     """Nodes that run at once."""
     max_nodes: int = Field(1_000, ge=1)
@@ -75,6 +77,10 @@ class Settings(BaseSettings):
     """Rows in one result."""
     max_result_mb: int = Field(256, ge=1)
     """Megabytes in one result."""
+    passes: Annotated[frozenset[Pass], NoDecode, BeforeValidator(_items)] = frozenset(
+        get_args(Pass)
+    )
+    """The compiler passes to use. They change the time that a plan takes, not its results."""
     checkpoint_node_kb: int = Field(64, ge=1)
     """Kilobytes of a checkpoint for one node. A larger result is recomputed after a resume."""
 

@@ -1,0 +1,1 @@
+"""The plan language: reading it, checking it and drawing it. Nothing here runs a tool."""

@@ -1,0 +1,144 @@
+"""Reads a plan as it streams. Lenient about form; `validation` is strict about meaning."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from dagrep.agent.errors import PlanError
+from dagrep.agent.plan import loose_json
+from dagrep.agent.plan.json_form import find_json_plan, from_json
+from dagrep.agent.plan.nodes import Node, Plan, build_node
+from dagrep.agent.plan.thinking import ThinkSplitter
+
+# Models decorate a key with bullets, numbers, headings and bold.
+_FIELD = re.compile(
+    r"[\s>*#`\-\d.)]*(node|tool|args|arguments|depends[_ -]?on|for[_ -]?each|when|unless|answer)"
+    r"[*`]*\s*:(?:\*\*)?[ \t]*(.*)",
+    re.IGNORECASE,
+)
+_KEYS = {"node": "id", "arguments": "args", "dependson": "depends_on", "foreach": "for_each"}
+_FENCE = re.compile(r"\s*(```|~~~)[\w-]*\s*$")
+_LINE_END = re.compile(r"\r\n|\n|\r(?=.)", re.DOTALL)
+_ATTEMPT = re.compile(r"\b(NODE|TOOL|ARGS)\W{0,2}:|[\"'](tool|nodes)[\"']\s*:|<tool_call>")
+
+
+@dataclass
+class _Block:
+    line: int
+    fields: dict[str, str] = field(default_factory=dict)
+    last: str = ""
+    shouted: bool = False  # a key in capitals is meant as a key, never as prose
+    repeated: str | None = None
+
+    def wants_more(self) -> bool:
+        value = self.fields[self.last]
+        if self.last == "args":
+            return not value.strip() or loose_json.is_open(value)
+        return self.last == "depends_on" and loose_json.is_open(value)
+
+
+class PlanParser:
+    """`feed` returns each node the moment it is complete, however the text is chunked."""
+
+    def __init__(self) -> None:
+        self._partial = ""
+        self._lines: list[str] = []
+        self._block: _Block | None = None
+        self._done: list[Node] = []
+        self._found = False
+        self._fenced = False
+        self._answer: list[str] = []
+        self._answering = False
+
+    @property
+    def answer(self) -> str | None:
+        return "\n".join(self._answer).strip() or None
+
+    def feed(self, chunk: str) -> list[Node]:
+        self._partial += chunk
+        if "\n" in chunk or "\r" in self._partial[-len(chunk) - 1 :]:
+            *lines, self._partial = _LINE_END.split(self._partial)
+            for line in lines:
+                self._read(line)
+        done, self._done = self._done, []
+        return done
+
+    def close(self) -> list[Node]:
+        """The stream ended properly. After a cut one, drop the parser and its half node."""
+        nodes = self.feed("\n")
+        self._finish()
+        if not self._found and (plan := find_json_plan("\n".join(self._lines))):
+            self._answer = [plan.answer or ""]
+            return list(plan.nodes)
+        return nodes + self.feed("")
+
+    def _read(self, line: str) -> None:
+        self._lines.append(line)
+        match = _FIELD.match(line)
+        if self._answering and not (match and match[1] == "NODE"):
+            self._answering = not (self._fenced and _FENCE.match(line))
+            if self._answering:
+                self._answer.append(line)
+            return
+        self._answering = False
+        block = self._block
+        if match:
+            self._read_field(match[1], match[2])
+        elif _FENCE.match(line):
+            self._fenced = not self._fenced
+            if block and block.last != "args":
+                self._finish()
+        elif block and block.wants_more():
+            block.fields[block.last] += "\n" + line
+        elif block and block.last == "depends_on" and line.lstrip().startswith("- "):
+            block.fields[block.last] += " " + line
+        elif block and not line.strip() and ("tool" in block.fields or "id" not in block.fields):
+            self._finish()
+
+    def _read_field(self, written: str, value: str) -> None:
+        key = re.sub("[_ -]", "", written.lower())
+        key = _KEYS.get(key, key)
+        if key == "answer":
+            self._finish()
+            self._answer, self._answering = [value], True
+            return
+        if key == "id" and self._block and "id" in self._block.fields:
+            self._finish()
+        block = self._block = self._block or _Block(len(self._lines))
+        if key in block.fields:
+            block.repeated = written.upper()
+        block.fields[key], block.last = value, key
+        block.shouted |= written.isupper()
+
+    def _finish(self) -> None:
+        block, self._block = self._block, None
+        if not block or not (block.shouted or {"id", "tool"} <= block.fields.keys()):
+            return
+        fields: dict[str, Any] = dict(block.fields)
+        problem = block.repeated and f"{block.repeated} is given twice"
+        try:
+            fields["args"] = loose_json.loads(fields.get("args", "").strip() or "{}")
+        except ValueError as error:
+            fields["args"], problem = {}, f"ARGS is not valid JSON: {error}"
+        self._done.append(build_node(fields, f"line {block.line}", problem))
+        self._found = True
+
+
+def looks_like_plan(text: str) -> bool:
+    return bool(_ATTEMPT.search(text))
+
+
+def parse_plan(written: str | dict[str, Any] | list[Any]) -> Plan:
+    """A whole plan in any form. Raises PlanError if it has no node."""
+    if isinstance(written, str):
+        splitter, parser = ThinkSplitter(), PlanParser()
+        text = splitter.feed(written.removeprefix("\ufeff"))[1] + splitter.close()[1]
+        nodes = parser.feed(text) + parser.close()
+        plan = Plan(tuple(nodes), parser.answer) if nodes else None
+    else:
+        plan = from_json(written)
+    if plan is None:
+        raise PlanError(
+            'The plan has no nodes. Write NODE:, TOOL: and ARGS: lines, or JSON with "nodes".'
+        )
+    return plan
