@@ -1,0 +1,1 @@
+"""The LangGraph state, nodes and wiring around `dagrep.agent`."""

@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.mock_openai import MockOpenAI
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -25,3 +27,28 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("DAGREP_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def mock(home, monkeypatch):
+    """A scripted model server that the environment points to."""
+    with MockOpenAI() as server:
+        for name, value in {**server.env, "DAGREP_RETRY_DELAY": "0.001"}.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A small folder to ask about."""
+    files = {
+        "app.ini": "[server]\nhost = localhost\nport = 8080\n",
+        "README.md": "# Shop\n\nRun it with main().\n",
+        "src/main.py": "def main():\n    # TODO: parse flags\n    serve()\n",
+        "src/server.py": "def serve():\n    # TODO: add TLS\n    # TODO: log errors\n    pass\n",
+    }
+    root = tmp_path / "shop"
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return root

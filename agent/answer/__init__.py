@@ -1,0 +1,1 @@
+"""Writing an answer that can be checked."""

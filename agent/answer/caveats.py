@@ -1,0 +1,29 @@
+"""The line that says an answer is partial, whatever the model wrote."""
+
+from collections.abc import Container, Mapping
+
+from dagrep.agent.answer import markdown
+from dagrep.agent.running.dag import Dag
+
+_MOST = 3
+
+
+def caveat(dag: Dag, shown: Mapping[str, int], tables: Container[str]) -> str | None:
+    """`shown` has the rows that the model saw of each cut result; the reader saw `tables`."""
+    reasons = []
+    for job in dag.planned():
+        result, name = job.result, f"{job.id} ({job.record().tool})"
+        # A later round may well have made up for a failed read, but never for a failed write.
+        if job.status == "failed" and (job.round == dag.round or job.writes):
+            reasons.append(f"{name} failed: {markdown.inline(job.record().error)}")
+        elif not result.complete and all(s.result.complete for s in dag.sources(job)):
+            why = markdown.inline("; ".join(result.notes[-2:]))
+            reasons.append(f"{name} is incomplete: {why}")
+        elif job.key in shown and job.key not in tables:
+            reasons.append(
+                f"the model saw {shown[job.key]:,} of {len(result.rows):,} rows of {name}"
+            )
+    if not reasons:
+        return None
+    more = f"; and {len(reasons) - _MOST} more" if len(reasons) > _MOST else ""
+    return f"Partial evidence: {'; '.join(reasons[:_MOST]).rstrip('.')}{more}."

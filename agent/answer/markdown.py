@@ -1,0 +1,46 @@
+"""Results as Markdown, in which a file's text stays text."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from dagrep.tools.rows import Result, value_text
+
+MAX_ROWS = 200
+_MAX_CELL_CHARS = 400
+_MARKUP = re.compile(r"[*`<\[\]\\~]|&\w*#?\w+;|(?<![^\W_])_|_(?![^\W_])|^[#>+]|^- |://")
+
+
+def inline(value: Any) -> str:
+    text = re.sub(r"[\r\n]+", " ", value_text(value)).strip()
+    if not _MARKUP.search(text):
+        return text
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    pad = " " if "`" in text else ""
+    return f"{fence}{pad}{text}{pad}{fence}"
+
+
+def table(result: Result, columns: Sequence[str] = (), limit: int = MAX_ROWS) -> str:
+    rows = result.rows[:limit]
+    if not rows:
+        return "(no rows)"
+    if not columns:
+        filled = [c for c in result.columns if any(row.get(c) not in (None, "") for row in rows)]
+        columns = filled or result.columns
+    if "path" in columns and "line" in columns:  # one cell, so that it is a citation
+        rows = [row | {"path": f"{row.get('path')}:{row.get('line')}"} for row in rows]
+        columns = [column for column in columns if column != "line"]
+    lines = [
+        _line(columns),
+        "|" + " --- |" * len(columns),
+        *(_line([row.get(column) for column in columns]) for row in rows),
+    ]
+    if len(result.rows) > limit:
+        lines += ["", f"The first {limit:,} of {len(result.rows):,} rows are shown."]
+    return "\n".join(lines)
+
+
+def _line(values: Sequence[Any]) -> str:
+    texts = (value_text(value) for value in values)
+    cut = (text[:_MAX_CELL_CHARS] + "…" if len(text) > _MAX_CELL_CHARS else text for text in texts)
+    return "| " + " | ".join(inline(text).replace("|", r"\|") for text in cut) + " |"

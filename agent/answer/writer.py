@@ -1,0 +1,136 @@
+"""Streams an answer, with its tables filled in and its citations checked on the way.
+
+Only the few characters that could still become a table, a citation or `REPLAN:` are held back,
+so the tokens always add up to the final answer.
+"""
+
+import re
+
+from dagrep.agent.answer import markdown
+from dagrep.agent.answer.citations import Checker
+from dagrep.agent.journal import Journal
+from dagrep.agent.plan.references import split
+from dagrep.agent.plan.shape import call_text
+from dagrep.agent.record import Citation
+from dagrep.agent.running.dag import Dag
+from dagrep.agent.running.job import Job
+
+UNVERIFIED = " (unverified)"
+
+_REPLAN = re.compile(r"(?:\*\*)?REPLAN(?:\*\*)?:(?:\*\*)?")
+_FENCE = re.compile(r"\s*(```|~~~)")
+_LINE_NUMBER = re.compile(r":(\d{1,9})(?:[-–](\d{1,9}))?(?::\d+)?(?!\d)`?")
+_UNDECIDED = re.compile(r"(:[\d:–-]*|\s+)$")
+
+
+class AnswerWriter:
+    def __init__(self, dag: Dag, journal: Journal) -> None:
+        self._dag, self._journal = dag, journal
+        self.text = ""
+        self.reset()
+
+    def reset(self) -> None:
+        if self.text:
+            self._journal.emit("reset")
+        self.text = ""
+        self.citations: list[Citation] = []
+        # The keys of the jobs whose tables the reader sees.
+        self.tables: set[str] = set()
+        self._checker = Checker(self._dag)
+        self._line, self._sent, self._gap, self._fenced = "", 0, "", False
+
+    def write(self, text: str) -> str | None:
+        """Take more of the answer. From an unfenced `REPLAN:` on, hand the text back instead."""
+        pieces = text.split("\n")
+        for number, piece in enumerate(pieces, 1):
+            self._line += piece
+            if not self.text and not self._sent:
+                self._line = self._line.lstrip()
+            if not self._fenced and (replan := _REPLAN.match(self._line)):
+                rest, self._line = self._line[replan.end() :], ""
+                return "\n".join([rest, *pieces[number:]])
+            if number < len(pieces):
+                self.end_line()
+        if not self._may_be_special():
+            undecided = _UNDECIDED.search(self._line, self._sent)
+            self._send(undecided.start() if undecided else len(self._line))
+        return None
+
+    def end_line(self) -> None:
+        line = self._line = self._line.rstrip("\r")
+        if not self._fenced and (wanted := self._table_in(line)):
+            self.table(*wanted)
+        else:
+            self._send(len(line))
+            self._fenced ^= bool(_FENCE.match(line))
+            self._gap += "\n"
+        self._line, self._sent = "", 0
+
+    def paragraph(self, text: str) -> None:
+        """Add dagrep's own words, which need no checking."""
+        self._gap = ("\n```" if self._fenced else "") + "\n\n"
+        self._fenced = False
+        self._emit(text)
+        self._gap = "\n\n"
+
+    def verbatim(self, text: str) -> None:
+        """Add text that holds values from files, and so must not be searched for markers."""
+        for self._line in text.split("\n"):
+            self._send(len(self._line))
+            self._gap, self._sent = self._gap + "\n", 0
+        self._line = ""
+
+    def label(self, job: Job) -> None:
+        self.paragraph(f"{job.id}: {markdown.inline(call_text(job.record()))}")
+
+    def table(self, job: Job, column: str | None = None, limit: int = markdown.MAX_ROWS) -> None:
+        if job.status != "completed":
+            self.paragraph(f"({job.id} has no result: {markdown.inline(job.record().error)})")
+            return
+        self.tables.add(job.key)
+        result = job.result
+        self.paragraph(markdown.table(result, [column] if column else (), limit))
+        for row in [] if column else result.rows[:limit]:
+            if isinstance(path := row.get("path"), str) and isinstance(
+                line := row.get("line"), int
+            ):
+                self._cite(Citation(path=path, line=line, verified=True))
+
+    def _table_in(self, line: str) -> tuple[Job, str | None] | None:
+        parts = split(line.strip(), self._dag.ids)
+        if len(parts) != 1 or isinstance(reference := parts[0], str):
+            return None
+        job = self._dag.newest(reference.id)
+        known = job and reference.column in (None, *job.result.columns)
+        return (job, reference.column) if job and known else None
+
+    def _may_be_special(self) -> bool:
+        if self._sent:
+            return False
+        start = self._line.strip()
+        may_replan = "REPLAN:".startswith(start.replace("*", ""))
+        return may_replan or bool(re.fullmatch(r"[#$][\w.-]*", start))
+
+    def _send(self, end: int) -> None:
+        line, text, position = self._line, "", self._sent
+        for match in [] if self._fenced else _LINE_NUMBER.finditer(line, position, end):
+            first = int(match[1])
+            citation = self._checker.check(line[: match.start()], first, int(match[2] or first))
+            if citation:
+                self._cite(citation)
+                text += line[position : match.end()] + ("" if citation.verified else UNVERIFIED)
+                position = match.end()
+        text += line[position:end]
+        self._sent = max(end, self._sent)
+        if text.strip():
+            self._emit(text)
+
+    def _cite(self, citation: Citation) -> None:
+        if citation not in self.citations:
+            self.citations.append(citation)
+
+    def _emit(self, text: str) -> None:
+        gap = re.sub("\n{3,}", "\n\n", self._gap) if not self._fenced else self._gap
+        text, self._gap = (gap if self.text else "") + text, ""
+        self.text += text
+        self._journal.emit("token", text=text)

@@ -1,0 +1,88 @@
+"""What all the questions about one folder share: its sandbox, the tools and the model."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dagrep.agent.errors import SetupError
+from dagrep.agent.retry import Breaker
+from dagrep.agent.running.actions import Action, Builtin
+from dagrep.agent.running.llm_tool import LlmTool
+from dagrep.agent.settings import Settings
+from dagrep.tools.catalog import TOOLS
+from dagrep.tools.errors import ToolError
+from dagrep.tools.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.tools import BaseTool
+
+    from dagrep.agent.model.choice import ModelSource
+
+Root = str | PathLike[str]
+
+
+class Engine:
+    """Building one touches no file, since a server may do so on its event loop."""
+
+    def __init__(
+        self,
+        root: Root | None,
+        model: "BaseChatModel | str | None" = None,
+        tools: Sequence["BaseTool"] = (),
+        write_tools: Sequence["BaseTool"] = (),
+        **settings: Any,
+    ) -> None:
+        if isinstance(model, str):
+            settings["model"], model = model, None
+        self.settings = Settings.load(**settings)
+        self.actions: dict[str, Action] = {name: Builtin(tool) for name, tool in TOOLS.items()}
+        self.actions["llm"] = LlmTool()
+        for writes, group in ((False, tools), (True, write_tools)):
+            for tool in group:
+                self._add(tool, writes)
+        self.breakers = {name: Breaker(name, self.settings) for name in self.actions}
+        self.model_breaker = Breaker("The model", self.settings)
+        self._root = self.settings.root if root is None else root
+        self._given_model = model
+        self._sandbox: Sandbox | None = None
+
+    @cached_property
+    def models(self) -> "ModelSource":
+        from dagrep.agent.model.choice import ModelSource
+
+        return ModelSource(self._given_model, self.settings)
+
+    def open(self) -> Sandbox:
+        """Raises SetupError if the folder cannot be read."""
+        if self._sandbox is None:
+            settings = self.settings
+            try:
+                self._sandbox = Sandbox(
+                    Path(self._root),
+                    deny=settings.deny,
+                    allow=settings.allow,
+                    private=(settings.home.expanduser().absolute(),),
+                    include_ignored=settings.include_ignored,
+                    ripgrep=settings.ripgrep,
+                )
+            except ToolError as error:
+                raise SetupError(str(error)) from error
+        return self._sandbox
+
+    async def sandbox(self) -> Sandbox:
+        return self._sandbox or await asyncio.to_thread(self.open)
+
+    def _add(self, tool: "BaseTool", writes: bool) -> None:
+        from langchain_core.tools import BaseTool
+
+        from dagrep.agent.running.user_tools import UserTool
+
+        if not isinstance(tool, BaseTool):
+            raise TypeError(f"{tool!r} is not a LangChain tool; decorate it with @tool")
+        if tool.name in self.actions:
+            raise SetupError(f"There is already a tool named {tool.name!r}. Rename yours.")
+        self.actions[tool.name] = UserTool(tool, writes=writes)

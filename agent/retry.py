@@ -1,0 +1,104 @@
+"""Trying again after a passing failure, and leaving alone what keeps failing."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from dagrep.agent.errors import DagrepError
+from dagrep.agent.journal import Journal
+from dagrep.agent.settings import Settings
+
+T = TypeVar("T")
+
+_LONGEST_WAIT = 60.0
+
+
+class Failure(DagrepError):
+    """A model or a tool failed. `passing` says that the same call may work later."""
+
+    def __init__(self, message: str, *, passing: bool = False, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.passing = passing
+        self.wait = wait  # the server's Retry-After
+
+
+class Breaker:
+    """Opens after too many failures in a row. After a pause it lets one call through."""
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name = name
+        self.last_reason = ""
+        self._settings = settings
+        self._failures = 0
+        self._closed_until = 0.0
+
+    @property
+    def open(self) -> bool:
+        return self._failures >= self._settings.breaker_failures
+
+    def admits(self) -> bool:
+        if not self.open:
+            return True
+        if time.monotonic() < self._closed_until:
+            return False
+        self._pause()
+        return True
+
+    def succeeded(self) -> None:
+        self._failures = 0
+
+    def failed(self, reason: str) -> None:
+        self._failures += 1
+        self.last_reason = reason
+        self._pause()
+
+    def _pause(self) -> None:
+        self._closed_until = time.monotonic() + self._settings.breaker_seconds
+
+
+async def retrying(
+    attempt: Callable[[int], Awaitable[T]],
+    *,
+    target: str,
+    retries: int,
+    breaker: Breaker,
+    journal: Journal,
+    settings: Settings,
+) -> T:
+    """Call `attempt(0)`, then `attempt(1)` and so on while its failure is a passing one."""
+    number = 0
+    while breaker.admits():
+        try:
+            value = await attempt(number)
+        except Failure as failure:
+            if not failure.passing:
+                raise
+            breaker.failed(str(failure))
+            number += 1
+            if breaker.open:
+                break
+            wait = _wait(number, failure.wait, settings)
+            deadline_ms = (settings.max_seconds or float("inf")) * 1000
+            too_long = wait > _LONGEST_WAIT or journal.now_ms() + wait * 1000 > deadline_ms
+            if number > retries or too_long:
+                raise
+            journal.emit(
+                "retry", target=target, attempt=number, reason=str(failure), breaker_open=False
+            )
+            await asyncio.sleep(wait)
+        else:
+            breaker.succeeded()
+            return value
+    reason = (
+        f"{breaker.name} keeps failing, so it is left alone for {settings.breaker_seconds:g} s: "
+        f"{breaker.last_reason}"
+    )
+    journal.emit("retry", target=target, attempt=number, reason=reason, breaker_open=True)
+    raise Failure(reason)
+
+
+def _wait(number: int, asked: float | None, settings: Settings) -> float:
+    backoff = min(settings.retry_delay * 2.0 ** (number - 1), _LONGEST_WAIT / 2)
+    return max(asked or 0.0, backoff * random.uniform(0.5, 1.5))

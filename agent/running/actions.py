@@ -1,0 +1,160 @@
+"""What a node can call, and the built-in tools in that form."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import ValidationError
+
+from dagrep.agent.settings import Settings
+from dagrep.tools.arguments import Role, problems
+from dagrep.tools.call import Call, Limits
+from dagrep.tools.data import Data
+from dagrep.tools.definition import Columns, Tool
+from dagrep.tools.errors import ToolError
+from dagrep.tools.rows import Result
+from dagrep.tools.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+T = TypeVar("T")
+
+# How long a stopped tool may take to hand over what it has.
+_GRACE_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an action may use while it runs."""
+
+    sandbox: Sandbox
+    settings: Settings
+    config: "RunnableConfig"
+    # Sends one prompt to the model. The flag in its reply says that the text was cut off.
+    ask: Callable[[str, "RunnableConfig"], Awaitable[tuple[str, bool]]]
+
+
+class Action(ABC):
+    name: str
+    description: str
+    writes = False
+    # Calling it twice is harmless, so it may be merged with a twin, or retried.
+    idempotent = True
+
+    @property
+    @abstractmethod
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of its arguments."""
+
+    @abstractmethod
+    def canonical(self, written: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments under their own names. Raises ToolError for an unknown one."""
+
+    @abstractmethod
+    def check(self, args: Mapping[str, Any], deferred: set[str], columns: Columns) -> Columns:
+        """Validate all but the `deferred` arguments, and tell the columns of the result."""
+
+    @abstractmethod
+    def prepare(self, filled: Mapping[str, Any]) -> Any:
+        """Validate the arguments, now that Data stands for each reference."""
+
+    @abstractmethod
+    async def run(self, arguments: Any, context: Context) -> Result: ...
+
+    def role(self, argument: str) -> Role | None:
+        return None
+
+    def heavy(self, arguments: Any) -> bool:
+        return False
+
+
+class Builtin(Action):
+    def __init__(self, tool: Tool[Any]) -> None:
+        self.tool = tool
+        self.name = tool.name
+        self.description = tool.description
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        return dict(self.tool.arguments.model_json_schema())
+
+    def canonical(self, written: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(self.tool.arguments.canonical(written))
+
+    def check(self, args: Mapping[str, Any], deferred: set[str], columns: Columns) -> Columns:
+        stand_in = Result(columns=columns or ())
+        known = {name: value for name, value in args.items() if name not in deferred}
+        known |= {name: Data(name, stand_in) for name in deferred if self.role(name) is Role.ROWS}
+        try:
+            parsed = self.tool.arguments.model_validate(known)
+        except ValidationError as error:
+            undecided = {*deferred, ""} if deferred else set()
+            found = [text for name, text in problems(error).items() if name not in undecided]
+            if found:
+                raise ToolError("; ".join(found)) from error
+        else:
+            for name, value in parsed:
+                if value and self.role(name) is Role.COLUMN:
+                    for column in [value] if isinstance(value, str) else value:
+                        stand_in.require(column)
+        return self.tool.columns(args, columns)
+
+    def prepare(self, filled: Mapping[str, Any]) -> Any:
+        return self.tool.arguments.parse(filled)
+
+    async def run(self, arguments: Any, context: Context) -> Result:
+        [result] = await self._in_time(lambda call: [self.tool.run(arguments, call)], context)
+        return result
+
+    def role(self, argument: str) -> Role | None:
+        role: Role | None = self.tool.arguments.role(argument)
+        return role
+
+    def heavy(self, arguments: Any) -> bool:
+        return self.tool.heavy(arguments)
+
+    async def _in_time(
+        self, work: Callable[[Call], list[Result]], context: Context
+    ) -> list[Result]:
+        settings = context.settings
+        call = new_call(context.sandbox, settings)
+        results = await stoppable(work, call, settings.tool_timeout)
+        for result in results:
+            if call.stopped() and not result.complete:
+                result.notes.append(f"{timed_out(settings)}; the rows are partial")
+        return results
+
+
+def timed_out(settings: Settings) -> str:
+    return f"stopped after {settings.tool_timeout:g} s (DAGREP_TOOL_TIMEOUT)"
+
+
+def new_call(sandbox: Sandbox, settings: Settings) -> Call:
+    return Call(sandbox, Limits(settings.tool_timeout, settings.max_rows, settings.max_result_mb))
+
+
+async def stoppable(work: Callable[[Call], T], call: Call, seconds: float) -> T:
+    """Run blocking work in a thread, and stop it when time is up or the caller is cancelled."""
+    loop = asyncio.get_running_loop()
+    timer = loop.call_later(seconds, call.stop)
+    try:
+        async with asyncio.timeout(seconds + _GRACE_SECONDS):
+            return await loop.run_in_executor(_threads(), work, call)
+    except TimeoutError:
+        raise ToolError(f"the file system gave no answer within {seconds:g} s") from None
+    except asyncio.CancelledError:
+        call.stop()
+        raise
+    finally:
+        timer.cancel()
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    # asyncio's own pool has fewer threads than a plan has slots on a small machine.
+    return ThreadPoolExecutor(64, thread_name_prefix="dagrep-tool")

@@ -1,0 +1,110 @@
+"""Starts ready jobs as slots come free, and tells when nothing more can start."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from dagrep.agent.journal import Journal
+from dagrep.agent.running import passes
+from dagrep.agent.running.dag import Dag
+from dagrep.agent.running.executor import Executor
+from dagrep.agent.running.job import Job, Outcome
+from dagrep.agent.running.slots import Slots
+from dagrep.agent.settings import Settings
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        dag: Dag,
+        executor: Executor,
+        journal: Journal,
+        settings: Settings,
+        finished: Callable[[Job, Outcome], None],
+    ) -> None:
+        self.slots = Slots(settings.max_parallel)
+        self.plan_is_whole = False
+        self.paused = False
+        # By the key of each write: the arguments that a person approved, or why they did not.
+        self.approved: dict[str, dict[str, Any]] = {}
+        self.rejected: dict[str, str] = {}
+        # Set whenever a job has ended, or there is nothing more to start.
+        self.progress = asyncio.Event()
+        self._dag, self._executor, self._journal = dag, executor, journal
+        self._settings, self._finished = settings, finished
+        self._running: dict[Job, asyncio.Task[None]] = {}
+        self._due = False
+        self._ranked_for = 0
+
+    @property
+    def busy(self) -> bool:
+        return self._due or bool(self._running)
+
+    def put(self, job: Job) -> None:
+        self.slots.put(job)
+        self.wake()
+
+    def wake(self) -> None:
+        # On the loop's next turn, so that jobs that become ready together are seen together.
+        if not self._due:
+            self._due = True
+            asyncio.get_running_loop().call_soon(self._dispatch)
+
+    def stop(self, jobs: set[Job]) -> list[asyncio.Task[None]]:
+        self.slots.remove(jobs)
+        tasks = [self._running.pop(job) for job in jobs & self._running.keys()]
+        for job in jobs:
+            self.slots.release(job)
+        for task in tasks:
+            task.cancel()
+        self.wake()
+        return tasks
+
+    def unapproved(self) -> list[Job]:
+        if not self._settings.approve_writes:
+            return []
+        decided = self.approved.keys() | self.rejected.keys()
+        return [job for job in self.slots.writes if job.key not in decided]
+
+    def _dispatch(self) -> None:
+        self._due = False
+        self.progress.set()
+        if self.paused or any(job.writes and not job.foregone for job in self._running):
+            return
+        stale = self._ranked_for != self._dag.declared
+        if "prioritize" in self._settings.passes and stale and self.slots.crowded:
+            self._ranked_for = self._dag.declared
+            self.slots.rank(passes.prioritize(self._dag))
+        while job := self.slots.take():
+            self._start(job)
+        writes = self.slots.writes
+        if (
+            writes
+            and self.plan_is_whole
+            and not self._running
+            and writes[0] not in self.unapproved()
+        ):
+            job = writes.pop(0)
+            if job.key in self.rejected:
+                self.wake()
+                self._finished(job, Outcome("skipped", error=self.rejected[job.key]))
+            else:
+                job.arguments = self.approved.get(job.key, job.arguments)
+                self._start(job)
+
+    def _start(self, job: Job) -> None:
+        self.announce(job)
+        self._running[job] = asyncio.create_task(self._run(job))
+
+    def announce(self, job: Job) -> None:
+        if job.started_ms is None:
+            job.started_ms = self._journal.now_ms()
+            self._journal.emit("tool_call", **job.record().model_dump())
+
+    async def _run(self, job: Job) -> None:
+        outcome = await self._executor.run(job)
+        if self._running.get(job) is asyncio.current_task():  # else it was stopped meanwhile
+            del self._running[job]
+            self.slots.release(job)
+            self.wake()
+            self._finished(job, outcome)

@@ -1,0 +1,64 @@
+"""Calls one job's tool, with retries and a trace. Whatever happens becomes an outcome."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+
+from dagrep.agent.errors import DagrepError
+from dagrep.agent.journal import Journal
+from dagrep.agent.retry import Breaker, retrying
+from dagrep.agent.running.actions import Context
+from dagrep.agent.running.job import Job, Outcome
+from dagrep.agent.running.tracing import traced
+from dagrep.tools.errors import ToolError
+from dagrep.tools.rows import Result
+
+logger = logging.getLogger(__name__)
+
+MAY_HAVE_RUN = (
+    "it had started when the run was stopped, so it may have taken effect; it was not run again"
+)
+
+
+async def _always(key: str) -> bool:
+    return True
+
+
+class Executor:
+    def __init__(self, context: Context, journal: Journal, breakers: Mapping[str, Breaker]) -> None:
+        # Durably records that a write starts, and answers False if it had started before.
+        self.claim: Callable[[str], Awaitable[bool]] = _always
+        self._context = context
+        self._journal = journal
+        self._breakers = breakers
+
+    async def run(self, job: Job) -> Outcome:
+        async with traced(job, self._journal.config) as span:
+            context = replace(self._context, config=span.config)
+            try:
+                span.outcome = job.foregone or Outcome("completed", await self._call(job, context))
+            except (ToolError, DagrepError) as error:
+                span.outcome = Outcome("failed", error=str(error))
+            except Exception as error:  # one broken tool must not hang the plan
+                logger.debug("%s failed", job.key, exc_info=True)
+                span.outcome = Outcome("failed", error=f"{type(error).__name__}: {error}")
+            return span.outcome
+
+    async def _call(self, job: Job, context: Context) -> Result:
+        action = job.action
+        assert action
+        if action.writes and not await self.claim(job.key):
+            raise ToolError(MAY_HAVE_RUN)
+
+        async def attempt(number: int) -> Result:
+            job.retries = number
+            return await action.run(job.arguments, context)
+
+        return await retrying(
+            attempt,
+            target=job.id,
+            retries=context.settings.retries if action.idempotent else 0,
+            breaker=self._breakers[action.name],
+            journal=self._journal,
+            settings=context.settings,
+        )

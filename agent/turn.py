@@ -1,0 +1,190 @@
+"""One question on its way to an answer, and how it survives in a checkpoint."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Literal
+from uuid import uuid4
+
+from langchain_core.messages import BaseMessage
+
+from dagrep.agent import prompts
+from dagrep.agent.answer.caveats import caveat
+from dagrep.agent.engine import Engine
+from dagrep.agent.errors import SetupError
+from dagrep.agent.model.caller import Reader, Reply, Request
+from dagrep.agent.model.choice import Model
+from dagrep.agent.record import CallRole, ModelCall, RunRecord, RunStatus
+from dagrep.agent.run import Run
+from dagrep.agent.running.actions import Builtin, new_call, stoppable
+from dagrep.agent.running.job import Job
+from dagrep.agent.running.saved import Saved, load_node, save_node, save_outcome
+from dagrep.agent.settings import Settings
+from dagrep.agent.transcript import Exchange, Transcript
+from dagrep.tools.folder_map import folder_map
+from dagrep.tools.sandbox import Sandbox
+
+FORMAT = 1
+
+Step = Literal["task_fetching_unit", "joiner", "replan", "approve", "iterative", "__end__"]
+
+_MAP_SECONDS = 2.0
+_MAP_CHARS = 5_000
+# An embedded model reads a few dozen tokens a second.
+_EMBEDDED_MAP_CHARS = 600
+_EMBEDDED_EVIDENCE_TOKENS = 1_500
+_WEAK_EVIDENCE_TOKENS = 500
+_SHOWN_ROWS = 20
+# A server's clients can write to the saved state, so it cannot be trusted to be small.
+_MOST_ROUNDS = 1_000
+
+_PLAIN_FIELDS = ("id", "today", "folder_map", "template", "reviewed", "route", "reason")
+
+
+class Turn(Run):
+    def __init__(
+        self,
+        engine: Engine,
+        sandbox: Sandbox,
+        settings: Settings,
+        conversation: Sequence[BaseMessage],
+        elapsed_ms: float = 0.0,
+    ) -> None:
+        super().__init__(engine, sandbox, settings, elapsed_ms)
+        self.id = uuid4().hex
+        self.transcript = Transcript(conversation)
+        self.today = date.today().isoformat()
+        self.folder_map = ""
+        # The ANSWER of the newest plan.
+        self.template: str | None = None
+        # The last round whose plan a person has reviewed.
+        self.reviewed = 0
+        self.record: RunRecord | None = None
+
+    async def look_around(self) -> None:
+        model = (await self.caller()).model
+        chars = min(_MAP_CHARS, (model.window or 10**9) // 4)
+        chars = _EMBEDDED_MAP_CHARS if model.embedded else chars
+        call = new_call(self.sandbox, self.settings)
+        self.folder_map = await stoppable(lambda c: folder_map(c, chars), call, _MAP_SECONDS)
+
+    def open_round(self) -> None:
+        self.template = None
+        self.scheduler.open_round()
+        self.allow_work()
+
+    def allow_work(self) -> None:
+        """Let jobs start, unless a person wants to see their plan first."""
+        self.scheduler.dispatcher.paused = self.unreviewed
+        self.scheduler.dispatcher.wake()
+
+    @property
+    def unreviewed(self) -> bool:
+        return self.settings.review_plan and self.reviewed < self.dag.round
+
+    async def call(self, role: CallRole, reader: Reader, **request: Any) -> Reply:
+        """Send the transcript to the model."""
+        caller = await self.caller()
+        system, question = self._opening(caller.model)
+        ran = sum(job.started_ms is not None for job in self.dag.jobs.values())
+
+        def messages(room: int | None) -> list[BaseMessage]:
+            return self.transcript.messages(system, question, self.dag, room)
+
+        return await caller.call(Request(role, messages, reader, **request), ran)
+
+    def show_evidence(self, model: Model, instruction: str) -> None:
+        budget = self.settings.evidence_tokens
+        if model.embedded and "evidence_tokens" not in self.settings.model_fields_set:
+            budget = _WEAK_EVIDENCE_TOKENS if model.weak else _EMBEDDED_EVIDENCE_TOKENS
+        self.transcript.show(self.dag, budget, instruction)
+
+    def conclude(self, status: RunStatus, remark: str | None = None) -> Step:
+        shown = {k: n for e in self.transcript.exchanges for k, n in e.evidence.shown.items()}
+        for line in (remark, caveat(self.dag, shown, self.writer.tables)):
+            if line:
+                self.writer.paragraph(line)
+        self.record = self.finish(status)
+        return "__end__"
+
+    def give_up(self, why: str, missing: str | None = None) -> Step:
+        """End at a limit with the best there is: the model's words, or else the results."""
+        if not self.writer.text:
+            self.writer.paragraph("No full answer was found.")
+            self.show_results(_SHOWN_ROWS)
+        lacking = f" Still missing: {missing.rstrip('.')}." if missing else ""
+        return self.conclude("limit", f"Stopped early: {why}.{lacking}")
+
+    async def fail(self, message: str) -> Step:
+        await self.cancel()
+        self.scheduler.abandon("the run ended with an error")
+        self.writer.reset()
+        self.journal.emit("error", message=message)
+        self.writer.text = message
+        self.record = self.finish("error")
+        return "__end__"
+
+    def progress(self, ended: Sequence[Job]) -> Saved:
+        """What a checkpoint must add when these jobs have ended."""
+        limit = self.settings.checkpoint_node_kb * 1000
+        return {
+            "outcomes": {job.key: save_outcome(job, limit) for job in ended if job.outcome},
+            "calls": [call.model_dump() for call in self.journal.calls],
+            "tokens_spent": self.journal.tokens_spent,
+            "elapsed_ms": self.journal.now_ms(),
+        }
+
+    def save(self) -> Saved:
+        self.scheduler.take_ended()  # these need no saving of their own any more
+        progress = self.progress(list(self.dag.jobs.values()))
+        return {
+            "v": FORMAT,
+            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
+            **progress,
+            "outcomes": self.scheduler.saved | progress["outcomes"],
+            "round": self.dag.round,
+            "whole": self.scheduler.dispatcher.plan_is_whole,
+            "nodes": [save_node(job) for job in self.dag.planned()],
+            "approved": dict(self.scheduler.dispatcher.approved),
+            "rejected": dict(self.scheduler.dispatcher.rejected),
+            "exchanges": [exchange.save() for exchange in self.transcript.exchanges],
+            "warnings": list(self.journal.warnings),
+        }
+
+    def restore(self, saved: Saved) -> None:
+        """Declare the saved nodes again. Each that had ended takes its saved outcome."""
+        if saved.get("v") != FORMAT:
+            raise SetupError("A newer dagrep paused this question. Upgrade, or ask it again.")
+        for name in _PLAIN_FIELDS:
+            setattr(self, name, saved[name])
+        self.transcript.exchanges = [Exchange.load(exchange) for exchange in saved["exchanges"]]
+        self.journal.calls = [ModelCall(**call) for call in saved["calls"]]
+        self.journal.tokens_spent = saved["tokens_spent"]
+        self.journal.warnings = list(saved["warnings"])
+        scheduler = self.scheduler
+        scheduler.saved = dict(saved["outcomes"])
+        scheduler.dispatcher.approved = dict(saved["approved"])
+        scheduler.dispatcher.rejected = dict(saved["rejected"])
+        self.journal.listen(lambda _: None)  # these events were sent the first time
+        for round in range(1, min(saved["round"], _MOST_ROUNDS) + 1):
+            scheduler.open_round()
+            for node in saved["nodes"]:
+                if node["round"] == round:
+                    scheduler.add(load_node(node), node["iteration"], node["inputs"])
+            if round < saved["round"] or saved["whole"]:
+                scheduler.close_round()
+        scheduler.take_ended()
+        self.journal.listen(None)
+
+    def _opening(self, model: Model) -> tuple[str, str]:
+        question = self.transcript.question
+        actions = self.engine.actions.values()
+        if model.embedded:
+            from dagrep.agent.local.prompt import question_message, short_prompt
+
+            system = short_prompt(self.embedded_tools())
+            return system, question_message(self.today, self.folder_map, question)
+        fixed = prompts.iterative() if self.route == "iterative" else prompts.planner(actions)
+        return f"{fixed}\n\n{prompts.folder(self.today, self.folder_map)}", question
+
+    def embedded_tools(self) -> list[Any]:
+        return [a.tool for a in self.engine.actions.values() if type(a) is Builtin]

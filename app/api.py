@@ -1,0 +1,117 @@
+"""The Python API."""
+
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from dagrep.agent import background
+from dagrep.agent.engine import Engine, Root
+from dagrep.agent.events import Event
+from dagrep.agent.plan.parser import parse_plan
+from dagrep.agent.record import RunRecord
+from dagrep.agent.run import run_plan
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import MessageLikeRepresentation
+    from langchain_core.tools import BaseTool
+    from langgraph.types import Checkpointer
+
+    from dagrep.graphs.driver import Approver
+    from dagrep.graphs.wiring import Graph
+
+    History = Sequence[MessageLikeRepresentation] | None
+
+WrittenPlan = str | dict[str, Any] | list[Any]
+
+
+def create_graph(
+    root: Root,
+    model: "BaseChatModel | str | None" = None,
+    tools: Sequence["BaseTool"] = (),
+    write_tools: Sequence["BaseTool"] = (),
+    checkpointer: "Checkpointer" = None,
+    **settings: Any,
+) -> "Graph":
+    """A compiled graph: `messages` in, and out with one AI message more.
+
+    That message has the run record in `response_metadata["dagrep"]`.
+    """
+    from dagrep.graphs.wiring import build_graph
+
+    engine = Engine(root, model, tools, write_tools, **settings)
+    engine.open()
+    return build_graph(engine, checkpointer)
+
+
+class FilesystemAgent:
+    """Answers questions about the folder `root`. It keeps no conversation: pass `history`.
+
+    `approve` is asked about each write tool, and each plan under `review_plan`. Without it they
+    are rejected. A missing folder or model raises SetupError; what goes wrong later is in the
+    run record, whose status is then "error".
+    """
+
+    def __init__(
+        self,
+        root: Root,
+        model: "BaseChatModel | str | None" = None,
+        tools: Sequence["BaseTool"] = (),
+        write_tools: Sequence["BaseTool"] = (),
+        *,
+        approve: "Approver | None" = None,
+        **settings: Any,
+    ) -> None:
+        self._engine = Engine(root, model, tools, write_tools, **settings)
+        self._engine.open()
+        self._approve = approve or _reject
+        self._may_pause = bool(write_tools) or self._engine.settings.review_plan
+
+    def chat(self, question: str, history: "History" = None) -> RunRecord:
+        return background.wait(self.achat(question, history))
+
+    async def achat(self, question: str, history: "History" = None) -> RunRecord:
+        events = [event async for event in self.achat_stream(question, history)]
+        return RunRecord.model_validate(events[-1])
+
+    def chat_stream(self, question: str, history: "History" = None) -> Iterator[Event]:
+        return background.iterate(self.achat_stream(question, history))
+
+    async def achat_stream(self, question: str, history: "History" = None) -> AsyncGenerator[Event]:
+        """The events of the run. The last is `done`, which holds the run record."""
+        from langgraph.checkpoint.memory import InMemorySaver
+
+        from dagrep.graphs.driver import stream_events
+
+        self._engine.models.require()
+        # A run can only pause with a checkpointer. False also declines that of a calling graph.
+        graph = (
+            self._graph.copy({"checkpointer": InMemorySaver()}) if self._may_pause else self._graph
+        )
+        messages = {"messages": [*(history or ()), ("user", question)]}
+        events = stream_events(
+            graph, messages, {"configurable": {"thread_id": str(uuid4())}}, self._approve
+        )
+        async with aclosing(events):
+            async for event in events:
+                yield event
+
+    def run_plan(self, plan: WrittenPlan) -> RunRecord:
+        """Run a plan, as text or JSON, with no planner. The record has every row."""
+        return background.wait(self.arun_plan(plan))
+
+    async def arun_plan(self, plan: WrittenPlan) -> RunRecord:
+        return await run_plan(self._engine, parse_plan(plan))
+
+    @cached_property
+    def _graph(self) -> "Graph":
+        from dagrep.graphs.wiring import build_graph
+
+        return build_graph(self._engine, checkpointer=False)
+
+
+async def _reject(request: dict[str, Any]) -> list[dict[str, str]]:
+    message = "nobody was there to approve it; pass approve= or approve_writes=False"
+    return [{"type": "reject", "message": message} for _ in request["action_requests"]]
