@@ -49,7 +49,9 @@ class Candidates:
     def __init__(self, out: Collector, query: Query) -> None:
         self._out = out
         self._query = query
-        self._in_scope: dict[str, set[str]] = defaultdict(set)  # names, by folder
+        # The names in scope, by folder. Few folders have a match, so only those get a set.
+        self._listed: dict[str, list[str]] = defaultdict(list)
+        self._in_scope: dict[str, set[str]] = defaultdict(set)
         self._claimed: set[str] = set()
         self.screened = False
         self.files = 0  # how many are in scope, unless it was screened
@@ -85,7 +87,7 @@ class Candidates:
         for listing in listings:
             if not listing.files:
                 continue
-            self._in_scope[listing.prefix].update(listing.files)
+            self._listed[listing.prefix] += listing.files
             # Given a folder, ripgrep saves a stat for each file, and leaves binary ones early.
             if listing.whole:
                 for name in listing.withheld + listing.ignored:
@@ -95,7 +97,7 @@ class Candidates:
                 share.add(listing.prefix + name, 1 if name else len(listing.files))
                 if share.size > _COMMAND_LINE_BYTES or share.files > enough:
                     yield share
-                    share, enough = _Share(), enough * 4
+                    share, enough = _Share(), enough * 2
         if share.paths:
             yield share
 
@@ -121,6 +123,7 @@ class Candidates:
         """The path, if the file is in scope and this is its first nomination."""
         path = printed.replace(os.sep, "/").removeprefix("./")
         prefix, name = split(path)
+        self._in_scope[prefix].update(self._listed.pop(prefix, ()))
         if name not in self._in_scope[prefix] or path in self._claimed:
             return None
         self._claimed.add(path)

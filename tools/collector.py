@@ -78,7 +78,7 @@ class Collector:
         for remark in Remark:
             # Leaving out ignored files is what people expect, until nothing is found.
             if remark in self._remarks and not (remark is Remark.IGNORED and self.rows):
-                notes.append(f"{remark.value}: {_some(self._remarks[remark])}.")
+                notes.append(f"{remark.value}: {_some(self._remarks[remark])}")
         return Result(self.rows, self.columns, notes, self.complete and not self.call.stopped())
 
     def _overflow(self, limit: str) -> None:
@@ -89,7 +89,7 @@ class Collector:
 def _some(details: dict[str, str]) -> str:
     paths = sorted(details, key=lambda path: (path.rstrip("/").count("/"), path))
     named = [
-        f"{shown(path)} ({details[path]})" if details[path] else shown(path)
+        (shown(path) if path else "the root") + (f" ({details[path]})" if details[path] else "")
         for path in paths[:NAMES_IN_A_NOTE]
     ]
     more = len(paths) - len(named)

@@ -8,12 +8,14 @@ glob cannot make them backtrack for long.
 import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
+from itertools import groupby
 
 from dagrep.tools.errors import ToolError
 
 MAX_ALTERNATIVES = 1_000
 
 _TOKEN = re.compile(r"\\.|\[[!^]?+.[^\]]*\]|.", re.DOTALL)
+_NOT_LITERAL = re.compile(r"\\[^/]|\[[!^]?+[^/][^\]]*\]|[*?]")
 _CLASS_MEMBER = re.compile(r"\\?(.)(?:-\\?(.))?", re.DOTALL)
 _INNERMOST_BRACES = re.compile(r"(?<!\\)\{((?:\\.|[^{}\\])*+)\}")
 
@@ -49,18 +51,19 @@ class Glob:
         *self._parents, self._name = segments
         # Text that every matching name holds. One substring test on a folder's joined names
         # rules out most globs, which is what keeps a walk in Python close to ripgrep's.
-        tokens = ["/", *_TOKEN.findall(self._name), "/"]
-        runs = "".join("\0" if _is_wild(token) else token[-1] for token in tokens).split("\0")
-        self.clue = max(runs, key=len)
+        self.clue = _longest_literal(f"/{self._name}/")
+        self.parent_clue = max(map(_longest_literal, self._parents), key=len, default="")
 
     def among(self, prefix: str, names: Iterable[str]) -> Iterable[str]:
         """Those of the names in the folder `prefix` that match."""
-        if self._anchored and not self._match_prefix(prefix):
+        if self._anchored and not (self.parent_clue in prefix and self._match_prefix(prefix)):
             return ()
         return filter(self._match_name, names)
 
     @cached_property
     def _match_name(self) -> Callable[[str], object]:
+        if self.clue == f"/{self._name}/":
+            return self._name.__eq__
         return re.compile(_segment(self._name)).fullmatch
 
     @cached_property
@@ -78,23 +81,38 @@ class Globs:
     """Any of several patterns, each of which may hold `{a,b}`."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._globs = [Glob(single) for pattern in patterns for single in _expand(pattern)]
+        self._by_clue: dict[str, list[Glob]] = {}
+        for pattern in patterns:
+            for glob in map(Glob, _expand(pattern)):
+                self._by_clue.setdefault(glob.clue, []).append(glob)
 
     def __bool__(self) -> bool:
-        return bool(self._globs)
+        return bool(self._by_clue)
 
     def among(self, prefix: str, names: Collection[str], *, folders: bool = False) -> set[str]:
-        text = joined(names)
-        return {
-            name
-            for glob in self._globs
-            if glob.clue in text and (folders or not glob.folders_only)
-            for name in glob.among(prefix, names)
-        }
+        found: set[str] = set()
+        for clue in filter(joined(names).__contains__, self._by_clue):
+            for glob in self._by_clue[clue]:
+                if folders or not glob.folders_only:
+                    found.update(glob.among(prefix, names))
+        return found
+
+    def may_match(self, prefix: str, joined_names: str) -> bool:
+        """A quick test that says no for most folders."""
+        in_names, in_prefix = self._any_clue
+        return bool(in_names.search(joined_names) or in_prefix.search(prefix))
+
+    @cached_property
+    def _any_clue(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        by_name = [clue for clue in self._by_clue if clue != "/"]
+        by_folder = [glob.parent_clue for glob in self._by_clue.get("/", ())]
+        return _any_of(by_name), _any_of(by_folder)
 
     def cover(self, prefix: str) -> bool:
         """Whether the folder `prefix`, or one above it, matches."""
-        while prefix and self._globs:
+        if not self.may_match(prefix, f"/{prefix}"):
+            return False
+        while prefix:
             prefix, name = split(prefix[:-1])
             if self.among(prefix, [name], folders=True):
                 return True
@@ -102,9 +120,23 @@ class Globs:
 
     def covered(self, prefix: str, names: Collection[str], *, folders: bool = False) -> set[str]:
         """The names that match, or all of them inside a folder that matches."""
-        if not names or not self._globs:
+        if not names or not self._by_clue:
             return set()
         return set(names) if self.cover(prefix) else self.among(prefix, names, folders=folders)
+
+
+def _longest_literal(pattern: str) -> str:
+    return max(_NOT_LITERAL.split(pattern), key=len)
+
+
+def _any_of(texts: list[str]) -> re.Pattern[str]:
+    # Grouped by first character, which lets `re` skip ahead to the next of those.
+    groups = groupby(sorted(texts), key=lambda text: text[:1])
+    branches = [
+        f"{re.escape(first)}(?:{'|'.join(re.escape(text[1:]) for text in group)})"
+        for first, group in groups
+    ]
+    return re.compile("|".join(branches) or "(?!)")
 
 
 def _expand(pattern: str) -> list[str]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from dagrep.tools.globs import Glob, joined
 
-# A later file overrides an earlier one, as in ripgrep.
-IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")
+# In the order of their names, each overrides the one before, as in ripgrep.
+IGNORE_FILES = frozenset({".gitignore", ".ignore", ".rgignore"})
 GIT_EXCLUDE = ".git/info/exclude"
 _MAX_RULE_CHARS = 1_000
 

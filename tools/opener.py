@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
@@ -63,10 +63,8 @@ class Opener:
             raise OSError(errno.EINVAL, "Not a regular file")
         return descriptor
 
-    @contextmanager
-    def scan(self, prefix: str) -> Iterator[Iterator[os.DirEntry[str]]]:
-        with os.scandir(self._enter(prefix) if HAS_DIR_FD else self._checked(prefix)) as entries:
-            yield entries
+    def scan(self, prefix: str) -> AbstractContextManager[Iterator[os.DirEntry[str]]]:
+        return os.scandir(self._enter(prefix) if HAS_DIR_FD else self._checked(prefix))
 
     def _reach(self, path: str) -> tuple[str, int | None]:
         prefix, name = split(path)

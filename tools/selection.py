@@ -1,7 +1,6 @@
 """Narrowing a walk's listings to the names that globs ask for."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from dagrep.tools.globs import Globs
 from dagrep.tools.walk import Listing
@@ -20,8 +19,8 @@ class Selection:
     def narrow(self, listing: Listing, bases: Iterable[str]) -> Listing:
         """`bases` are the prefixes of the folders that a glob with `/` may start from."""
         prefixes = {listing.prefix[len(base) :] for base in bases}
-        return replace(
-            listing,
+        return Listing(
+            listing.prefix,
             files=self._keep(prefixes, listing.files),
             folders=self._keep(prefixes, listing.folders, folders=True),
             links=self._keep(prefixes, listing.links),
@@ -38,11 +37,13 @@ class Selection:
         wanted = set() if self._wanted or not self._unwanted else set(names)
         for prefix in prefixes:
             wanted |= select(prefix, names, folders=folders)
-        for prefix in prefixes:
+        for prefix in prefixes if self._unwanted else ():
             wanted -= self._unwanted.covered(prefix, wanted, folders=folders)
         return list(wanted)
 
     def _keep_skipped(self, prefixes: set[str], names: list[str]) -> list[str]:
         """A skipped folder may hold anything, so it is always worth a mention."""
+        if not names:
+            return []
         folders = [name for name in names if name.endswith("/")]
         return folders + self._keep(prefixes, [name for name in names if not name.endswith("/")])

@@ -4,6 +4,7 @@ It is not left to ripgrep, which lists no folders, cannot say what it skipped, a
 ignore file that is a FIFO or a link out of the root.
 """
 
+import os
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -31,6 +32,16 @@ class Listing:
     ignored: list[str] = field(default_factory=list)
     # False when `files` is a selection, and not all that the rules let through.
     whole: bool = True
+
+    def add(self, entries: list[os.DirEntry[str]]) -> None:
+        files = self.files
+        for entry in entries:
+            if entry.is_file(follow_symlinks=False):
+                files.append(entry.name)
+            elif entry.is_dir(follow_symlinks=False):
+                self.folders.append(entry.name)
+            else:
+                (self.links if entry.is_symlink() else self.special).append(entry.name)
 
     def names(self) -> list[str]:
         return self.files + self.folders + self.links + self.special
@@ -64,7 +75,7 @@ class Walker:
             if self._out.done():  # the rules may be half applied
                 return
             self._leave_out(listing, hidden)
-            if level != depth:
+            if listing.folders and level != depth:
                 waiting += [
                     (f"{prefix}{name}/", rules, level + 1) for name in sorted(listing.folders)
                 ]
@@ -74,14 +85,7 @@ class Walker:
         listing = Listing(prefix)
         with self._opener.scan(prefix) as entries:
             while batch := list(islice(entries, _ENTRIES_BETWEEN_CHECKS)):
-                for entry in batch:
-                    if entry.is_file(follow_symlinks=False):
-                        listing.files.append(entry.name)
-                    elif entry.is_dir(follow_symlinks=False):
-                        listing.folders.append(entry.name)
-                    else:
-                        kind = listing.links if entry.is_symlink() else listing.special
-                        kind.append(entry.name)
+                listing.add(batch)
                 if len(batch) < _ENTRIES_BETWEEN_CHECKS or self._out.done():
                     break
         return listing
@@ -92,7 +96,8 @@ class Walker:
         # Secrets come first: `.env` is usually ignored too, and include_ignored would not show it.
         rule, prefix = self._sandbox.withholding, listing.prefix
         secret = rule.among(prefix, listing.files + listing.links)
-        secret |= rule.among(prefix, listing.folders, folders=True)
+        if listing.folders:
+            secret |= rule.among(prefix, listing.folders, folders=True)
         if secret:
             listing.withheld = listing.take(secret)
         if hidden:
@@ -104,7 +109,7 @@ class Walker:
         """The ignore rules in force inside a folder, and the names in it that they hide."""
         if self._sandbox.include_ignored:
             return (), set()
-        sources = [name for name in ignore.IGNORE_FILES if name in listing.files]
+        sources = sorted(ignore.IGNORE_FILES.intersection(listing.files))
         if ".git" in listing.folders:
             sources.insert(0, ignore.GIT_EXCLUDE)
         for name in sources:

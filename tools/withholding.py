@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from dagrep.tools.globs import Globs, escape, split
+from dagrep.tools.globs import Globs, escape, joined, split
 
 SECRETS = (
     # environment files
@@ -14,7 +14,7 @@ SECRETS = (
     "*.{pem,key,p12,pfx,ppk,jks,keystore,kdbx}",
     "**/{.ssh,.gnupg}/**",
     # credentials
-    "[._]netrc",
+    "{.netrc,_netrc}",
     "{.npmrc,.pypirc,.pgpass,.htpasswd,.git-credentials,.vault-token}",
     "{credentials,.credentials.json,credentials.json,credentials.toml,client_secret*.json}",
     "secrets.{json,toml,yaml,yml}",
@@ -48,7 +48,10 @@ class Withholding:
         """Those of the files, or of the folders, in the folder `prefix` that are withheld."""
         if not names or (folders and not self._denied):
             return set()
-        prefix, lowered = prefix.lower(), "/".join(names).lower().split("/")
+        prefix, text = prefix.lower(), joined(names).lower()
+        if not self._denied and not self._secrets.may_match(prefix, text):
+            return set()
+        lowered = text[1:-1].split("/")
         # A folder is never a secret by its name alone: `.env/` is a Python environment.
         found = set() if folders else self._secrets.among(prefix, lowered)
         if found:
