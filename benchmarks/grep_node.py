@@ -1,0 +1,93 @@
+"""The grep and find tools against bare ripgrep, on a large tree.
+
+    ./run python benchmarks/grep_node.py TREE
+
+The contenders take turns, so a busy machine slows them alike. Each ratio is the median over those
+turns. CPU time includes child processes.
+"""
+
+import argparse
+import os
+import resource
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from dagrep.tools.call import Call, Limits
+from dagrep.tools.catalog import TOOLS
+from dagrep.tools.folder_map import folder_map
+from dagrep.tools.ripgrep import program
+from dagrep.tools.rows import Result
+from dagrep.tools.sandbox import Sandbox
+
+Job = Callable[[], int]  # returns how many rows or lines it found
+
+
+def cpu_seconds() -> float:
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def timed(job: Job) -> tuple[float, float]:
+    wall, cpu = time.perf_counter(), cpu_seconds()
+    job()
+    return time.perf_counter() - wall, cpu_seconds() - cpu
+
+
+def compare(label: str, ours: Job, bare: Job, turns: int) -> None:
+    print(f"{label}: {ours():,} rows, ripgrep {bare():,}")  # also warms the page cache
+    times = [(timed(ours), timed(bare)) for _ in range(turns)]
+    for index, clock in enumerate(("wall", "CPU")):
+        pairs = [(a[index], b[index]) for a, b in times]
+        tool, ripgrep = (statistics.median(side) * 1000 for side in zip(*pairs, strict=True))
+        ratio = statistics.median(a / b for a, b in pairs)
+        print(f"  {clock:4} {tool:6.0f} ms against {ripgrep:6.0f} ms  {ratio:5.2f}x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tree", type=Path)
+    parser.add_argument("--rare", default="kvm_vcpu_halt", help="a pattern with few matches")
+    parser.add_argument("--common", default="EXPORT_SYMBOL", help="a pattern with many")
+    parser.add_argument("--turns", type=int, default=11)
+    options = parser.parse_args()
+    sandbox = Sandbox(options.tree)
+
+    def run(name: str, **written: object) -> Result:
+        return TOOLS[name].run(TOOLS[name].arguments.parse(written), Call(sandbox, Limits()))
+
+    def tool(name: str, **written: object) -> Job:
+        return lambda: len(run(name, **written).rows)
+
+    # The top .gitignore of Debian's kernel tree hides everything. The tools set such a file aside
+    # and obey the deeper ones. To do the same work, ripgrep is given the top-level names.
+    top = sorted(set(os.listdir(sandbox.root)) - {".git"})
+    hides_all = any("set aside" in note for note in run("ls").notes)
+    rules = ["--no-require-git", "--no-ignore-parent", "--no-ignore-global", "--hidden"]
+
+    def ripgrep(*arguments: str) -> Job:
+        paths = top if hides_all else ["--glob=!.git", "."]
+        command = [program(sandbox), "--no-config", *rules, *arguments, *paths]
+        return lambda: subprocess.run(command, cwd=sandbox.root, capture_output=True).stdout.count(
+            b"\n"
+        )
+
+    print(f"{sandbox.root}, {os.cpu_count()} cores, {options.turns} turns")
+    rare, common, files = options.rare, options.common, ripgrep("--files")
+    cases = [
+        ("grep, few matches", tool("grep", pattern=rare), ripgrep("-n", rare)),
+        ("the same, against --no-ignore", tool("grep", pattern=rare), ripgrep("-nu", rare)),
+        ("grep in *.c", tool("grep", pattern=rare, glob="*.c"), ripgrep("-n", "-g*.c", rare)),
+        ("grep, many matches", tool("grep", pattern=common), ripgrep("-n", common)),
+        ("find *.rs", tool("find", name_pattern="*.rs"), ripgrep("--files", "-g*.rs")),
+        ("find every file, with size and date", tool("find", type="file"), files),
+        ("folder map", lambda: folder_map(Call(sandbox, Limits()), 5_000).count("\n") + 1, files),
+    ]
+    for label, ours, bare in cases:
+        compare(label, ours, bare, options.turns)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+import pytest
+
+from dagrep.tools import folder_map as module
+from dagrep.tools.folder_map import folder_map
+
+
+def test_a_small_folder_is_shown_whole(folder):
+    folder.write({"README.md": "x" * 1500, "src/a.py": "", "src/b.py": "1", ".env": ""})
+    folder.write({".gitignore": "out/\n", "out/x": "", "bad\nname\x1b": ""}).link("to", "src")
+    assert folder_map(folder.call(), 600).splitlines() == [
+        "5 files, 1 folder; 2 .py, 1 .md",
+        "Not shown: 1 withheld, 1 ignored",
+        "src/ 2 files",
+        "  a.py 0 B",
+        "  b.py 1 B",
+        ".gitignore 5 B",
+        "README.md 1.5 kB",
+        "bad\\nname\\x1b 0 B",
+        "to (link)",
+    ]
+
+
+@pytest.mark.parametrize("max_chars", [200, 600, 5_000])
+def test_the_top_level_comes_first_and_gaps_are_counted(folder, max_chars):
+    folder.write({f"aaa/deep/file_{n}.txt": "" for n in range(500)} | {"zzz/z.py": "", "top": ""})
+    text = folder_map(folder.call(), max_chars)
+    lines = text.splitlines()
+    assert max_chars / 3 < len(text) <= max_chars
+    assert {"aaa/ 500 files", "zzz/ 1 file", "  z.py 0 B", "top 0 B"} <= set(lines)
+    assert f"    … {500 - text.count('file_')} more" in lines
+
+
+def test_a_partial_map_says_so(folder, monkeypatch):
+    call = folder.write({"a/b/c": "", "d/e": ""}).call()
+    call.stop()
+    assert folder_map(call, 600).startswith("Partial map")
+    monkeypatch.setattr(module, "MAX_ENTRIES", 2)
+    assert folder_map(folder.call(), 600).startswith("Partial map: at least 0 files, 3 folders")

@@ -1,0 +1,93 @@
+"""One secrets rule covers every tool."""
+
+import pytest
+
+from dagrep.tools.errors import ToolError
+from dagrep.tools.folder_map import folder_map
+
+pytestmark = pytest.mark.usefixtures("either_search")
+
+READERS = {"cat": {}, "head": {}, "tail": {}, "wc": {}, "grep": {"pattern": "."}}
+KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nfake-canary\n"
+
+
+def test_env_is_withheld_and_its_look_alikes_are_not(folder):
+    folder.write({".env": "TOKEN=fake-canary\n", ".env.example": "TOKEN=\n", "app.env.ts": "x\n"})
+    for tool, extra in (READERS | {"find": {}, "ls": {}, "tree": {}}).items():
+        result = folder.run(tool, path=".", **extra)
+        assert result.column("path") == [".env.example", "app.env.ts"]
+        assert result.notes == ["Withheld as secret or denied: .env"]
+        with pytest.raises(ToolError, match="withheld"):
+            folder.run(tool, path=".env", **extra)
+    assert "1 withheld" in folder_map(folder.call(), 600)
+
+
+def test_which_names_are_secret(folder):
+    secret = [".ENV", "a/.env.local", "prod.env", "id_rsa", "tls/a.pem", ".aws/credentials"]
+    secret += [".ssh/deep/work", ".langgraph_api/store.pckl", ".kube/config", "_netrc"]
+    public = ["id_rsa.pub", "env.py", "b/.env/lib.py", "credentials.py", "config", ".env.sample"]
+    folder.write(dict.fromkeys(secret + public, "x\n"))
+    assert folder.paths("grep", pattern="x") == sorted(public)
+    for name in secret:
+        with pytest.raises(ToolError, match="withheld"):
+            folder.run("cat", path=name)
+
+
+@pytest.mark.parametrize(
+    "glob",
+    [
+        "private/**",
+        "private",
+        "private/",
+        "./private",
+        "ROOT/private/*",
+        "project/private",
+        "PRIV*",
+    ],
+)
+def test_a_denied_folder_gives_nothing_to_any_tool(folder, glob):
+    folder.write({"private/deep/a.txt": "fake-canary\n", "open.txt": "fine\n"})
+    folder.options = {"deny": [glob.replace("ROOT", str(folder.root))], "allow": ["*.txt"]}
+    for tool, extra in READERS.items():
+        for path in (".", "**/*.txt", ["open.txt", "private/deep/a.txt"]):
+            result = folder.run(tool, path=path, **extra)
+            assert result.column("path") == ["open.txt"]
+            assert "withheld" in result.notes[0].lower()
+    assert "a.txt" not in folder_map(folder.call(), 600)
+
+
+def test_a_link_is_no_way_round(folder):
+    folder.write({".env": "fake-canary\n", "private/a": "fake-canary\n", "plain": "x\n"})
+    folder.options = {"deny": ["private/**"]}
+    for name, target in {"notes": ".env", "door": "private", "prod.env": "plain"}.items():
+        folder.link(name, target)
+    for path in ("notes", "door/a", "door/*", "prod.env"):
+        with pytest.raises(ToolError, match="withheld"):
+            folder.run("grep", pattern=".", path=path)
+    assert folder.paths("find") == ["plain"]
+
+
+def test_a_private_key_is_known_by_its_content(folder):
+    account = '{\n "type": "service_account",\n "private_key": "-----BEGIN PRIVATE KEY-----\\n"}'
+    folder.write({"deploy": KEY, "gcp.json": account, "doc.md": "Keys start with\n" + KEY[:36]})
+    assert folder.paths("grep", pattern="BEGIN") == ["doc.md"]
+    with pytest.raises(ToolError, match="withheld"):
+        folder.run("cat", path="deploy")
+    # The notes must not tell a right guess at the key from a wrong one.
+    assert folder.run("grep", pattern="fake-canary") == folder.run("grep", pattern="fake-parrot")
+
+
+def test_allow_lifts_the_usual_rule_but_not_a_private_folder(folder):
+    folder.write({".env": "x\n", "deploy": KEY, "da[t]a/chats.db": "x\n"})
+    folder.options = {"allow": ["**"], "private": [folder.root / "da[t]a", "/elsewhere"]}
+    assert folder.paths("wc", path=".") == [".env", "deploy"]
+    folder.options = {"private": [folder.root.parent]}
+    with pytest.raises(ToolError, match="dagrep's own data"):
+        folder.sandbox()
+
+
+def test_include_ignored_does_not_lift_it_and_other_files_need_no_note(folder):
+    folder.write({"a/.env": "x\n", ".gitignore": ".env\n", "a.py": "x\n"})
+    folder.options = {"include_ignored": True}
+    assert folder.paths("grep", pattern="x") == ["a.py"]
+    assert folder.notes("grep", pattern="x", glob="*.py") == ""
