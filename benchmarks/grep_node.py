@@ -81,7 +81,7 @@ def main() -> None:
         ("the same, against --no-ignore", tool("grep", pattern=rare), ripgrep("-nu", rare)),
         ("grep in *.c", tool("grep", pattern=rare, glob="*.c"), ripgrep("-n", "-g*.c", rare)),
         ("grep, many matches", tool("grep", pattern=common), ripgrep("-n", common)),
-        ("find *.rs", tool("find", name_pattern="*.rs"), ripgrep("--files", "-g*.rs")),
+        ("find *.rs, against --files", tool("find", name_pattern="*.rs"), files),
         ("find every file, with size and date", tool("find", type="file"), files),
         ("folder map", lambda: folder_map(Call(sandbox, Limits()), 5_000).count("\n") + 1, files),
     ]
