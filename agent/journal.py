@@ -15,6 +15,8 @@ class Journal:
     def __init__(self, elapsed_ms: float = 0.0) -> None:
         self.calls: list[ModelCall] = []
         self.warnings: list[str] = []
+        # What the answer may lack, beyond what the results themselves say.
+        self.gaps: list[str] = []
         # As reported, or estimated where the provider reports none. Only the budget reads it.
         self.tokens_spent = 0
         # The callbacks of whichever graph node is running, under which runs are traced.

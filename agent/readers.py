@@ -38,7 +38,7 @@ class PlanReader(Reader):
             turn.template = self._parser.answer or turn.template
         elif self._declared:
             turn.template = None
-            turn.journal.warn(f"{OUTPUT_LIMIT}, so the end of its plan is missing.")
+            turn.journal.gaps.append("the end of the plan was lost at the model's output limit")
         else:
             raise Failure(f"{OUTPUT_LIMIT} before its first node ended. Raise it on the server.")
         self.drop_void()

@@ -137,7 +137,7 @@ async def run_plan(engine: Engine, plan: Plan, listener: Listener | None = None)
         run.show_results(limit=50)
     if doubt:
         run.journal.warn(f"ANSWER was not filled in, because {doubt}.")
-    if partial := caveat(run.dag, {}, ()):
+    if partial := caveat(run.dag, {}, (), ()):
         run.writer.paragraph(partial)
     failed = any(job.status == "failed" for job in run.dag.jobs.values())
     return run.finish("limit" if failed else "answered", all_rows=True)

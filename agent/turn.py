@@ -100,7 +100,8 @@ class Turn(Run):
 
     def conclude(self, status: RunStatus, remark: str | None = None) -> Step:
         shown = {k: n for e in self.transcript.exchanges for k, n in e.evidence.shown.items()}
-        for line in (remark, caveat(self.dag, shown, self.writer.tables)):
+        partial = caveat(self.dag, shown, self.writer.tables, self.journal.gaps)
+        for line in (remark, partial):
             if line:
                 self.writer.paragraph(line)
         self.record = self.finish(status)
@@ -148,6 +149,7 @@ class Turn(Run):
             "rejected": dict(self.scheduler.dispatcher.rejected),
             "exchanges": [exchange.save() for exchange in self.transcript.exchanges],
             "warnings": list(self.journal.warnings),
+            "gaps": list(self.journal.gaps),
         }
 
     def restore(self, saved: Saved) -> None:
@@ -160,6 +162,7 @@ class Turn(Run):
         self.journal.calls = [ModelCall(**call) for call in saved["calls"]]
         self.journal.tokens_spent = saved["tokens_spent"]
         self.journal.warnings = list(saved["warnings"])
+        self.journal.gaps = list(saved["gaps"])
         scheduler = self.scheduler
         scheduler.saved = dict(saved["outcomes"])
         scheduler.dispatcher.approved = dict(saved["approved"])
@@ -179,10 +182,8 @@ class Turn(Run):
         question = self.transcript.question
         actions = self.engine.actions.values()
         if model.embedded:
-            from dagrep.agent.local.prompt import question_message, short_prompt
-
-            system = short_prompt(self.embedded_tools())
-            return system, question_message(self.today, self.folder_map, question)
+            system = prompts.short(self.embedded_tools())
+            return system, prompts.short_question(self.today, self.folder_map, question)
         fixed = prompts.iterative() if self.route == "iterative" else prompts.planner(actions)
         return f"{fixed}\n\n{prompts.folder(self.today, self.folder_map)}", question
 

@@ -59,11 +59,11 @@ class Visit:
         if not self._blocking:
             return await task(nodes_ended)()
 
-        @task(name="nodes_ended")
         def in_a_thread() -> Saved:
             return background.wait(nodes_ended())
 
-        return await asyncio.wrap_future(in_a_thread())
+        in_a_thread.__name__ = nodes_ended.__name__  # either kind of run can resume the other
+        return await asyncio.wrap_future(task(in_a_thread)())
 
     def leave(self, step: Step) -> Command[Any]:
         turn = self.turn

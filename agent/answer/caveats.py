@@ -1,6 +1,6 @@
 """The line that says an answer is partial, whatever the model wrote."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 
 from dagrep.agent.answer import markdown
 from dagrep.agent.running.dag import Dag
@@ -8,9 +8,11 @@ from dagrep.agent.running.dag import Dag
 _MOST = 3
 
 
-def caveat(dag: Dag, shown: Mapping[str, int], tables: Container[str]) -> str | None:
+def caveat(
+    dag: Dag, shown: Mapping[str, int], tables: Container[str], gaps: Sequence[str]
+) -> str | None:
     """`shown` has the rows that the model saw of each cut result; the reader saw `tables`."""
-    reasons = []
+    reasons = list(gaps)
     for job in dag.planned():
         result, name = job.result, f"{job.id} ({job.record().tool})"
         # A later round may well have made up for a failed read, but never for a failed write.

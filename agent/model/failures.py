@@ -1,5 +1,6 @@
 """Turns whatever a provider raises into one line, and says whether to try again."""
 
+import os
 import re
 import time
 from email.utils import parsedate_to_datetime
@@ -73,19 +74,14 @@ def _said(error: Exception) -> str:
     message = body.get("message") if isinstance(body, dict) else None
     text = " ".join(str(message or error).split())
     # Some servers repeat the key that they refuse.
-    headers = getattr(_request(error), "headers", {})
-    for name in ("authorization", "api-key", "x-api-key"):
-        if len(key := headers.get(name, "").removeprefix("Bearer ")) > 6:
+    for name, key in os.environ.items():
+        if name.endswith(("_API_KEY", "_AD_TOKEN")) and len(key) > 6:
             text = text.replace(key, "[key]")
     return text[:300].rstrip(".") or "no reason given"
 
 
-def _request(error: Exception) -> Any:
-    return vars(error).get("request") or vars(error).get("_request")
-
-
 def _host(error: Exception) -> str:
-    url = getattr(_request(error), "url", None)
+    url = getattr(vars(error).get("request") or vars(error).get("_request"), "url", None)
     return f" at {url.netloc.decode()}" if url is not None else ""
 
 

@@ -1,6 +1,5 @@
 import json
 import re
-from datetime import date
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -8,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dagrep.agent import prompts
 from dagrep.agent.local.grammar import plan_grammar
-from dagrep.agent.local.prompt import question_message, results_message, short_prompt
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.tools.arguments import Arguments
 from dagrep.tools.catalog import TOOLS
@@ -104,24 +103,24 @@ def test_a_new_tool_needs_nothing_but_its_definition():
     tool = Tool("measure", "measures things", Measure, run=None, columns=None)
     written = '{"unit": "m", "kind": "length", "scale": -1.5, "labels": {"a": "b"}, "extra": true}'
     assert as_regex(plan_grammar([tool], 1)).fullmatch(plan(("measure", written)))
-    assert "measure(unit, kind, scale, labels, extra): measures things" in short_prompt([tool])
+    assert "measure(unit, kind, scale, labels, extra): measures things" in prompts.short([tool])
 
 
 def test_the_examples_in_the_prompt_obey_the_grammar():
-    examples = re.findall(r"(?:NODE: .*\nTOOL: .*\nARGS: .*\n\n)+", short_prompt([]))
+    examples = re.findall(r"(?:NODE: .*\nTOOL: .*\nARGS: .*\n\n)+", prompts.short([]))
     assert len(examples) >= 3
     assert all(PLANS.fullmatch(example) for example in examples)
 
 
 def test_braces_in_a_message_are_text():
-    assert results_message("{a}", "Why {b}?").endswith("Why {b}?")
-    assert "2030-01-02" in question_message(date(2030, 1, 2), "{a}", "Why {b}?")
+    assert prompts.short_answer("Why {b}?").endswith("Why {b}?")
+    assert "2030-01-02" in prompts.short_question("2030-01-02", "{a}", "Why {b}?")
 
 
 def test_a_real_model_writes_a_sound_plan(tiny_model):
-    prompt = short_prompt(TOOLS.values())
+    prompt = prompts.short(TOOLS.values())
     assert len(tiny_model.engine.server.ask("/tokenize", {"content": prompt})["tokens"]) < 750
-    question = question_message(date(2030, 1, 2), "notes.txt", "Where is the word budget?")
+    question = prompts.short_question("2030-01-02", "notes.txt", "Where is the word budget?")
     reply = tiny_model.invoke(
         [("system", prompt), ("user", question)], grammar=plan_grammar(TOOLS.values(), 2)
     )
