@@ -23,7 +23,7 @@ def pending(turn: Turn) -> Payload | None:
         drawing = draw_text([job.record() for job in jobs])
         return _request([], [(PLAN_ACTION, {"plan": plan.text()}, drawing)])
     if writes := turn.scheduler.dispatcher.unapproved():
-        calls = [(j.record().tool, j.arguments, f"{j.id} has side effects") for j in writes]
+        calls = [(j.tool, j.arguments, f"{j.id} has side effects") for j in writes]
         return _request([job.key for job in writes], calls)
     return None
 

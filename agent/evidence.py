@@ -91,7 +91,7 @@ def _abridge(jobs: list[Job], evidence: Evidence, budget: int) -> list[Job]:
 
 def _body(job: Job, budget: int, seen: set[Hashable], final: bool) -> tuple[str, int]:
     """The rows that fit, with what was left out and how to get it."""
-    rows, tool = job.result.rows, job.record().tool
+    rows, tool = job.result.rows, job.tool
 
     def identity(row: Row) -> Hashable:
         return tool in _READERS, *row.items()

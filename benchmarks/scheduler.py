@@ -16,6 +16,8 @@ from langchain_core.outputs import ChatGenerationChunk
 
 from dagrep import FilesystemAgent
 
+CASES = [("chain", 1000), ("fan", 1000), ("random", 1000), ("random", 10_000), ("reads", 1000)]
+
 
 class WholeReplies(GenericFakeChatModel):
     async def _astream(self, *args, **kwargs):
@@ -23,7 +25,13 @@ class WholeReplies(GenericFakeChatModel):
 
 
 def plan(shape, size):
-    """Nodes that do next to nothing: each sorts the one row of the node that it depends on."""
+    """Nodes that do next to nothing: each reads one line, or sorts the one row of another."""
+    if shape == "reads":
+        reads = (
+            f'NODE: n{n}\nTOOL: head\nARGS: {{"path": "a.txt", "lines": {n + 1}}}'
+            for n in range(size)
+        )
+        return "\n\n".join(reads) + "\n\nANSWER: #n0.text"
     parent = {
         "chain": lambda n: n - 1,
         "fan": lambda n: 0,
@@ -49,7 +57,7 @@ async def per_node_ms(work, size):
 async def main(root):
     print("ms a node, with parsing, validation, the tool call and the events (median of 5)")
     print(f"{'shape':8}{'nodes':>7}{'run_plan':>10}{'graph':>8}")
-    for shape, size in (("chain", 1000), ("fan", 1000), ("random", 1000), ("random", 10_000)):
+    for shape, size in CASES:
         text = plan(shape, size)
         model = WholeReplies(messages=iter([text] * 5))
         agent = FilesystemAgent(root, model, max_nodes=size, max_plan_bytes=10**7)

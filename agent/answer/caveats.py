@@ -14,10 +14,10 @@ def caveat(
     """`shown` has the rows that the model saw of each cut result; the reader saw `tables`."""
     reasons = list(gaps)
     for job in dag.planned():
-        result, name = job.result, f"{job.id} ({job.record().tool})"
+        result, name = job.result, f"{job.id} ({job.tool})"
         # A later round may well have made up for a failed read, but never for a failed write.
         if job.status == "failed" and (job.round == dag.round or job.writes):
-            reasons.append(f"{name} failed: {markdown.inline(job.record().error)}")
+            reasons.append(f"{name} failed: {markdown.inline(job.error)}")
         elif not result.complete and all(s.result.complete for s in dag.sources(job)):
             why = markdown.inline("; ".join(result.notes[-2:]))
             reasons.append(f"{name} is incomplete: {why}")

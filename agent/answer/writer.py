@@ -85,7 +85,7 @@ class AnswerWriter:
 
     def table(self, job: Job, column: str | None = None, limit: int = markdown.MAX_ROWS) -> None:
         if job.status != "completed":
-            self.paragraph(f"({job.id} has no result: {markdown.inline(job.record().error)})")
+            self.paragraph(f"({job.id} has no result: {markdown.inline(job.error)})")
             return
         self.tables.add(job.key)
         result = job.result

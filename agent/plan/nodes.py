@@ -46,6 +46,7 @@ class Plan:
 
 
 _ID = re.compile(r"\w+(?:-\w+)*")
+_EXPRESSION = re.compile(r"[<>=!]|^\W*not\s", re.IGNORECASE)
 _NOTHING = {"none", "null", "nothing"}
 
 
@@ -55,9 +56,11 @@ def node_id(name: str) -> str:
 
 def ids_in(written: object) -> tuple[str, ...]:
     """The ids in `[node1, "#node2"]`, `$1.output`, `none` and the like."""
+    if written is None:
+        return ()
     if isinstance(written, list | tuple):
         written = " ".join(map(str, written))
-    text = re.sub(r"\.\w+|\s(#|//)\s.*|\(.*\)|\bN/A\b", "", "" if written is None else str(written))
+    text = re.sub(r"\.\w+|\s(#|//)\s.*|\(.*\)|\bN/A\b", "", str(written))
     text = re.sub(r"(?i)\bnode[ ]+(?=\d)|\band\b", lambda m: "" if m[0] == "and" else "node", text)
     names = (node_id(name) for name in _ID.findall(text))
     return tuple(dict.fromkeys(name for name in names if name.lower() not in _NOTHING))
@@ -77,7 +80,7 @@ def build_node(fields: dict[str, Any], place: str, problem: str | None = None) -
     sources: dict[str, str | None] = {}
     for key in ("for_each", "when", "unless"):
         named = ids_in(fields.get(key))
-        if len(named) > 1 or re.search(r"[<>=!]|^\W*not\s", str(fields.get(key)), re.IGNORECASE):
+        if len(named) > 1 or (named and _EXPRESSION.search(str(fields[key]))):
             problem = problem or f"{key.upper()} takes one reference such as #node1, nothing more"
         sources[key] = named[0] if named else None
     return Node(

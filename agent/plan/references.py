@@ -45,6 +45,8 @@ def split(
     text: str, ids: Container[str], columns_of: ColumnsOf = lambda _: ()
 ) -> list[str | Reference]:
     """Cut `text` into plain text and references, in one pass."""
+    if "#" not in text and "$" not in text:
+        return [text] if text else []
     parts: list[str | Reference] = []
     literal, position = "", 0
     while match := _CANDIDATE.search(text, position):

@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 # How long a stopped tool may take to hand over what it has.
 _GRACE_SECONDS = 5.0
+_FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,9 @@ class Builtin(Action):
         self.tool = tool
         self.name = tool.name
         self.description = tool.description
+        self._roles: dict[str, Role | None] = {
+            name: tool.arguments.role(name) for name in tool.arguments.model_fields
+        }
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -108,15 +112,24 @@ class Builtin(Action):
         return self.tool.arguments.parse(filled)
 
     async def run(self, arguments: Any, context: Context) -> Result:
+        if self._is_slight(arguments):
+            return self.tool.run(arguments, new_call(context.sandbox, context.settings))
         [result] = await self._in_time(lambda call: [self.tool.run(arguments, call)], context)
         return result
 
     def role(self, argument: str) -> Role | None:
-        role: Role | None = self.tool.arguments.role(argument)
-        return role
+        return self._roles.get(argument)
 
     def heavy(self, arguments: Any) -> bool:
         return self.tool.heavy(arguments)
+
+    def _is_slight(self, arguments: Any) -> bool:
+        """Whether it only rearranges a few rows, in less time than a thread takes to wake."""
+        inputs = [name for name, role in self._roles.items() if role not in (None, Role.COLUMN)]
+        return bool(inputs) and all(
+            self._roles[name] is Role.ROWS and len(getattr(arguments, name).rows) <= _FEW_ROWS
+            for name in inputs
+        )
 
     async def _in_time(
         self, work: Callable[[Call], list[Result]], context: Context

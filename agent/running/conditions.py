@@ -42,7 +42,7 @@ def gather(children: list[Job], notes: list[str]) -> Outcome:
     `notes` tell of items that were left out.
     """
     failed = [child for child in children if child.status != "completed"]
-    first = f"{failed[0].id}: {failed[0].record().error}" if failed else ""
+    first = f"{failed[0].id}: {failed[0].error}" if failed else ""
     if children and len(failed) == len(children):
         return Outcome("failed", error=f"all {len(children)} items failed; {first}")
     rows = [

@@ -128,6 +128,8 @@ class Dag:
         job.columns = columns
 
     def _references(self, job: Job, value: Any, bound: Mapping[str, str]) -> list[Reference]:
+        if not isinstance(value, str | list | dict):
+            return []
         ids = self.visible_ids(job)
         for reference in references_in(value, ids):
             if reference.id != ITEM or not job.node.for_each:

@@ -29,7 +29,7 @@ class Dispatcher:
         self.approved: dict[str, dict[str, Any]] = {}
         self.rejected: dict[str, str] = {}
         # Set whenever a job has ended, or there is nothing more to start.
-        self.progress = asyncio.Event()
+        self._progress = asyncio.Event()
         self._dag, self._executor, self._journal = dag, executor, journal
         self._settings, self._finished = settings, finished
         self._running: dict[Job, asyncio.Task[None]] = {}
@@ -39,6 +39,12 @@ class Dispatcher:
     @property
     def busy(self) -> bool:
         return self._due or bool(self._running)
+
+    async def until(self, enough: Callable[[], bool]) -> None:
+        """Wait for a condition that the end of a job may bring, or until nothing runs."""
+        while self.busy and not enough():
+            self._progress.clear()
+            await self._progress.wait()
 
     def put(self, job: Job) -> None:
         self.slots.put(job)
@@ -68,7 +74,7 @@ class Dispatcher:
 
     def _dispatch(self) -> None:
         self._due = False
-        self.progress.set()
+        self._progress.set()
         if self.paused or any(job.writes and not job.foregone for job in self._running):
             return
         stale = self._ranked_for != self._dag.declared
@@ -99,7 +105,7 @@ class Dispatcher:
     def announce(self, job: Job) -> None:
         if job.started_ms is None:
             job.started_ms = self._journal.now_ms()
-            self._journal.emit("tool_call", **job.record().model_dump())
+            self._journal.emit("tool_call", **job.fields())
 
     async def _run(self, job: Job) -> None:
         outcome = await self._executor.run(job)

@@ -96,30 +96,43 @@ class Job:
         self.arguments = self.foregone = self.outcome = self.children = None
         self.started_ms = self.duration_ms = None
 
+    @property
+    def tool(self) -> str:
+        return self.action.name if self.action else self.node.tool
+
+    @property
+    def error(self) -> str | None:
+        return self.outcome.error if self.outcome else self.problem
+
     def record(self, all_rows: bool = False) -> NodeRecord:
+        # Not validated, since that would copy each of a million rows.
+        return NodeRecord.model_construct(**self.fields(all_rows))
+
+    def fields(self, all_rows: bool = False) -> dict[str, Any]:
+        """The fields of its record, as events carry them."""
         result, completed = self.result, self.status == "completed"
         rounds = {id: int(key.partition(":")[0]) for id, key in self.inputs.items()}
-        return NodeRecord(
-            id=self.id,
-            round=self.round,
-            tool=self.action.name if self.action else self.node.tool,
-            args=self.args,
-            depends_on=list(self.inputs),
-            earlier={id: round for id, round in rounds.items() if round != self.round},
-            iteration=self.iteration,
-            status=self.status,
-            rows=result.rows if all_rows else [*map(_preview, result.rows[:PREVIEW_ROWS])],
-            total=len(result.rows) if completed else None,
-            complete=result.complete if completed else None,
-            notes=result.notes,
-            error=self.outcome.error if self.outcome else self.problem,
-            cached=result.cached,
-            items=None if self.children is None else len(self.children),
-            item=self.item and _preview(self.item),
-            retries=self.retries,
-            started_ms=self.started_ms,
-            duration_ms=self.duration_ms,
-        )
+        return {
+            "id": self.id,
+            "round": self.round,
+            "tool": self.tool,
+            "args": self.args,
+            "depends_on": list(self.inputs),
+            "earlier": {id: round for id, round in rounds.items() if round != self.round},
+            "iteration": self.iteration,
+            "status": self.status,
+            "rows": result.rows if all_rows else [*map(_preview, result.rows[:PREVIEW_ROWS])],
+            "total": len(result.rows) if completed else None,
+            "complete": result.complete if completed else None,
+            "notes": result.notes,
+            "error": self.error,
+            "cached": result.cached,
+            "items": None if self.children is None else len(self.children),
+            "item": self.item and _preview(self.item),
+            "retries": self.retries,
+            "started_ms": self.started_ms,
+            "duration_ms": self.duration_ms,
+        }
 
 
 def key_of(round: int, id: str) -> str:

@@ -1,6 +1,5 @@
 """Jobs as plain dicts, for checkpoints."""
 
-from dataclasses import asdict
 from typing import Any
 
 from dagrep.agent.plan.nodes import Node
@@ -11,7 +10,7 @@ Saved = dict[str, Any]
 
 
 def save_node(job: Job) -> Saved:
-    node = asdict(job.node) | {"depends_on": list(job.node.depends_on)}
+    node = vars(job.node) | {"depends_on": list(job.node.depends_on)}
     return {"node": node, "round": job.round, "iteration": job.iteration, "inputs": job.inputs}
 
 

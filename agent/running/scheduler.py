@@ -8,6 +8,7 @@ stays pending until the round is closed, so that the model can still replace it.
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from dagrep.agent.journal import Journal
@@ -23,6 +24,8 @@ from dagrep.agent.running.saved import Saved, load_outcome
 from dagrep.agent.settings import Settings
 from dagrep.tools.errors import ToolError
 from dagrep.tools.rows import Result
+
+_BATCH_SECONDS = 0.01
 
 
 class Scheduler:
@@ -73,7 +76,7 @@ class Scheduler:
             followers[:] = [twin for twin in followers if twin not in undone]
         twins = [twin for other in undone for twin in self._twins.pop(other, [])]
         job.outcome = Outcome("skipped", error="the model withdrew this node")
-        self._journal.emit("tool_result", **job.record().model_dump())
+        self._journal.emit("tool_result", **job.fields())
         for gone in (job, *children):
             self.dag.remove(gone)
         for other in resting[1:]:
@@ -86,9 +89,11 @@ class Scheduler:
 
     async def next_ended(self) -> list[Job]:
         """Wait for jobs to end. Empty when nothing more can run, or not without approval."""
-        while not self._ended and self.dispatcher.busy:
-            self.dispatcher.progress.clear()
-            await self.dispatcher.progress.wait()
+        await self.dispatcher.until(lambda: bool(self._ended))
+        # Each batch costs the caller a checkpoint, so quick jobs share one. No job waits for this.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_BATCH_SECONDS):
+                await self.drain()
         return self.take_ended()
 
     def take_ended(self) -> list[Job]:
@@ -96,8 +101,7 @@ class Scheduler:
         return ended
 
     async def drain(self) -> None:
-        while await self.next_ended():
-            pass
+        await self.dispatcher.until(lambda: False)
 
     def cancel(self) -> list[asyncio.Task[None]]:
         """Stop all work, and return the tasks that are winding down."""
@@ -110,7 +114,7 @@ class Scheduler:
             if not job.outcome:
                 status: NodeStatus = "failed" if job.problem else "skipped"
                 job.outcome = Outcome(status, error=job.problem or reason)
-                self._journal.emit("tool_result", **job.record().model_dump())
+                self._journal.emit("tool_result", **job.fields())
 
     def finish(self, job: Job, outcome: Outcome) -> None:
         for twin in self._twins.pop(job, []):
@@ -129,7 +133,7 @@ class Scheduler:
         if job.writes:
             self._first_callers.clear()  # the same call may now find something else
         self._ended.append(job)
-        self._journal.emit("tool_result", **job.record().model_dump())
+        self._journal.emit("tool_result", **job.fields())
         for dependent in [job.parent] if job.parent else self.dag.dependents(job):
             dependent.waiting.discard(job.key)
             if not job.parent:
@@ -141,7 +145,7 @@ class Scheduler:
         ended = {source.key for source in self.dag.sources(job) if source.outcome}
         job.waiting = set(job.inputs.values()) - ended
         job.released_by = max(self.dag.sources(job), key=_end_ms, default=None)
-        self._journal.emit("node_planned", **job.record().model_dump())
+        self._journal.emit("node_planned", **job.fields())
         self._consider(job)
 
     def _consider(self, job: Job) -> None:
