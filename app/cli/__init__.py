@@ -1,0 +1,31 @@
+"""The command line. Whatever is slow to import is imported by the command that needs it."""
+
+import atexit
+import gc
+import os
+import sys
+import threading
+from typing import NoReturn
+
+_PATIENCE_SECONDS = 3.0
+
+
+def main() -> NoReturn:
+    # Start-up makes a million objects that all stay, and looking them over again is wasted time.
+    gc.set_threshold(200_000)
+    from dagrep.cli import program, stopping
+
+    stopping.install()
+    code = program.execute(sys.argv[1:])
+    stopping.ignore()
+    gc.freeze()
+    _limit_wait_for_threads(code)
+    sys.exit(code)
+
+
+def _limit_wait_for_threads(code: int) -> None:
+    """Python waits for every thread before it exits, and a user's tool may never return."""
+    timer = threading.Timer(_PATIENCE_SECONDS, os._exit, [code])
+    timer.daemon = True
+    timer.start()
+    atexit.register(timer.cancel)  # runs once the threads have ended

@@ -1,0 +1,132 @@
+"""`dagrep QUESTION`: one question, and its answer."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dagrep.cli import options, stopping, streams
+from dagrep.cli.commands import COMMANDS, new_app
+from dagrep.cli.exits import Exit, UsageError
+
+if TYPE_CHECKING:
+    from dagrep.agent.engine import Engine
+    from dagrep.cli.display.view import View
+
+app = new_app()
+
+# The \b line keeps the formatter from wrapping the paragraph.
+_EPILOG = "\b\nCommands, each with its own --help:\n" + "\n".join(
+    f"  {name:6}{summary}" for name, summary in COMMANDS.items()
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        streams.out.print(f"dagrep {version('dagrep')}")
+        raise typer.Exit
+
+
+Question = Annotated[str | None, typer.Argument(metavar="QUESTION", help="In quotes.")]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Go on with an interrupted question. So does -c alone.")
+]
+Version = Annotated[
+    bool,
+    typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+]
+
+
+@app.command(epilog=_EPILOG)
+def ask(
+    question: Question = None,
+    paths: options.Paths = None,
+    model: options.Model = None,
+    continuing: options.Continue = False,
+    resume: Resume = False,
+    quiet: options.Quiet = False,
+    as_json: options.Json = False,
+    mode: options.Mode = None,
+    plan_only: options.PlanOnly = False,
+    review_plan: options.ReviewPlan = False,
+    max_rounds: options.MaxRounds = None,
+    deny: options.Deny = None,
+    allow: options.Allow = None,
+    include_ignored: options.IncludeIgnored = False,
+    tools: options.Tools = None,
+    write_tools: options.WriteTools = None,
+    version: Version = False,
+) -> Exit:
+    """Answer a question about a folder, with the evidence."""
+    if question and not paths and _is_folder(question, surely=resume):
+        question, paths = None, [question]
+    question = _checked(question, resume, may_resume=(resume or continuing) and not plan_only)
+
+    from dagrep.cli.display import choose_view
+    from dagrep.cli.display.endings import AnswerEnding, DraftEnding
+    from dagrep.cli.opening import open_engine
+
+    chosen = options.Options(
+        paths=paths,
+        model=model,
+        mode=mode,
+        max_rounds=max_rounds,
+        deny=deny,
+        allow=allow,
+        include_ignored=include_ignored,
+        review_plan=review_plan,
+        tools=tools,
+        write_tools=write_tools,
+    )
+    engine = open_engine(chosen)
+    ending = DraftEnding(quiet) if plan_only else AnswerEnding(engine.open().root)
+    view = choose_view(ending, quiet=quiet, as_json=as_json)
+    if question and plan_only:
+        return stopping.run(_draft(engine, chosen, question, continuing, view))
+    return stopping.run(_answer(engine, chosen, question, continuing or resume, view))
+
+
+def _is_folder(word: str, surely: bool) -> bool:
+    """Whether a lone argument is the PATH, as in `dagrep -c .`. A plain word is a question."""
+    return (surely or word in (".", "..") or os.sep in word) and os.path.isdir(word)
+
+
+def _checked(question: str | None, resume: bool, may_resume: bool) -> str | None:
+    if question is None and may_resume:
+        return None
+    if not question or not question.strip():
+        raise UsageError('There is no question. Ask one: dagrep "Where is main defined?" PATH')
+    if resume:
+        raise UsageError(f"--resume takes only a folder, not {question!r}. To follow up, use -c.")
+    # Bytes that are not UTF-8 arrive as surrogates, which no request or database takes.
+    return question.encode(errors="replace").decode()
+
+
+async def _answer(
+    engine: "Engine", chosen: options.Options, question: str | None, continuing: bool, view: "View"
+) -> Exit:
+    with stopping.blocking():
+        from dagrep.cli.session import Session
+
+    async with Session.open(engine, chosen, continuing) as session:
+        if question is None:
+            return await session.resume(view)
+        if continuing and session.conversation is None:
+            streams.complain(f"There is no conversation about {session.root} yet. This starts one.")
+        return await session.ask(question, view)
+
+
+async def _draft(
+    engine: "Engine", chosen: options.Options, question: str, continuing: bool, view: "View"
+) -> Exit:
+    from dagrep.cli.drafting import draft
+
+    history = []
+    if continuing:
+        from dagrep.cli.session import Session
+
+        async with Session.open(engine, chosen, continuing) as session:
+            history = await session.history()
+    return await draft(engine, history, question, view)

@@ -1,0 +1,44 @@
+"""`dagrep chat`: one question after another, in one conversation."""
+
+from dagrep.cli import options, stopping
+from dagrep.cli.commands import new_app
+from dagrep.cli.exits import Exit
+
+app = new_app()
+
+
+@app.command()
+def chat(
+    paths: options.Paths = None,
+    model: options.Model = None,
+    continuing: options.Continue = False,
+    quiet: options.Quiet = False,
+    mode: options.Mode = None,
+    review_plan: options.ReviewPlan = False,
+    max_rounds: options.MaxRounds = None,
+    deny: options.Deny = None,
+    allow: options.Allow = None,
+    include_ignored: options.IncludeIgnored = False,
+    tools: options.Tools = None,
+    write_tools: options.WriteTools = None,
+) -> Exit:
+    """Have a conversation about a folder. Ctrl-C stops an answer, and Ctrl-D leaves."""
+    from dagrep.cli.opening import open_engine
+
+    chosen = options.Options(
+        paths=paths,
+        model=model,
+        mode=mode,
+        max_rounds=max_rounds,
+        deny=deny,
+        allow=allow,
+        include_ignored=include_ignored,
+        review_plan=review_plan,
+        tools=tools,
+        write_tools=write_tools,
+    )
+    engine = open_engine(chosen)
+
+    from dagrep.cli.dialogue import converse  # slow, so a bad folder is reported first
+
+    return stopping.run(converse(engine, chosen, continuing, quiet))

@@ -1,0 +1,84 @@
+"""`dagrep run PLAN`: a plan that is already written. It never imports langgraph."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dagrep.cli import exits, options, stopping, streams
+from dagrep.cli.commands import new_app
+from dagrep.cli.exits import Exit
+
+if TYPE_CHECKING:
+    from dagrep.agent.engine import Engine
+    from dagrep.agent.plan.nodes import Plan
+    from dagrep.cli.display.view import View
+
+app = new_app()
+
+PlanFile = Annotated[str, typer.Argument(metavar="PLAN", help="A plan file, or - for stdin.")]
+
+
+@app.command()
+def run(
+    plan_file: PlanFile,
+    paths: options.Paths = None,
+    quiet: options.Quiet = False,
+    as_json: options.Json = False,
+    plan_only: options.PlanOnly = False,
+    deny: options.Deny = None,
+    allow: options.Allow = None,
+    include_ignored: options.IncludeIgnored = False,
+    tools: options.Tools = None,
+    model: options.Model = None,
+) -> Exit:
+    """Run a plan and print every row of its final nodes. Only `llm` nodes need a model."""
+    from dagrep.agent.settings import Settings
+    from dagrep.cli.display import choose_view
+    from dagrep.cli.display.endings import RowsEnding
+    from dagrep.cli.opening import open_engine
+    from dagrep.cli.plan_file import read_plan
+
+    plan = read_plan(plan_file, Settings.load().max_plan_bytes)
+    needs_model = any(node.tool.lower() == "llm" for node in plan.nodes)
+    chosen = options.Options(
+        paths=paths,
+        model=model,
+        deny=deny,
+        allow=allow,
+        include_ignored=include_ignored,
+        tools=tools,
+    )
+    engine = open_engine(chosen, needs_model=needs_model)
+    if plan_only:
+        return _check(engine, plan, as_json)
+    view = choose_view(RowsEnding(plan), quiet=quiet, as_json=as_json)
+    return stopping.run(_run(engine, plan, needs_model, view))
+
+
+async def _run(engine: "Engine", plan: "Plan", needs_model: bool, view: "View") -> Exit:
+    from dagrep.agent.run import run_plan
+    from dagrep.cli.opening import load_model
+
+    if needs_model:
+        load_model(engine)
+    return await view.watch(run_plan(engine, plan, view.show))
+
+
+def _check(engine: "Engine", plan: "Plan", as_json: bool) -> Exit:
+    from dagrep.agent.events import event
+    from dagrep.agent.plan.shape import draw_text
+    from dagrep.agent.record import RunRecord
+    from dagrep.agent.run import check_plan
+
+    nodes = check_plan(engine, plan)
+    record = RunRecord(
+        status="limit" if any(node.error for node in nodes) else "answered",
+        answer=draw_text(nodes),
+        latency_ms=0,
+        nodes=nodes,
+    )
+    if as_json:
+        streams.out.json(event("done", **record.model_dump()))
+    else:
+        streams.out.print(record.answer)
+    return exits.for_status(record.status)

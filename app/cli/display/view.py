@@ -1,0 +1,100 @@
+"""Following a run to its end, however it ends."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager, redirect_stdout
+
+from dagrep.agent.events import Event, event
+from dagrep.agent.record import RunRecord
+from dagrep.cli import exits
+from dagrep.cli.display.endings import Ending
+from dagrep.cli.display.figures import closing_line
+from dagrep.cli.display.progress import Progress
+from dagrep.cli.exits import Exit
+from dagrep.cli.streams import complain, err, one_line, out
+
+
+class View(ABC):
+    def __init__(self) -> None:
+        self.progress = Progress()
+
+    def show(self, event: Event) -> None:
+        self.progress.take(event)
+
+    async def watch(self, work: Awaitable[object]) -> Exit:
+        """Wait for `work`, which sends its events to `show`, and report how it ended."""
+        self.progress = Progress()
+        try:
+            # What a user's tool prints is no part of the answer.
+            with redirect_stdout(sys.stderr), self.following():
+                await work
+        except BaseException as error:
+            code, message = exits.explain(error)
+            if self.progress.record:  # the answer came, and something went wrong after it
+                self.finish(self.progress.record)
+            elif message:
+                self.break_off(message)
+            if message:
+                complain(message)
+            return code
+        record = self.progress.record
+        assert record, "a run ends with `done`"
+        self.finish(record)
+        if record.status == "error":
+            complain(record.answer)
+        return exits.for_status(record.status)
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        yield
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave the terminal to a prompt."""
+        yield
+
+    @abstractmethod
+    def finish(self, record: RunRecord) -> None: ...
+
+    @abstractmethod
+    def break_off(self, message: str) -> None:
+        """The run ended with no record."""
+
+
+class JsonView(View):
+    def show(self, event: Event) -> None:
+        super().show(event)
+        out.json(event)
+
+    def finish(self, record: RunRecord) -> None:
+        """`done` has said it all."""
+
+    def break_off(self, message: str) -> None:
+        out.json(event("error", message=message))
+        out.json(event("done", **self.progress.broken_off(message).model_dump()))
+
+
+class PlainView(View):
+    """Prints the result at the end, since a pipe cannot take back text after a `reset`."""
+
+    def __init__(self, ending: Ending, quiet: bool) -> None:
+        super().__init__()
+        self.ending, self._quiet = ending, quiet
+
+    def show(self, event: Event) -> None:
+        super().show(event)
+        if event["type"] == "warning":
+            self.remark(f"warning: {one_line(event['message'])}")
+
+    def remark(self, line: str) -> None:
+        err.print(line)
+
+    def finish(self, record: RunRecord) -> None:
+        if record.status != "error":
+            self.ending.print(record)
+            if not self._quiet:
+                self.remark(closing_line(record))
+
+    def break_off(self, message: str) -> None:
+        """Half an answer in a pipe would pass for a whole one."""

@@ -1,0 +1,59 @@
+"""From a command's options to an engine that is ready to answer."""
+
+import asyncio
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from dagrep.agent.engine import Engine
+from dagrep.agent.settings import Settings
+from dagrep.cli import stopping
+from dagrep.cli.exits import UsageError
+from dagrep.cli.options import Options
+from dagrep.cli.own_tools import load_tools
+from dagrep.cli.streams import one_line
+
+
+def open_engine(options: Options, *, needs_model: bool = True) -> Engine:
+    """Raises DagrepError for a bad folder, setting or tool. The model is not loaded yet."""
+    root = _only_root(options.paths or ["."])
+    given = options.overrides()
+    settings = Settings.load(**given)
+    # Globs add up: one more --deny must not lift the rules in DAGREP_DENY.
+    given["deny"] = (*settings.deny, *(options.deny or ()))
+    given["allow"] = (*settings.allow, *(options.allow or ()))
+    if needs_model:
+        from dagrep.agent.model.choice import configured_model
+
+        given["model"] = configured_model(settings) or "local"
+    tools, write_tools = load_tools(options.tools or ()), load_tools(options.write_tools or ())
+    engine = Engine(root, tools=tools, write_tools=write_tools, **given)
+    engine.open()
+    logger = logging.getLogger("dagrep")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_Notices()]
+    return engine
+
+
+def load_model(engine: Engine) -> None:
+    """In this thread and before any live view: a download shows progress, and Ctrl-C ends it."""
+    with stopping.blocking():
+        engine.models.load(asyncio.get_running_loop())
+
+
+def _only_root(paths: Sequence[str]) -> str:
+    if len(paths) > 1:
+        raise UsageError(
+            f"Only one folder can be searched, and {len(paths)} paths were given. "
+            "Name a folder that holds them all, and put a question in quotes."
+        )
+    return paths[0]
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # A live view replaces sys.stderr with a file that prints above it.
+        with suppress(OSError):
+            if sys.stderr:
+                sys.stderr.write(one_line(record.getMessage()) + "\n")

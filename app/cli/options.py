@@ -1,0 +1,82 @@
+"""The arguments and options that commands share."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+Paths = Annotated[
+    list[str] | None,
+    Argument(metavar="[PATH]", help="The folder. By default, the current one."),
+]
+Model = Annotated[
+    str | None,
+    Option("-m", "--model", metavar="MODEL", help="openai:NAME, another provider:NAME, or local."),
+]
+Continue = Annotated[
+    bool, Option("-c", "--continue", help="Continue the latest conversation about the folder.")
+]
+Quiet = Annotated[bool, Option("-q", "--quiet", help="Show no plan and no closing line.")]
+Json = Annotated[bool, Option("--json", help="Print the events as JSON Lines, `done` last.")]
+PlanOnly = Annotated[bool, Option("--plan-only", help="Print the plan and run nothing.")]
+Mode = Annotated[
+    Literal["plan", "iterative"] | None,
+    Option("--mode", metavar="MODE", help="plan (the default), or iterative: a tool-calling loop."),
+]
+MaxRounds = Annotated[
+    int | None, Option("--max-rounds", metavar="N", help="The most rounds of tool calls.")
+]
+Deny = Annotated[
+    list[str] | None, Option("--deny", metavar="GLOB", help="Withhold these files. Repeatable.")
+]
+Allow = Annotated[
+    list[str] | None,
+    Option("--allow", metavar="GLOB", help="Read these though they look secret. Repeatable."),
+]
+IncludeIgnored = Annotated[
+    bool, Option("--include-ignored", help="Also search what ignore files exclude.")
+]
+ReviewPlan = Annotated[bool, Option("--review-plan", help="Ask before each plan runs.")]
+Tools = Annotated[
+    list[str] | None,
+    Option("--tools", metavar="MODULE:NAME", help="Add your own LangChain tools. Repeatable."),
+]
+WriteTools = Annotated[
+    list[str] | None,
+    Option("--write-tools", metavar="MODULE:NAME", help="The same, for tools that need approval."),
+]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a command was told about the folder, the model and the tools."""
+
+    paths: Sequence[str] | None = None
+    model: str | None = None
+    mode: str | None = None
+    max_rounds: int | None = None
+    deny: Sequence[str] | None = None
+    allow: Sequence[str] | None = None
+    include_ignored: bool = False
+    review_plan: bool = False
+    tools: Sequence[str] | None = None
+    write_tools: Sequence[str] | None = None
+
+    def overrides(self) -> dict[str, Any]:
+        """The settings that an option replaces. The others are left to the environment."""
+        names = ("model", "mode", "max_rounds", "include_ignored", "review_plan")
+        given = {name: getattr(self, name) for name in names}
+        return {name: v for name, v in given.items() if v is not None and v is not False}
+
+    def permissions(self) -> str:
+        """The options that decide what a run may read and do, as they would be typed."""
+        words = []
+        for name in ("deny", "allow", "tools", "write_tools", "include_ignored", "review_plan"):
+            flag, given = f"--{name.replace('_', '-')}", getattr(self, name)
+            if given is True:
+                words.append(flag)
+            elif given:
+                words += [word for value in sorted(given) for word in (flag, value)]
+        return shlex.join(words)

@@ -1,0 +1,102 @@
+"""Questions about one folder, each run through the graph and saved in its conversation."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from typing import Any, Self
+
+from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
+
+from dagrep.agent.engine import Engine
+from dagrep.cli import streams
+from dagrep.cli.display.view import View
+from dagrep.cli.exits import Exit, UsageError
+from dagrep.cli.opening import load_model
+from dagrep.cli.options import Options
+from dagrep.cli.review import decide
+from dagrep.conversations import Conversation, Conversations, StoreError
+from dagrep.graphs.driver import stream_events
+from dagrep.graphs.wiring import build_graph
+
+
+class Session:
+    def __init__(self, engine: Engine, store: Conversations, permissions: str) -> None:
+        self.root = engine.open().root
+        # None until the first question of a new one.
+        self.conversation: Conversation | None = None
+        self._engine, self._store, self._permissions = engine, store, permissions
+        self._graph = build_graph(engine, store.checkpointer)
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, engine: Engine, options: Options, continuing: bool) -> AsyncIterator[Self]:
+        async with AsyncExitStack() as stack:
+            try:
+                store = await stack.enter_async_context(Conversations.open(engine.settings.home))
+            except StoreError as error:
+                if continuing:
+                    raise
+                streams.complain(f"This conversation will not be saved. {error}")
+                store = await stack.enter_async_context(Conversations.open(None))
+            session = cls(engine, store, options.permissions())
+            if continuing:
+                session.conversation = await store.latest([session.root])
+            yield session
+
+    async def ask(self, question: str, view: View) -> Exit:
+        load_model(self._engine)
+        if self.conversation is None:
+            self.conversation = await self._store.create([self.root], question)
+        async with self._store.hold(self.conversation.thread_id):
+            return await view.watch(self._run({"messages": [HumanMessage(question)]}, view))
+
+    async def resume(self, view: View) -> Exit:
+        """Go on with a question that was killed, cancelled or left waiting for approval."""
+        if self.conversation:
+            async with self._store.hold(self.conversation.thread_id):
+                state = await self._graph.aget_state(self._config())
+                if state.tasks:
+                    self._require_permissions(dict(state.metadata or {}))
+                    load_model(self._engine)
+                    return await view.watch(self._run(None, view))
+        raise UsageError(f"There is no unfinished question about {self.root}. Ask one.")
+
+    async def history(self) -> list[BaseMessage]:
+        if self.conversation is None:
+            return []
+        async with self._store.hold(self.conversation.thread_id):
+            return list((await self._graph.aget_state(self._config())).values.get("messages", []))
+
+    async def _run(self, input: Any, view: View) -> None:
+        assert self.conversation
+        thread_id = self.conversation.thread_id
+
+        async def approve(request: dict[str, Any]) -> list[dict[str, Any]]:
+            # It blocks the loop, on which nothing runs while the graph is paused.
+            with view.paused():
+                return decide(request)
+
+        await self._store.touch(thread_id)
+        with self._store.explained():
+            events = stream_events(self._graph, input, self._config(), approve)
+            async with aclosing(events):
+                async for event in events:
+                    view.show(event)
+                    streams.out.check()
+        await self._store.compact(thread_id)
+
+    def _config(self) -> RunnableConfig:
+        assert self.conversation
+        return {
+            "configurable": {"thread_id": self.conversation.thread_id},
+            "metadata": {"permissions": self._permissions},  # saved with each checkpoint
+        }
+
+    def _require_permissions(self, metadata: dict[str, Any]) -> None:
+        """Else a forgotten --deny would show a file, and a forgotten tool would fail its node."""
+        saved = metadata.get("permissions", self._permissions)
+        if saved != self._permissions:
+            raise UsageError(
+                f"That question was asked with {saved or 'no options for files or tools'}. "
+                "Give the same to go on with it."
+            )

@@ -1,0 +1,207 @@
+"""Conversations on disk: LangGraph's checkpoints, and a table that says what each is about."""
+
+import asyncio
+import json
+import logging
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import aiosqlite
+from filelock import FileLock, Timeout
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+from dagrep.agent.errors import SetupError
+
+logger = logging.getLogger(__name__)
+
+FORMAT = 1
+
+_FILE = "conversations.db"
+_BUSY_SECONDS = 10.0
+_TITLE_CHARS = 80
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS conversations (
+    thread_id TEXT PRIMARY KEY,
+    roots TEXT NOT NULL,
+    title TEXT NOT NULL,
+    created REAL NOT NULL,
+    updated REAL NOT NULL
+);
+PRAGMA user_version = {FORMAT};
+"""
+
+
+class StoreError(SetupError):
+    """The store cannot be read or written. It is left as it is."""
+
+
+@dataclass(frozen=True)
+class Conversation:
+    thread_id: str
+    roots: tuple[Path, ...]
+    title: str
+    # Seconds since the epoch.
+    created: float
+    updated: float
+
+
+class Conversations:
+    """Several processes may share one store. Compile the graph with its `checkpointer`."""
+
+    def __init__(self, connection: aiosqlite.Connection, folder: Path | None) -> None:
+        self.checkpointer = AsyncSqliteSaver(connection)
+        self._connection, self._folder = connection, folder
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, home: Path | None) -> AsyncIterator[Self]:
+        """The store under `home`, or with None one that lasts only while it is open."""
+        folder = home and home.expanduser() / "conversations"
+        async with AsyncExitStack() as stack:
+            with _explained(folder):
+                file = await asyncio.to_thread(_private_file, folder) if folder else ":memory:"
+                connection = aiosqlite.connect(file, timeout=_BUSY_SECONDS)
+                store = cls(await stack.enter_async_context(connection), folder)
+                await store._set_up()
+            yield store
+
+    async def create(self, roots: Sequence[Path], title: str) -> Conversation:
+        now = time.time()
+        new = Conversation(uuid4().hex, tuple(roots), _short(title), now, now)
+        values = (new.thread_id, _key(roots), new.title, now, now)
+        await self._execute("INSERT INTO conversations VALUES (?, ?, ?, ?, ?)", *values)
+        return new
+
+    async def latest(self, roots: Sequence[Path]) -> Conversation | None:
+        return next(iter(await self.list(roots, limit=1)), None)
+
+    async def list(
+        self, roots: Sequence[Path] | None = None, limit: int = -1
+    ) -> Sequence[Conversation]:
+        """Those about `roots`, or all of them, the most recently used first."""
+        rows = await self._execute(
+            "SELECT thread_id, roots, title, created, updated FROM conversations "
+            "WHERE roots = coalesce(?, roots) ORDER BY updated DESC, rowid DESC LIMIT ?",
+            None if roots is None else _key(roots),
+            limit,
+        )
+        return [Conversation(id, tuple(map(Path, json.loads(key))), *r) for id, key, *r in rows]
+
+    async def rename(self, thread_id: str, title: str) -> None:
+        statement = "UPDATE conversations SET title = ? WHERE thread_id = ?"
+        await self._execute(statement, _short(title), thread_id)
+
+    async def touch(self, thread_id: str) -> None:
+        statement = "UPDATE conversations SET updated = ? WHERE thread_id = ?"
+        await self._execute(statement, time.time(), thread_id)
+
+    async def delete(self, thread_id: str) -> None:
+        async with self.hold(thread_id):
+            for table in ("writes", "checkpoints", "conversations"):
+                await self._execute(f"DELETE FROM {table} WHERE thread_id = ?", thread_id)
+
+    async def compact(self, thread_id: str) -> None:
+        """After a finished question. Its last checkpoint holds every message, so keep only that."""
+        for table in ("writes", "checkpoints"):
+            await self._execute(
+                f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_id != (SELECT "
+                "max(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = '')",
+                thread_id,
+                thread_id,
+            )
+
+    @asynccontextmanager
+    async def hold(self, thread_id: str) -> AsyncIterator[None]:
+        """Run a question inside this. Two at once would fork the thread, and one would be lost."""
+        notice = "Waiting for another dagrep that is answering in this conversation."
+        with self.explained():
+            async with self._locked(thread_id, notice):
+                try:
+                    yield
+                finally:  # a save that was cancelled halfway would block every other process
+                    await self._connection.commit()
+
+    def explained(self) -> AbstractContextManager[None]:
+        """Turns the errors of `checkpointer` into StoreError."""
+        return _explained(self._folder, errors=(sqlite3.Error,))
+
+    async def _set_up(self) -> None:
+        # SQLite does not wait when two processes switch a new file to WAL at once.
+        async with self._locked("setup"):
+            [(version,)] = await self._execute("PRAGMA user_version")
+            if version > FORMAT:
+                raise SetupError(
+                    f"A newer dagrep wrote the conversations in {self._folder} (format {version}). "
+                    "Upgrade, or set DAGREP_HOME to another folder."
+                )
+            await self.checkpointer.setup()
+            # This always writes, so a read-only store shows before any question is asked.
+            await self._connection.executescript(_SCHEMA)
+
+    async def _execute(self, statement: str, *values: object) -> Sequence[Any]:
+        with _explained(self._folder):
+            async with self.checkpointer.lock:
+                rows = await self._connection.execute_fetchall(statement, values)
+                await self._connection.commit()
+        return tuple(rows)
+
+    @asynccontextmanager
+    async def _locked(self, name: str, notice: str | None = None) -> AsyncIterator[None]:
+        """A lock of the system's, which a killed process cannot keep."""
+        if self._folder is None:
+            yield
+            return
+        lock = FileLock(self._folder / f"{name}.lock")
+        while not self._acquire(lock):
+            if notice:
+                logger.info(notice)
+            notice = None
+            await asyncio.sleep(0.05)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _acquire(self, lock: FileLock) -> bool:
+        with _explained(self._folder):
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                return False
+        return True
+
+
+def _private_file(folder: Path) -> Path:
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder / _FILE
+
+
+def _key(roots: Sequence[Path]) -> str:
+    return json.dumps(sorted(map(str, roots)))
+
+
+def _short(title: str) -> str:
+    return " ".join(title.split())[:_TITLE_CHARS]
+
+
+@contextmanager
+def _explained(
+    folder: Path | None, errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
+) -> Iterator[None]:
+    try:
+        yield
+    except errors as error:
+        damaged = type(error) is sqlite3.DatabaseError
+        step = f"Move {_FILE} away" if damaged else "Check its permissions and free space"
+        reason = getattr(error, "strerror", None) or error
+        raise StoreError(
+            f"Cannot keep conversations in {folder}: {reason}. "
+            f"{step}, or set DAGREP_HOME to another folder."
+        ) from error
