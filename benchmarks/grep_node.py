@@ -37,7 +37,7 @@ def timed(job: Job) -> tuple[float, float]:
 
 
 def compare(label: str, ours: Job, bare: Job, turns: int) -> None:
-    print(f"{label}: {ours():,} rows, ripgrep {bare():,}")  # also warms the page cache
+    print(f"{label}: {ours():,} rows against {bare():,}")  # also warms the page cache
     times = [(timed(ours), timed(bare)) for _ in range(turns)]
     for index, clock in enumerate(("wall", "CPU")):
         pairs = [(a[index], b[index]) for a, b in times]

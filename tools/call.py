@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from dagrep.tools.sandbox import Sandbox
 
+# After a stop, how long the files already known to match may take to give their rows.
+GRACE_SECONDS = 0.1
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -50,3 +53,19 @@ class Call:
         finally:
             with self._lock:
                 self._stoppers.remove(stopper)
+
+    @contextmanager
+    def with_grace(self) -> Iterator["Call"]:
+        """A call that stops a moment after this one does."""
+        later = Call(self.sandbox, self.limits)
+        timer = threading.Timer(GRACE_SECONDS, later.stop)
+
+        def count_down() -> None:
+            if timer.ident is None:  # a call may be stopped twice
+                timer.start()
+
+        try:
+            with self.stopping(count_down):
+                yield later
+        finally:
+            timer.cancel()

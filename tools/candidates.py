@@ -7,7 +7,7 @@ is returned: it only nominates files, and those are then opened safely and searc
 import os
 import re
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import chain
@@ -22,6 +22,10 @@ FEW_FILES = 64
 _COMMAND_LINE_BYTES = 24_000 if os.name == "nt" else 100_000
 _FIRST_SHARE_FILES = 2_000
 _PLAIN_PATH = re.compile(r"[\w./+=@-]+", re.ASCII)
+_NOT_PLAIN = re.compile(r"[^\w./-]")
+
+# The only files that can match, as names by the prefix of their folder.
+Shortlist = Mapping[str, set[str]]
 
 
 @dataclass
@@ -29,7 +33,7 @@ class _Share:
     """What one process searches."""
 
     paths: list[str] = field(default_factory=list)
-    excluded: list[str] = field(default_factory=list)
+    globs: list[str] = field(default_factory=list)
     size: int = 0
     files: int = 0
 
@@ -41,13 +45,28 @@ class _Share:
     def exclude(self, path: str) -> None:
         # This only saves reading, so a name that would need escaping can go without.
         if self.size < _COMMAND_LINE_BYTES and _PLAIN_PATH.fullmatch(path):
-            self.excluded.append(f"--glob=!/{path}")
+            self.globs.append(f"--glob=!/{path}")
             self.size += len(path) + 20
+
+    def pick(self, prefix: str, name: str) -> None:
+        """Search one file by way of its folder, so that a binary one is treated as in a walk."""
+        if self.paths[-1:] != [f"./{prefix}"]:
+            self.add(prefix, 0)
+        glob = _NOT_PLAIN.sub(_in_a_glob, prefix + name)
+        self.globs.append(f"--glob=/{glob}")
+        self.size += len(glob.encode()) + 20
+
+
+def _in_a_glob(found: re.Match[str]) -> str:
+    """A character as itself, or if it cannot be written, as any."""
+    return f"\\{found[0]}" if found[0].isprintable() else "?" * len(os.fsencode(found[0]))
 
 
 class Candidates:
-    def __init__(self, out: Collector, query: Query) -> None:
+    def __init__(self, out: Collector, query: Query, shortlist: Shortlist | None = None) -> None:
+        """A `shortlist` saves reading the other files, and changes nothing else."""
         self._out = out
+        self._shortlist = shortlist
         self._query = query
         # The names in scope, by folder. Few folders have a match, so only those get a set.
         self._listed: dict[str, list[str]] = defaultdict(list)
@@ -69,10 +88,14 @@ class Candidates:
         yield from sorted({listing.prefix + name for listing in first for name in listing.files})
 
     def _screen(self, listings: Iterable[Listing]) -> Iterator[str]:
+        if self._shortlist is None:
+            shares = self._shares(listings)
+        else:
+            shares = self._short_shares(listings, self._shortlist)
         with ExitStack() as stack:
             running = None
             # The walk prepares the next share while ripgrep searches the last.
-            for share in self._shares(listings):
+            for share in shares:
                 if self._out.done():
                     break
                 started = stack.enter_context(self._start(share))
@@ -101,10 +124,27 @@ class Candidates:
         if share.paths:
             yield share
 
+    def _short_shares(self, listings: Iterable[Listing], shortlist: Shortlist) -> Iterator[_Share]:
+        share = _Share()
+        for listing in listings:
+            if listing.prefix not in shortlist:
+                continue
+            for name in shortlist[listing.prefix].intersection(listing.files):
+                self._listed[listing.prefix].append(name)
+                if listing.whole:
+                    share.pick(listing.prefix, name)
+                else:
+                    share.add(listing.prefix + name, 1)
+                if share.size > _COMMAND_LINE_BYTES:
+                    yield share
+                    share = _Share()
+        if share.paths:
+            yield share
+
     def _start(self, share: _Share) -> Ripgrep:
         # Counts, unlike names alone, end in a line end, and so arrive as they are found.
         flags = ["--count", "--max-count=1", "--line-buffered", "--max-depth=1"]
-        return Ripgrep(self._out.call, self._query, [*flags, *share.excluded, "--", *share.paths])
+        return Ripgrep(self._out.call, self._query, [*flags, *share.globs, "--", *share.paths])
 
     def _nominated(self, search: Ripgrep) -> Iterator[str]:
         for name, _ in search.records():

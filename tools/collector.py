@@ -37,6 +37,14 @@ class Collector:
         self._notes: dict[str, None] = {}
         self._remarks: dict[Remark, dict[str, str]] = defaultdict(dict)
 
+    def fork(self, call: Call, columns: tuple[str, ...]) -> "Collector":
+        """A collector without rows that starts with what has been noted so far."""
+        fork = Collector(call, columns)
+        fork.complete = self.complete and not self.call.stopped()
+        fork._notes.update(self._notes)
+        fork._remarks.update({remark: dict(paths) for remark, paths in self._remarks.items()})
+        return fork
+
     def done(self) -> bool:
         """Whether further work is pointless."""
         return self.full or self.call.stopped()

@@ -1,8 +1,7 @@
 """grep."""
 
-import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from itertools import islice
 from operator import itemgetter
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -11,7 +10,7 @@ from pydantic import Field, model_validator
 
 from dagrep.tools.arguments import Arguments
 from dagrep.tools.call import Call
-from dagrep.tools.candidates import Candidates
+from dagrep.tools.candidates import Candidates, Shortlist
 from dagrep.tools.collector import Collector
 from dagrep.tools.definition import Columns, Tool
 from dagrep.tools.errors import ToolError
@@ -24,9 +23,7 @@ from dagrep.tools.rows import Result
 from dagrep.tools.scope import Scope
 from dagrep.tools.text import TextFile
 from dagrep.tools.values import type_column
-
-# After a stop, how long the files already known to match may take to give their rows.
-GRACE_SECONDS = 0.1
+from dagrep.tools.walk import Listing
 
 _SNIPPET_COLUMNS = ("snippet", "start_line", "end_line")
 
@@ -83,18 +80,28 @@ class GrepArguments(Arguments):
         flags = {"--crlf": True, "--ignore-case": self.ignore_case, "--word-regexp": self.word}
         return Query(self.pattern.regex(literal=self.literal), tuple(filter(flags.get, flags)))
 
+    def listings(self, scope: Scope) -> Iterator[Listing]:
+        return scope.contents(None if self.recursive else 1, self.glob)
+
 
 def grep(arguments: GrepArguments, call: Call) -> Result:
-    out = Collector(call, arguments.columns())
-    query = arguments.query()
-    candidates = Candidates(out, query)
-    with Scope(out, arguments.path) as scope:
-        listings = scope.contents(None if arguments.recursive else 1, arguments.glob)
-        with closing(candidates.among(listings)) as paths:
-            while not out.done() and (batch := list(islice(paths, batch_size()))):
-                # To name a file that was withheld for its content would tell that it matched.
-                opened = (scope.open(path, quietly=candidates.screened) for path in sorted(batch))
-                _search(arguments, query, out, filter(None, opened))
+    with Scope(Collector(call, arguments.columns()), arguments.path) as scope:
+        return grep_among(arguments, scope, arguments.listings(scope))
+
+
+def grep_among(
+    arguments: GrepArguments,
+    scope: Scope,
+    listings: Iterator[Listing],
+    shortlist: Shortlist | None = None,
+) -> Result:
+    out, query = scope.out, arguments.query()
+    candidates = Candidates(out, query, shortlist)
+    with closing(candidates.among(listings)) as paths:
+        while not out.done() and (batch := list(islice(paths, batch_size()))):
+            # To name a file that was withheld for its content would tell that it matched.
+            opened = (scope.open(path, quietly=candidates.screened) for path in sorted(batch))
+            _search(arguments, query, out, filter(None, opened))
     out.rows.sort(key=itemgetter("path"))
     for name in arguments.groups():
         type_column(out.rows, name)
@@ -110,7 +117,7 @@ def _search(
         files = [file for file in opened if stack.enter_context(file).is_text]
         if not files:
             return
-        batch = Batch(out, stack.enter_context(_with_grace(out.call)), query, files)
+        batch = Batch(out, stack.enter_context(out.call.with_grace()), query, files)
         for row in stack.enter_context(closing(_rows(arguments, batch))):
             if not out.add(row):
                 break
@@ -122,23 +129,6 @@ def _rows(arguments: GrepArguments, batch: Batch) -> Rows:
     if groups := arguments.groups():
         return batch.captures(groups, arguments.context)
     return batch.lines(arguments.context)
-
-
-@contextmanager
-def _with_grace(call: Call) -> Iterator[Call]:
-    """A call that stops a moment after this one does."""
-    later = Call(call.sandbox, call.limits)
-    timer = threading.Timer(GRACE_SECONDS, later.stop)
-
-    def count_down() -> None:
-        if timer.ident is None:  # a call may be stopped twice
-            timer.start()
-
-    try:
-        with call.stopping(count_down):
-            yield later
-    finally:
-        timer.cancel()
 
 
 def _explain_absence(arguments: GrepArguments, out: Collector, candidates: Candidates) -> None:

@@ -54,6 +54,11 @@ def group_names(regex: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, _GROUP_OR_SKIPPED.findall(regex))))
 
 
+def without_names(regex: str) -> str:
+    """It matches the same, and can stand beside another that uses the same group names."""
+    return _GROUP_OR_SKIPPED.sub(lambda found: "(" if found[1] else found[0], regex)
+
+
 def _render(part: str | Data, literal: bool) -> str:
     if isinstance(part, str):
         # ripgrep reads patterns a line each, and would take a second line for an alternative.

@@ -40,6 +40,12 @@ class Scope:
     def __exit__(self, *_: object) -> None:
         self.opener.close()
 
+    def fork(self, out: Collector) -> "Scope":
+        """For another thread to open the files that this scope has listed."""
+        fork = Scope(out, self._targets)
+        fork._only_file = self._only_file
+        return fork
+
     def entries(self, depth: int | None, filters: tuple[str, ...] | None) -> Iterator[Listing]:
         """For tools that list names. Overlapping targets repeat listings."""
         selection = None if filters is None else Selection(filters, contents=False)

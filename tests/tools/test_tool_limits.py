@@ -93,7 +93,7 @@ def test_max_result_mb(folder, tool, written):
 def test_a_stop_ends_the_walk_and_keeps_the_hits_so_far(folder, processes, monkeypatch):
     folder.write({f"{n // 10:02}/{n}": "hit\n" for n in range(600)})
     monkeypatch.setattr("dagrep.tools.candidates._FIRST_SHARE_FILES", 10)
-    monkeypatch.setattr("dagrep.tools.grep.GRACE_SECONDS", 60)
+    monkeypatch.setattr("dagrep.tools.call.GRACE_SECONDS", 60)
     call, scanned, scan = folder.call(), [], Opener.scan
 
     def scan_until_stopped(self, prefix):
