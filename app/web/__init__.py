@@ -1,0 +1,1 @@
+"""What dagrep adds to an HTTP server."""
