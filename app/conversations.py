@@ -56,13 +56,14 @@ class Conversations:
 
     def __init__(self, connection: aiosqlite.Connection, folder: Path | None) -> None:
         self.checkpointer = AsyncSqliteSaver(connection)
+        self.durable = folder is not None
         self._connection, self._folder = connection, folder
 
     @classmethod
     @asynccontextmanager
     async def open(cls, home: Path | None) -> AsyncIterator[Self]:
         """The store under `home`, or with None one that lasts only while it is open."""
-        folder = home and home.expanduser() / "conversations"
+        folder = home and _folder_in(home)
         async with AsyncExitStack() as stack:
             with _explained(folder):
                 file = await asyncio.to_thread(_private_file, folder) if folder else ":memory:"
@@ -175,6 +176,10 @@ class Conversations:
             except Timeout:
                 return False
         return True
+
+
+def _folder_in(home: Path) -> Path:
+    return home.expanduser() / "conversations"
 
 
 def _private_file(folder: Path) -> Path:

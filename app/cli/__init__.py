@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 import threading
 from typing import NoReturn
@@ -13,11 +14,17 @@ _PATIENCE_SECONDS = 3.0
 def main() -> NoReturn:
     # Start-up makes a million objects that all stay, and looking them over again is wasted time.
     gc.set_threshold(200_000)
-    from dagrep.cli import program, stopping
+    from dagrep.cli import stopping
 
-    stopping.install()
-    code = program.execute(sys.argv[1:])
-    stopping.ignore()
+    try:
+        stopping.install()
+        from dagrep.cli import program
+
+        code = program.execute(sys.argv[1:])
+        stopping.ignore()
+    except KeyboardInterrupt:  # before there was anything to stop, or while saying that it stopped
+        stopping.ignore()
+        code = 128 + signal.SIGINT
     gc.freeze()
     _limit_wait_for_threads(code)
     sys.exit(code)

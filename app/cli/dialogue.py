@@ -1,6 +1,5 @@
 """The loop of `dagrep chat`: read a line, answer it."""
 
-import io
 import re
 import sys
 from asyncio import CancelledError
@@ -24,12 +23,11 @@ _PROMPT = "> "
 async def converse(engine: Engine, options: Options, continuing: bool, quiet: bool) -> Exit:
     """A person sees each failure as it comes. A script is told the worst by the exit code."""
     interactive = bool(sys.stdin) and sys.stdin.isatty()
-    if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(errors="replace")
     worst = Exit.ANSWERED
     async with Session.open(engine, options, continuing) as session:
         load_model(engine)
         if interactive:
+            session.way_back = "/resume goes on."
             _greet(session)
         while (line := _read(interactive)) not in (None, "/exit", "/quit"):
             code = await _respond(session, line, quiet) if line else Exit.ANSWERED

@@ -7,23 +7,20 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-Paths = Annotated[
-    list[str] | None,
-    Argument(metavar="[PATH]", help="The folder. By default, the current one."),
-]
+Paths = Annotated[list[str] | None, Argument(metavar="[PATH]", hidden=True)]
 Model = Annotated[
     str | None,
     Option("-m", "--model", metavar="MODEL", help="openai:NAME, another provider:NAME, or local."),
 ]
 Continue = Annotated[
-    bool, Option("-c", "--continue", help="Continue the latest conversation about the folder.")
+    bool, Option("-c", "--continue", help="Continue the folder's latest conversation.")
 ]
 Quiet = Annotated[bool, Option("-q", "--quiet", help="Show no plan and no closing line.")]
 Json = Annotated[bool, Option("--json", help="Print the events as JSON Lines, `done` last.")]
 PlanOnly = Annotated[bool, Option("--plan-only", help="Print the plan and run nothing.")]
 Mode = Annotated[
     Literal["plan", "iterative"] | None,
-    Option("--mode", metavar="MODE", help="plan (the default), or iterative: a tool-calling loop."),
+    Option("--mode", metavar="MODE", help="plan (the default) or iterative."),
 ]
 MaxRounds = Annotated[
     int | None, Option("--max-rounds", metavar="N", help="The most rounds of tool calls.")

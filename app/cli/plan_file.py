@@ -29,6 +29,8 @@ def read_plan(name: str, max_bytes: int) -> Plan:
 
 
 def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return data.decode("utf-32", "replace")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", "replace")
     if b"\0" in data:  # UTF-16 with no mark: the zeros are the high bytes of ASCII

@@ -24,9 +24,9 @@ def execute(arguments: Sequence[str]) -> int:
         if message:
             streams.complain(message)
             if "--json" in arguments:
-                from dagrep.agent.events import event
+                from dagrep.cli.display.view import JsonView
 
-                streams.out.json(event("error", message=message))
+                JsonView().break_off(message)
         return code
 
 
@@ -41,7 +41,7 @@ def _invoke(arguments: list[str]) -> int:
         with command.make_context(title, arguments) as context:
             return int(command.invoke(context))
     except typer.TyperException as error:
-        reason = error.format_message().rstrip(".")
+        reason = error.format_message().replace("Value error, ", "").rstrip(".")
         raise exits.UsageError(f"{reason}. See `{title} --help`.") from error
 
 

@@ -30,7 +30,6 @@ def decide(request: Payload) -> list[Payload]:
                 for action in actions:
                     decisions.append(_ask_about(action))
         except EOFError:
-            err.print()
             why = "the input ended before an answer"
     if rest := actions[len(decisions) :]:
         names = ", ".join(dict.fromkeys(map(_name, rest)))
@@ -40,6 +39,7 @@ def decide(request: Payload) -> list[Payload]:
 
 def _ask_about(action: Payload) -> Payload:
     args = action["args"]
+    _drop_typed_ahead()
     _show(action, args)
     while True:
         choice = _read(f"Run {_name(action)}? [a]pprove, [e]dit, [r]eject: ").strip().lower()
@@ -56,6 +56,14 @@ def _ask_about(action: Payload) -> Payload:
                 complain(f"That edit was not taken: {error}")
             else:
                 _show(action, args)
+
+
+def _drop_typed_ahead() -> None:
+    """A "y" that was typed or pasted before the question is no answer to it."""
+    if sys.platform != "win32":
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 def _name(action: Payload) -> str:
@@ -102,6 +110,12 @@ def _in_editor(text: str, name: str) -> str | None:
 
 def _read(prompt: str) -> str:
     err.write(prompt)
-    if not (line := sys.stdin.readline()):
+    line = ""
+    try:
+        line = sys.stdin.readline()
+    finally:
+        if not line:  # after Ctrl-C or Ctrl-D the cursor is still behind the prompt
+            err.print()
+    if not line:
         raise EOFError
     return line.rstrip("\r\n")

@@ -25,6 +25,8 @@ class Session:
         # None until the first question of a new one.
         self.conversation: Conversation | None = None
         self._engine, self._store, self._permissions = engine, store, permissions
+        # Said after an interruption.
+        self.way_back = "To go on, run it again with -c in place of the question."
         self._graph = build_graph(engine, store.checkpointer)
 
     @classmethod
@@ -39,6 +41,8 @@ class Session:
                 streams.complain(f"This conversation will not be saved. {error}")
                 store = await stack.enter_async_context(Conversations.open(None))
             session = cls(engine, store, options.permissions())
+            if not store.durable:
+                session.way_back = ""
             if continuing:
                 session.conversation = await store.latest([session.root])
             yield session
@@ -48,7 +52,8 @@ class Session:
         if self.conversation is None:
             self.conversation = await self._store.create([self.root], question)
         async with self._store.hold(self.conversation.thread_id):
-            return await view.watch(self._run({"messages": [HumanMessage(question)]}, view))
+            work = self._run({"messages": [HumanMessage(question)]}, view)
+            return await view.watch(work, self.way_back)
 
     async def resume(self, view: View) -> Exit:
         """Go on with a question that was killed, cancelled or left waiting for approval."""
@@ -58,7 +63,7 @@ class Session:
                 if state.tasks:
                     self._require_permissions(dict(state.metadata or {}))
                     load_model(self._engine)
-                    return await view.watch(self._run(None, view))
+                    return await view.watch(self._run(None, view), self.way_back)
         raise UsageError(f"There is no unfinished question about {self.root}. Ask one.")
 
     async def history(self) -> list[BaseMessage]:

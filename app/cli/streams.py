@@ -83,6 +83,8 @@ out, err = Stream(), Stream()
 
 def connect() -> None:
     codecs.register_error("dagrep.spell", _spell_unencodable)
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
     out.connect(sys.stdout)
     err.connect(sys.stderr)
 

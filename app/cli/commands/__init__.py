@@ -1,6 +1,9 @@
 """One module for each command. `--help` imports them, so they import little at the top."""
 
+from typing import Any
+
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 DEFAULT = "ask"
 COMMANDS = {
@@ -10,10 +13,18 @@ COMMANDS = {
 }
 
 
+class Command(TyperCommand):
+    """Writes arguments as their metavars say. typer would write `{PLAN} [[PATH]]...`."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = [param for param in self.params if isinstance(param, TyperArgument)]
+        return ["[OPTIONS]", *(str(argument.metavar) for argument in arguments)]
+
+
 def new_app() -> typer.Typer:
     # Plain help, since importing rich would double the time that it takes.
     return typer.Typer(
         add_completion=False,
         rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 80},
     )

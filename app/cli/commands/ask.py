@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dagrep.cli import options, stopping, streams
-from dagrep.cli.commands import COMMANDS, new_app
+from dagrep.cli.commands import COMMANDS, Command, new_app
 from dagrep.cli.exits import Exit, UsageError
 
 if TYPE_CHECKING:
@@ -29,9 +29,9 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-Question = Annotated[str | None, typer.Argument(metavar="QUESTION", help="In quotes.")]
+Question = Annotated[str | None, typer.Argument(metavar="QUESTION", hidden=True)]
 Resume = Annotated[
-    bool, typer.Option("--resume", help="Go on with an interrupted question. So does -c alone.")
+    bool, typer.Option("--resume", help="Finish an interrupted question, as -c alone does.")
 ]
 Version = Annotated[
     bool,
@@ -39,7 +39,7 @@ Version = Annotated[
 ]
 
 
-@app.command(epilog=_EPILOG)
+@app.command(cls=Command, epilog=_EPILOG)
 def ask(
     question: Question = None,
     paths: options.Paths = None,
@@ -59,9 +59,10 @@ def ask(
     write_tools: options.WriteTools = None,
     version: Version = False,
 ) -> Exit:
-    """Answer a question about a folder, with the evidence."""
+    """Answer a QUESTION, in quotes, about the folder PATH (by default, this one)."""
     if question and not paths and _is_folder(question, surely=resume):
-        question, paths = None, [question]
+        paths = [question]
+        question = None
     question = _checked(question, resume, may_resume=(resume or continuing) and not plan_only)
 
     from dagrep.cli.display import choose_view

@@ -1,13 +1,13 @@
 """`dagrep chat`: one question after another, in one conversation."""
 
 from dagrep.cli import options, stopping
-from dagrep.cli.commands import new_app
+from dagrep.cli.commands import Command, new_app
 from dagrep.cli.exits import Exit
 
 app = new_app()
 
 
-@app.command()
+@app.command(cls=Command)
 def chat(
     paths: options.Paths = None,
     model: options.Model = None,
@@ -22,7 +22,10 @@ def chat(
     tools: options.Tools = None,
     write_tools: options.WriteTools = None,
 ) -> Exit:
-    """Have a conversation about a folder. Ctrl-C stops an answer, and Ctrl-D leaves."""
+    """Have a conversation about the folder PATH (by default, this one).
+
+    Ctrl-C stops an answer, and Ctrl-D leaves.
+    """
     from dagrep.cli.opening import open_engine
 
     chosen = options.Options(

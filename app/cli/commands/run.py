@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dagrep.cli import exits, options, stopping, streams
-from dagrep.cli.commands import new_app
+from dagrep.cli.commands import Command, new_app
 from dagrep.cli.exits import Exit
 
 if TYPE_CHECKING:
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 app = new_app()
 
-PlanFile = Annotated[str, typer.Argument(metavar="PLAN", help="A plan file, or - for stdin.")]
+PlanFile = Annotated[str, typer.Argument(metavar="PLAN", hidden=True)]
 
 
-@app.command()
+@app.command(cls=Command)
 def run(
     plan_file: PlanFile,
     paths: options.Paths = None,
@@ -31,7 +31,10 @@ def run(
     tools: options.Tools = None,
     model: options.Model = None,
 ) -> Exit:
-    """Run a plan and print every row of its final nodes. Only `llm` nodes need a model."""
+    """Run the file PLAN (- for stdin) on the folder PATH (by default, this one).
+
+    Prints its ANSWER, or else every row of its final nodes. Only `llm` nodes need a model.
+    """
     from dagrep.agent.settings import Settings
     from dagrep.cli.display import choose_view
     from dagrep.cli.display.endings import RowsEnding

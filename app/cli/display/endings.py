@@ -90,11 +90,17 @@ class RowsEnding(Ending):
                 err.print(f"{node.id}: no rows")
 
 
+def _with_whole_path(row: Row) -> Row:
+    """A line break in a file's name would read as the start of another row."""
+    path = row.get("path")
+    return {**row, "path": path.translate(_CELL_ESCAPES)} if isinstance(path, str) else row
+
+
 def _lines(rows: list[Row]) -> Iterator[str]:
     """One column as it is, lines of files as grep prints them, and anything else as a table."""
     columns = columns_of(rows)
     if len(columns) == 1 or set(columns) - {"section"} == _LINE_COLUMNS:
-        yield from map(row_text, rows)
+        yield from (row_text(_with_whole_path(row)) for row in rows)
         return
     table = [columns, *([value_text(row.get(name)) for name in columns] for row in rows)]
     cells = [[cell.translate(_CELL_ESCAPES) for cell in line] for line in table]

@@ -9,7 +9,8 @@ from typing import ClassVar
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.markdown import Markdown, TableElement
+from rich.markdown import CodeBlock, Markdown, TableElement
+from rich.syntax import Syntax
 from rich.table import Table
 
 from dagrep.agent.record import Citation
@@ -39,13 +40,27 @@ class _FoldedTable(TableElement):
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for table in super().__rich_console__(console, options):
-            for column in table.columns if isinstance(table, Table) else ():
-                column.overflow = "fold"
+            if isinstance(table, Table):
+                for column in table.columns:
+                    column.overflow = "fold"
+                table.show_edge = False  # the edges are blank lines, on top of the usual ones
             yield table
 
 
+class _BareCode(CodeBlock):
+    """rich would add a blank line above and below, and a margin that is copied with the code."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        code = str(self.text).rstrip()
+        yield Syntax(code, self.lexer_name, theme=self.theme, word_wrap=True)
+
+
 class Answer(Markdown):
-    elements: ClassVar = Markdown.elements | {"table_open": _FoldedTable}
+    elements: ClassVar = Markdown.elements | {
+        "table_open": _FoldedTable,
+        "fence": _BareCode,
+        "code_block": _BareCode,
+    }
 
     def __init__(self, text: str, links: Mapping[str, str] = {}) -> None:
         super().__init__("", code_theme="ansi_dark")

@@ -22,8 +22,11 @@ class View(ABC):
     def show(self, event: Event) -> None:
         self.progress.take(event)
 
-    async def watch(self, work: Awaitable[object]) -> Exit:
-        """Wait for `work`, which sends its events to `show`, and report how it ended."""
+    async def watch(self, work: Awaitable[object], way_back: str = "") -> Exit:
+        """Wait for `work`, which sends its events to `show`, and report how it ended.
+
+        `way_back` tells the person how to go on after an interruption.
+        """
         self.progress = Progress()
         try:
             # What a user's tool prints is no part of the answer.
@@ -31,6 +34,8 @@ class View(ABC):
                 await work
         except BaseException as error:
             code, message = exits.explain(error)
+            if code is Exit.INTERRUPTED and way_back and not self.progress.record:
+                message = f"{message} {way_back}"
             if self.progress.record:  # the answer came, and something went wrong after it
                 self.finish(self.progress.record)
             elif message:
@@ -94,7 +99,7 @@ class PlainView(View):
         if record.status != "error":
             self.ending.print(record)
             if not self._quiet:
-                self.remark(closing_line(record))
+                self.remark("\n" * (out.isatty() and err.isatty()) + closing_line(record))
 
     def break_off(self, message: str) -> None:
         """Half an answer in a pipe would pass for a whole one."""
