@@ -45,11 +45,11 @@ def apply(turn: Turn, asked: Payload) -> None:
     if not asked["keys"]:
         _apply_to_plan(turn, asked["decisions"][0])
         return
-    for key, decision in zip(asked["keys"], asked["decisions"], strict=True):
-        if decision["type"] == "reject":
-            turn.scheduler.dispatcher.rejected[key] = _rejection(decision)
-        else:
-            turn.scheduler.dispatcher.approved[key] = decision["args"]
+    shown = [action["args"] for action in asked["request"]["action_requests"]]
+    for key, args, decision in zip(asked["keys"], shown, asked["decisions"], strict=True):
+        rejected = decision["type"] == "reject"
+        verdict = {"rejection": _rejection(decision)} if rejected else {"args": decision["args"]}
+        turn.scheduler.dispatcher.decisions[key] = {"shown": args, **verdict}
 
 
 def _apply_to_plan(turn: Turn, decision: Payload) -> None:

@@ -18,6 +18,7 @@ from dagrep.agent.running.actions import Context
 from dagrep.agent.running.dag import Dag
 from dagrep.agent.running.executor import Executor
 from dagrep.agent.running.scheduler import Scheduler
+from dagrep.agent.running.tracing import Tracer
 from dagrep.agent.settings import Settings
 from dagrep.tools.errors import ToolError
 from dagrep.tools.sandbox import Sandbox
@@ -36,7 +37,8 @@ class Run:
         self.journal = Journal(elapsed_ms)
         self.dag = Dag(engine.actions)
         context = Context(sandbox, settings, {}, self._ask)
-        self.executor = Executor(context, self.journal, engine.breakers)
+        self.tracer = Tracer(self.dag, self.journal)
+        self.executor = Executor(context, self.journal, self.tracer, engine.breakers)
         self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)
         self.writer = AnswerWriter(self.dag, self.journal)
         self.route: Route | None = None
@@ -97,6 +99,7 @@ class Run:
 
     async def cancel(self) -> None:
         await asyncio.gather(*self.scheduler.cancel(), return_exceptions=True)
+        await self.tracer.end_rounds()
 
     async def _ask(self, prompt: str, config: "RunnableConfig") -> tuple[str, bool]:
         from langchain_core.messages import HumanMessage, SystemMessage

@@ -145,8 +145,7 @@ class Turn(Run):
             "round": self.dag.round,
             "whole": self.scheduler.dispatcher.plan_is_whole,
             "nodes": [save_node(job) for job in self.dag.planned()],
-            "approved": dict(self.scheduler.dispatcher.approved),
-            "rejected": dict(self.scheduler.dispatcher.rejected),
+            "decisions": dict(self.scheduler.dispatcher.decisions),
             "exchanges": [exchange.save() for exchange in self.transcript.exchanges],
             "warnings": list(self.journal.warnings),
             "gaps": list(self.journal.gaps),
@@ -165,8 +164,7 @@ class Turn(Run):
         self.journal.gaps = list(saved["gaps"])
         scheduler = self.scheduler
         scheduler.saved = dict(saved["outcomes"])
-        scheduler.dispatcher.approved = dict(saved["approved"])
-        scheduler.dispatcher.rejected = dict(saved["rejected"])
+        scheduler.dispatcher.decisions = dict(saved["decisions"])
         self.journal.listen(lambda _: None)  # these events were sent the first time
         for round in range(1, min(saved["round"], _MOST_ROUNDS) + 1):
             scheduler.open_round()

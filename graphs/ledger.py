@@ -14,15 +14,20 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointMetadata, e
 _CHECKPOINTER = "__pregel_checkpointer"
 
 
+def checkpointer(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+    """The one in use, which may be a parent graph's or a server's."""
+    saver = config.get("configurable", {}).get(_CHECKPOINTER)
+    return saver if isinstance(saver, BaseCheckpointSaver) else None
+
+
 async def claim(config: RunnableConfig, name: str, blocking: bool) -> bool:
     """Record `name` and return True, unless it was recorded before."""
-    configurable = config.get("configurable", {})
-    saver: BaseCheckpointSaver[Any] | None = configurable.get(_CHECKPOINTER)
-    if not isinstance(saver, BaseCheckpointSaver):
+    saver = checkpointer(config)
+    if saver is None:
         return True  # without checkpoints there is no resume
     place: RunnableConfig = {
         "configurable": {
-            "thread_id": configurable["thread_id"],
+            "thread_id": config["configurable"]["thread_id"],
             "checkpoint_ns": f"dagrep_write:{name}",
         }
     }

@@ -3,6 +3,7 @@
 from langgraph.types import interrupt
 
 from dagrep.agent import approval, steps
+from dagrep.agent.errors import SetupError
 from dagrep.agent.iterative import iterate
 from dagrep.agent.running.saved import Saved
 from dagrep.agent.turn import Step, Turn
@@ -28,7 +29,13 @@ async def task_fetching_unit(visit: Visit) -> Step:
         progress = await visit.checkpointed(next_batch)
         if visit.turn is None:  # a replay
             visit.saved |= progress | {"outcomes": visit.saved["outcomes"] | progress["outcomes"]}
+    await visit.turn.tracer.end_rounds()
     visit.asking = approval.pending(visit.turn)
+    if visit.asking and not visit.can_pause:
+        raise SetupError(
+            "The run must pause for approval, and that needs a checkpointer. "
+            "Pass one, or turn off approve_writes and review_plan."
+        )
     if visit.asking:
         return "approve"
     return "iterative" if visit.turn.route == "iterative" else "joiner"
@@ -61,4 +68,5 @@ async def approve(visit: Visit) -> Step:
 async def _with_results(visit: Visit) -> Turn:
     turn = await visit.resume()
     await turn.scheduler.drain()  # after a resume, results too large to save are made again
+    await turn.tracer.end_rounds()
     return turn

@@ -34,6 +34,10 @@ class Visit:
         self._config, self._runtime, self._context = get_config(), get_runtime(), copy_context()
         self._message_id = str(uuid4())
 
+    @property
+    def can_pause(self) -> bool:
+        return ledger.checkpointer(self._config) is not None
+
     async def begin(self) -> Turn:
         """A new turn. Whatever an earlier question left unfinished is dropped."""
         if abandoned := self._parking.adopt(self.saved.get("token", "")):

@@ -11,6 +11,7 @@ from dagrep.agent.running.executor import Executor
 from dagrep.agent.running.job import Job, Outcome
 from dagrep.agent.running.slots import Slots
 from dagrep.agent.settings import Settings
+from dagrep.tools.rows import value_text
 
 
 class Dispatcher:
@@ -25,9 +26,9 @@ class Dispatcher:
         self.slots = Slots(settings.max_parallel)
         self.plan_is_whole = False
         self.paused = False
-        # By the key of each write: the arguments that a person approved, or why they did not.
-        self.approved: dict[str, dict[str, Any]] = {}
-        self.rejected: dict[str, str] = {}
+        # By the key of each write: the arguments that a person was `shown`, and either the `args`
+        # that they approved or their `rejection`.
+        self.decisions: dict[str, dict[str, Any]] = {}
         # Set whenever a job has ended, or there is nothing more to start.
         self._progress = asyncio.Event()
         self._dag, self._executor, self._journal = dag, executor, journal
@@ -69,8 +70,12 @@ class Dispatcher:
     def unapproved(self) -> list[Job]:
         if not self._settings.approve_writes:
             return []
-        decided = self.approved.keys() | self.rejected.keys()
-        return [job for job in self.slots.writes if job.key not in decided]
+        return [job for job in self.slots.writes if not self._decision(job)]
+
+    def _decision(self, job: Job) -> dict[str, Any]:
+        """It holds only for what was shown, and a resume may find that the input has changed."""
+        decision = self.decisions.get(job.key, {})
+        return decision if decision.get("shown") == job.arguments else {}
 
     def _dispatch(self) -> None:
         self._due = False
@@ -83,20 +88,22 @@ class Dispatcher:
             self.slots.rank(passes.prioritize(self._dag))
         while job := self.slots.take():
             self._start(job)
-        writes = self.slots.writes
-        if (
-            writes
-            and self.plan_is_whole
-            and not self._running
-            and writes[0] not in self.unapproved()
-        ):
-            job = writes.pop(0)
-            if job.key in self.rejected:
-                self.wake()
-                self._finished(job, Outcome("skipped", error=self.rejected[job.key]))
-            else:
-                job.arguments = self.approved.get(job.key, job.arguments)
-                self._start(job)
+        if self.slots.writes and self.plan_is_whole and not self._running:
+            self._start_write()
+
+    def _start_write(self) -> None:
+        decision = self._decision(self.slots.writes[0])
+        if self._settings.approve_writes and not decision:
+            return
+        job = self.slots.writes.pop(0)
+        if "rejection" in decision:
+            self.wake()
+            self._finished(job, Outcome("skipped", error=decision["rejection"]))
+            return
+        if decision and decision["args"] != job.arguments:
+            job.args = job.arguments = decision["args"]
+            job.notes = (f"the user edited the arguments into {value_text(job.args)}",)
+        self._start(job)
 
     def _start(self, job: Job) -> None:
         self.announce(job)
@@ -109,6 +116,7 @@ class Dispatcher:
 
     async def _run(self, job: Job) -> None:
         outcome = await self._executor.run(job)
+        outcome.result.notes += job.notes
         if self._running.get(job) is asyncio.current_task():  # else it was stopped meanwhile
             del self._running[job]
             self.slots.release(job)

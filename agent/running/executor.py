@@ -9,7 +9,7 @@ from dagrep.agent.journal import Journal
 from dagrep.agent.retry import Breaker, retrying
 from dagrep.agent.running.actions import Context
 from dagrep.agent.running.job import Job, Outcome
-from dagrep.agent.running.tracing import traced
+from dagrep.agent.running.tracing import Tracer
 from dagrep.tools.errors import ToolError
 from dagrep.tools.rows import Result
 
@@ -25,24 +25,29 @@ async def _always(key: str) -> bool:
 
 
 class Executor:
-    def __init__(self, context: Context, journal: Journal, breakers: Mapping[str, Breaker]) -> None:
+    def __init__(
+        self, context: Context, journal: Journal, tracer: Tracer, breakers: Mapping[str, Breaker]
+    ) -> None:
         # Durably records that a write starts, and answers False if it had started before.
         self.claim: Callable[[str], Awaitable[bool]] = _always
         self._context = context
         self._journal = journal
+        self._tracer = tracer
         self._breakers = breakers
 
     async def run(self, job: Job) -> Outcome:
-        async with traced(job, self._journal.config) as span:
-            context = replace(self._context, config=span.config)
-            try:
-                span.outcome = job.foregone or Outcome("completed", await self._call(job, context))
-            except (ToolError, DagrepError) as error:
-                span.outcome = Outcome("failed", error=str(error))
-            except Exception as error:  # one broken tool must not hang the plan
-                logger.debug("%s failed", job.key, exc_info=True)
-                span.outcome = Outcome("failed", error=f"{type(error).__name__}: {error}")
-            return span.outcome
+        outcome = None
+        try:
+            context = replace(self._context, config=await self._tracer.start(job))
+            outcome = job.foregone or Outcome("completed", await self._call(job, context))
+        except (ToolError, DagrepError) as error:
+            outcome = Outcome("failed", error=str(error))
+        except Exception as error:  # one broken tool must not hang the plan
+            logger.debug("%s failed", job.key, exc_info=True)
+            outcome = Outcome("failed", error=f"{type(error).__name__}: {error}")
+        finally:
+            await self._tracer.end(job, outcome)
+        return outcome
 
     async def _call(self, job: Job, context: Context) -> Result:
         action = job.action

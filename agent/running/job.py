@@ -61,6 +61,8 @@ class Job:
     waiting: set[str] = field(default_factory=set)
     # The validated arguments, once every reference is filled in.
     arguments: Any = None
+    # Notes for its result, from before the call.
+    notes: tuple[str, ...] = ()
     # An outcome that is known without calling the tool.
     foregone: Outcome | None = None
     outcome: Outcome | None = None

@@ -218,9 +218,13 @@ class Scheduler:
 
     def _recall(self, job: Job) -> Outcome | None:
         saved = self.saved.get(job.key)
-        if not saved or (self._changed & set(job.inputs.values()) and not job.writes):
+        outcome = load_outcome(saved) if saved else None
+        if not outcome or self._changed.isdisjoint(job.inputs.values()):
+            return outcome
+        if not job.writes:
             return None
-        return load_outcome(saved)
+        notes = [*outcome.result.notes, "it ran before its input changed, and was not run again"]
+        return replace(outcome, result=replace(outcome.result, notes=notes, complete=False))
 
 
 def _end_ms(job: Job) -> float:

@@ -1,0 +1,62 @@
+"""Each program in examples/, run with a scripted model."""
+
+import io
+import runpy
+from pathlib import Path
+
+import pytest
+
+from support.mock_openai import tool_calls
+from support.plans import node
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+PORT = node("node1", "grep", pattern="^port") + "ANSWER: #node1.text"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(name, *arguments, typed=""):
+        monkeypatch.setattr("sys.argv", [name, *map(str, arguments)])
+        monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_every_example_has_a_test():
+    assert all(f"test_{example.stem}" in globals() for example in EXAMPLES.glob("*.py"))
+
+
+def test_subgraph(run, mock, project, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (other / "app.ini").write_text("port = 9090\n")
+    mock.says(PORT, PORT)
+    assert run("subgraph.py", "Port?", project, other) == "port = 8080\nport = 9090\nThey differ.\n"
+
+
+def relay(request):
+    return f"The files say: {request['messages'][-1]['content']}"
+
+
+def test_as_tool(run, mock, project):
+    mock.says(tool_calls(("ask_files", {"question": "Port?"})), PORT, relay)
+    assert run("as_tool.py", "Port?", project) == "The files say: port = 8080\n"
+
+
+def test_subagent(run, mock, project):
+    task = {"subagent_type": "files", "description": "Port?"}
+    mock.says(tool_calls(("task", task)), PORT, relay)
+    assert run("subagent.py", "Port?", project) == "The files say: port = 8080\n"
+
+
+def test_own_tools(run, mock, project):
+    plan = (
+        node("node1", "grep", pattern="TODO", mode="files")
+        + node("node2", "owner", for_each="#node1", path="#item.path")
+        + node("node3", "file_ticket", for_each="#node2", team="#item.team", title="#item.path")
+    )
+    mock.says(plan, "One ticket is filed.")
+    output = run("own_tools.py", "File the TODOs.", project, typed="n\ny\n")
+    assert output.count("Filed for") == 1
+    assert "Filed for platform: src/server.py\nOne ticket is filed." in output
