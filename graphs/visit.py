@@ -42,6 +42,9 @@ class Visit:
         """A new turn. Whatever an earlier question left unfinished is dropped."""
         if abandoned := self._parking.adopt(self.saved.get("token", "")):
             await abandoned.cancel()
+        # The question keeps its context, since the reply to a pause need not repeat it.
+        chosen = self._runtime.context  # which may be that of a parent graph
+        self.saved = {"context": chosen.model_dump()} if isinstance(chosen, Context) else {}
         return self._attach(await self._new_turn(0.0))
 
     async def resume(self) -> Turn:
@@ -73,7 +76,7 @@ class Visit:
         turn = self.turn
         assert turn
         if turn.record is None:
-            saved = turn.save() | {"asking": self.asking}
+            saved = turn.save() | {"asking": self.asking, "context": self.saved.get("context", {})}
             # A person may take days, and meanwhile the folder changes: nothing stays live.
             token = "" if self.asking else self._parking.park(turn)
             return Command(goto=step, update={"turn": saved | {"token": token}})
@@ -82,9 +85,7 @@ class Visit:
         return Command(goto=step, update={"messages": [answer], "turn": None})
 
     async def _new_turn(self, elapsed_ms: float) -> Turn:
-        settings, chosen = self._engine.settings, self._runtime.context
-        if isinstance(chosen, Context):  # and not the context of a parent graph
-            settings = chosen.narrow(settings)
+        settings = Context(**self.saved.get("context", {})).narrow(self._engine.settings)
         sandbox = await self._engine.sandbox()
         return Turn(self._engine, sandbox, settings, self.state["messages"], elapsed_ms)
 
