@@ -8,7 +8,7 @@ import sys
 import threading
 from typing import NoReturn
 
-_PATIENCE_SECONDS = 3.0
+_PATIENCE_SECONDS = 1.0
 
 
 def main() -> NoReturn:
