@@ -25,14 +25,17 @@ class Failure(DagrepError):
 
 
 class Breaker:
-    """Opens after too many failures in a row. After a pause it lets one call through."""
+    """Opens after too many failures in a row. After a pause it lets one call through.
+
+    Calls that were in flight together fail for one reason, such as a rate limit, and count once.
+    """
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self.last_reason = ""
         self._settings = settings
         self._failures = 0
-        self._closed_until = 0.0
+        self._last_failure = self._closed_until = 0.0
 
     @property
     def open(self) -> bool:
@@ -49,8 +52,10 @@ class Breaker:
     def succeeded(self) -> None:
         self._failures = 0
 
-    def failed(self, reason: str) -> None:
-        self._failures += 1
+    def failed(self, reason: str, started: float) -> None:
+        if started >= self._last_failure:
+            self._failures += 1
+            self._last_failure = time.monotonic()
         self.last_reason = reason
         self._pause()
 
@@ -70,12 +75,13 @@ async def retrying(
     """Call `attempt(0)`, then `attempt(1)` and so on while its failure is a passing one."""
     number = 0
     while breaker.admits():
+        started = time.monotonic()
         try:
             value = await attempt(number)
         except Failure as failure:
             if not failure.passing:
                 raise
-            breaker.failed(str(failure))
+            breaker.failed(str(failure), started)
             number += 1
             if breaker.open:
                 break

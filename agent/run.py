@@ -114,9 +114,16 @@ class Run:
         return reply.text, reply.cut
 
 
-async def run_plan(engine: Engine, plan: Plan, listener: Listener | None = None) -> RunRecord:
-    """Run a whole plan with no planner and no joiner. The record has every row."""
+async def run_plan(
+    engine: Engine, plan: Plan, listener: Listener | None = None, *, every_row: bool = True
+) -> RunRecord:
+    """Run a whole plan with no planner and no joiner.
+
+    The record has every row. Without `every_row`, only the final nodes are sure to be whole.
+    """
     settings = engine.settings
+    if every_row:
+        settings = settings.model_copy(update={"passes": settings.passes - {"push_down"}})
     _check_size(plan, settings)
     writers = {name.lower() for name, action in engine.actions.items() if action.writes}
     if settings.approve_writes and any(node.tool.lower() in writers for node in plan.nodes):
@@ -140,7 +147,7 @@ async def run_plan(engine: Engine, plan: Plan, listener: Listener | None = None)
         run.show_results(limit=50)
     if doubt:
         run.journal.warn(f"ANSWER was not filled in, because {doubt}.")
-    if partial := caveat(run.dag, {}, (), ()):
+    if partial := caveat(run.dag, {}, {}, ()):
         run.writer.paragraph(partial)
     failed = any(job.status == "failed" for job in run.dag.jobs.values())
     return run.finish("limit" if failed else "answered", all_rows=True)

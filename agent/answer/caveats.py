@@ -1,6 +1,6 @@
 """The line that says an answer is partial, whatever the model wrote."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from dagrep.agent.answer import markdown
 from dagrep.agent.running.dag import Dag
@@ -9,9 +9,9 @@ _MOST = 3
 
 
 def caveat(
-    dag: Dag, shown: Mapping[str, int], tables: Container[str], gaps: Sequence[str]
+    dag: Dag, shown: Mapping[str, int], tables: Mapping[str, int], gaps: Sequence[str]
 ) -> str | None:
-    """`shown` has the rows that the model saw of each cut result; the reader saw `tables`."""
+    """Of each cut result, the model saw the rows in `shown` and the reader those in `tables`."""
     reasons = list(gaps)
     for job in dag.planned():
         result, name = job.result, f"{job.id} ({job.tool})"
@@ -21,7 +21,7 @@ def caveat(
         elif not result.complete and all(s.result.complete for s in dag.sources(job)):
             why = markdown.inline("; ".join(result.notes[-2:]))
             reasons.append(f"{name} is incomplete: {why}")
-        elif job.key in shown and job.key not in tables:
+        elif job.key in shown and tables.get(job.key) != len(result.rows):
             reasons.append(
                 f"the model saw {shown[job.key]:,} of {len(result.rows):,} rows of {name}"
             )

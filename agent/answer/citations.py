@@ -9,6 +9,7 @@ from dagrep.agent.running.dag import Dag
 
 _TOKEN = re.compile(r"[^\s`'\"(\[<|*,;=]+$")
 _EXTENSION = re.compile(r"\.([A-Za-z]\w{0,9})$")
+_PATH = re.compile(r"(?:[\w.-]+/)+[A-Z][\w-]*")  # src/Makefile, but not the image library/redis:7
 # host:port has the same shape as path:line.
 _HOST_ENDINGS = {"ai", "app", "cloud", "co", "com", "corp", "de", "dev", "edu", "example", "gov"}
 _HOST_ENDINGS |= {"internal", "io", "lan", "local", "localhost", "net", "org", "svc", "test", "uk"}
@@ -29,7 +30,10 @@ class Checker:
             if {first, last} <= self._lines[path]:
                 return Citation(path=path, line=first, verified=True)
         extension = _EXTENSION.search(written)
-        if candidates or (extension and extension[1].lower() not in _HOST_ENDINGS):
+        is_file = (
+            extension[1].lower() not in _HOST_ENDINGS if extension else _PATH.fullmatch(written)
+        )
+        if candidates or is_file:
             return Citation(path=next(iter(candidates), written), line=first, verified=False)
         return None
 

@@ -34,8 +34,8 @@ class AnswerWriter:
             self._journal.emit("reset")
         self.text = ""
         self.citations: list[Citation] = []
-        # The keys of the jobs whose tables the reader sees.
-        self.tables: set[str] = set()
+        # By the key of each job whose table the reader sees: how many of its rows.
+        self.tables: dict[str, int] = {}
         self._checker = Checker(self._dag)
         self._line, self._sent, self._gap, self._fenced = "", 0, "", False
 
@@ -87,8 +87,8 @@ class AnswerWriter:
         if job.status != "completed":
             self.paragraph(f"({job.id} has no result: {markdown.inline(job.error)})")
             return
-        self.tables.add(job.key)
         result = job.result
+        self.tables[job.key] = min(limit, len(result.rows))
         self.paragraph(markdown.table(result, [column] if column else (), limit))
         for row in [] if column else result.rows[:limit]:
             if isinstance(path := row.get("path"), str) and isinstance(

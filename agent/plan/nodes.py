@@ -63,12 +63,14 @@ def ids_in(written: object) -> tuple[str, ...]:
     text = re.sub(r"\.\w+|\s(#|//)\s.*|\(.*\)|\bN/A\b", "", str(written))
     text = re.sub(r"(?i)\bnode[ ]+(?=\d)|\band\b", lambda m: "" if m[0] == "and" else "node", text)
     names = (node_id(name) for name in _ID.findall(text))
-    return tuple(dict.fromkeys(name for name in names if name.lower() not in _NOTHING))
+    meant = (name for name in names if name.lower() not in _NOTHING or f"#{name}" in text)
+    return tuple(dict.fromkeys(meant))
 
 
 def build_node(fields: dict[str, Any], place: str, problem: str | None = None) -> Node:
     """A node from the fields of any plan form, under their JSON names."""
-    ids = ids_in(fields.get("id"))
+    # With its mark, even "nothing" is a name.
+    ids = ids_in(f"#{fields['id']}") if fields.get("id") is not None else ()
     tool = _ID.search(str(fields.get("tool") or ""))
     args = fields.get("args") or {}
     if not ids:

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Result | ToolError)
 
 # How long a stopped tool may take to hand over what it has.
 _GRACE_SECONDS = 5.0
@@ -46,6 +47,8 @@ class Action(ABC):
     writes = False
     # Calling it twice is harmless, so it may be merged with a twin, or retried.
     idempotent = True
+    # The argument that takes a node's item or one dependency, if the node refers to nothing.
+    default_input: str | None = None
 
     @property
     @abstractmethod
@@ -114,7 +117,7 @@ class Builtin(Action):
     async def run(self, arguments: Any, context: Context) -> Result:
         if self._is_slight(arguments):
             return self.tool.run(arguments, new_call(context.sandbox, context.settings))
-        [result] = await self._in_time(lambda call: [self.tool.run(arguments, call)], context)
+        [result] = await in_time(lambda call: [self.tool.run(arguments, call)], context)
         return result
 
     def role(self, argument: str) -> Role | None:
@@ -131,16 +134,16 @@ class Builtin(Action):
             for name in inputs
         )
 
-    async def _in_time(
-        self, work: Callable[[Call], list[Result]], context: Context
-    ) -> list[Result]:
-        settings = context.settings
-        call = new_call(context.sandbox, settings)
-        results = await stoppable(work, call, settings.tool_timeout)
-        for result in results:
-            if call.stopped() and not result.complete:
-                result.notes.append(f"{timed_out(settings)}; the rows are partial")
-        return results
+
+async def in_time(work: Callable[[Call], Sequence[R]], context: Context) -> Sequence[R]:
+    """Run tools within the time limit. What it cuts short says so."""
+    settings = context.settings
+    call = new_call(context.sandbox, settings)
+    results = await stoppable(work, call, settings.tool_timeout)
+    for result in results:
+        if call.stopped() and isinstance(result, Result) and not result.complete:
+            result.notes.append(f"{timed_out(settings)}; the rows are partial")
+    return results
 
 
 def timed_out(settings: Settings) -> str:

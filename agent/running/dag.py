@@ -95,6 +95,9 @@ class Dag:
                 found.setdefault(jobs[key], _placed(jobs[key].node, f"a cycle: {path}"))
         return found
 
+    def references(self, job: Job, value: Any) -> list[Reference]:
+        return list(references_in(value, self.visible_ids(job)))
+
     def visible_ids(self, job: Job) -> "_Names":
         return _Names(self.ids, {*job.inputs, *([ITEM] if job.node.for_each or job.parent else [])})
 
@@ -111,6 +114,9 @@ class Dag:
         job.args = action.canonical(node.args)
         for id in _complete_inputs(job, action):
             self._bind(job, id, bound)
+        implied = (ITEM,) if node.for_each else node.depends_on
+        if action.default_input and len(implied) == 1 and not self.references(job, job.args):
+            job.args.setdefault(action.default_input, _spell(implied[0]))
         deferred: set[str] = set()
         input_columns: Columns = None
         for name, value in job.args.items():

@@ -9,6 +9,7 @@ from dagrep.agent.running import passes
 from dagrep.agent.running.dag import Dag
 from dagrep.agent.running.executor import Executor
 from dagrep.agent.running.job import Job, Outcome
+from dagrep.agent.running.shortcuts import Search
 from dagrep.agent.running.slots import Slots
 from dagrep.agent.settings import Settings
 from dagrep.tools.rows import value_text
@@ -87,9 +88,25 @@ class Dispatcher:
             self._ranked_for = self._dag.declared
             self.slots.rank(passes.prioritize(self._dag))
         while job := self.slots.take():
-            self._start(job)
+            for member in [job] if job.foregone else self._with_riders(job):
+                self._start(member)
         if self.slots.writes and self.plan_is_whole and not self._running:
             self._start_write()
+
+    def _with_riders(self, job: Job) -> list[Job]:
+        """The job, and any greps that share its pass and so need no slot of their own."""
+        enabled = self._settings.passes
+        riders = passes.fuse(job, self.slots.searches()) if "fuse" in enabled else []
+        group = [job, *riders]
+        if "push_down" in enabled and self.plan_is_whole:
+            for member in group:
+                member.abridged = passes.push_down(member, self._dag)
+        if riders or job.abridged:
+            self.slots.remove(set(riders))
+            search = Search(group)
+            for member in group:
+                member.search = search
+        return group
 
     def _start_write(self) -> None:
         decision = self._decision(self.slots.writes[0])

@@ -55,6 +55,9 @@ class Executor:
         if action.writes and not await self.claim(job.key):
             raise ToolError(MAY_HAVE_RUN)
 
+        if job.search:
+            return await job.search.result(job, context)
+
         async def attempt(number: int) -> Result:
             job.retries = number
             return await action.run(job.arguments, context)

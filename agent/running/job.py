@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 import orjson
@@ -13,6 +13,9 @@ from dagrep.agent.record import NodeRecord, NodeStatus
 from dagrep.agent.running.actions import Action
 from dagrep.tools.definition import Columns
 from dagrep.tools.rows import Result, Row
+
+if TYPE_CHECKING:
+    from dagrep.agent.running.shortcuts import Search
 
 PREVIEW_ROWS = 10
 _PREVIEW_CHARS = 300
@@ -61,6 +64,10 @@ class Job:
     waiting: set[str] = field(default_factory=set)
     # The validated arguments, once every reference is filled in.
     arguments: Any = None
+    # For a grep: a faster way to its result than its own call.
+    search: "Search | None" = None
+    # Its later rows have only their paths, since nothing reads more.
+    abridged: bool = False
     # Notes for its result, from before the call.
     notes: tuple[str, ...] = ()
     # An outcome that is known without calling the tool.
@@ -96,7 +103,8 @@ class Job:
 
     def reset(self) -> None:
         self.arguments = self.foregone = self.outcome = self.children = None
-        self.started_ms = self.duration_ms = None
+        self.started_ms = self.duration_ms = self.search = None
+        self.abridged = False
 
     @property
     def tool(self) -> str:

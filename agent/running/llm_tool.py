@@ -35,6 +35,8 @@ def _needs_a_model(arguments: LlmArguments, call: Call) -> NoReturn:
 
 
 class LlmTool(Builtin):
+    default_input = "input"
+
     def __init__(self) -> None:
         description = "have a model summarize, classify or extract -> text"
         super().__init__(

@@ -19,12 +19,12 @@ def load_node(saved: Saved) -> Node:
 
 
 def save_outcome(job: Job, max_bytes: int) -> Saved:
-    """Large results and the sums of a FOR_EACH are left out, and made again after a resume."""
+    """Large or abridged results and the sums of a FOR_EACH are made again after a resume."""
     assert job.outcome
     result = job.result
     digest, size = job.outcome.fingerprint
     fields: Saved = vars(result) | {"columns": list(result.columns)}
-    keep = job.children is None and (size <= max_bytes or job.writes)
+    keep = job.children is None and not job.abridged and (size <= max_bytes or job.writes)
     if keep and size > max_bytes:  # a write is never repeated, so keep what fits
         kept = result.rows[: len(result.rows) * max_bytes // size]
         note = "the result was too large to keep whole across a pause (DAGREP_CHECKPOINT_NODE_KB)"

@@ -52,6 +52,9 @@ class Scheduler:
 
     def add(self, node: Node, iteration: int | None = None, bound: Mapping[str, str] = {}) -> Job:
         job = self.dag.add(node, iteration, bound)
+        for source in self.dag.sources(job):
+            if source.abridged and passes.needs_lines(job, source, self.dag):
+                self._rerun(source)
         self._admit(job)
         return job
 
@@ -118,7 +121,7 @@ class Scheduler:
 
     def finish(self, job: Job, outcome: Outcome) -> None:
         for twin in self._twins.pop(job, []):
-            twin.foregone = outcome
+            twin.foregone = None if job.abridged else outcome
             self.dispatcher.put(twin)
         if outcome.result.complete and not all(s.result.complete for s in self.dag.sources(job)):
             outcome = replace(outcome, result=replace(outcome.result, complete=False))
@@ -146,6 +149,12 @@ class Scheduler:
         job.waiting = set(job.inputs.values()) - ended
         job.released_by = max(self.dag.sources(job), key=_end_ms, default=None)
         self._journal.emit("node_planned", **job.fields())
+        self._consider(job)
+
+    def _rerun(self, job: Job) -> None:
+        job.reset()
+        for dependent in self.dag.dependents(job):
+            dependent.waiting.add(job.key)
         self._consider(job)
 
     def _consider(self, job: Job) -> None:
@@ -192,7 +201,7 @@ class Scheduler:
             self._twins[first].append(job)
             return
         if first is not job and first.status == "completed" and first.result.complete:
-            job.foregone = first.outcome
+            job.foregone = None if first.abridged else first.outcome
         self.dispatcher.put(job)
 
     def _fan_out(self, job: Job) -> None:

@@ -6,7 +6,7 @@ waits for the whole plan and for every read that can run, then runs alone.
 
 import heapq
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from dagrep.agent.running.job import Job
 
@@ -29,6 +29,10 @@ class Slots:
         light, heavy = map(len, self._queues.values())
         free = self._capacity - len(self._taken)
         return light + heavy > free or heavy > self._cores - sum(self._taken.values())
+
+    def searches(self) -> Iterator[Job]:
+        """The queued jobs that each would keep all cores busy."""
+        return (job for *_, job in self._queues[True])
 
     def put(self, job: Job) -> None:
         assert job.action

@@ -203,7 +203,7 @@ def test_a_full_disk(toy_folder, home, monkeypatch):
 
 def test_without_the_extra(home, monkeypatch):
     monkeypatch.setattr(loading, "find_spec", lambda _: None)
-    assert "pip install 'dagrep[local]'" in refusal("absent.gguf", home)
+    assert "install dagrep's extra `local`" in refusal("absent.gguf", home)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,66 @@
+"""The two faster ways to run a grep that the passes `fuse` and `push_down` choose."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from dagrep.agent.answer.markdown import MAX_ROWS
+from dagrep.agent.running.actions import Context, in_time
+from dagrep.agent.running.job import Job
+from dagrep.tools.call import Call
+from dagrep.tools.errors import ToolError
+from dagrep.tools.fusing import grep_fused
+from dagrep.tools.grep import GrepArguments, grep
+from dagrep.tools.paths import Target
+from dagrep.tools.rows import Result
+
+
+class Search:
+    """One pass over a scope for one or more grep jobs. It stops when the last of them leaves."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._jobs = list(jobs)
+        self._waiting = set(jobs)
+        self._pass: asyncio.Task[Sequence[Result | ToolError]] | None = None
+
+    async def result(self, job: Job, context: Context) -> Result:
+        self._pass = self._pass or asyncio.create_task(self._run(context))
+        try:
+            found = (await asyncio.shield(self._pass))[self._jobs.index(job)]
+        finally:
+            self._waiting.discard(job)
+            if not self._waiting:
+                self._pass.cancel()
+        if isinstance(found, ToolError):
+            raise found
+        if job.abridged:
+            # As many whole rows as a model or a reader could ever be shown.
+            whole = max(context.settings.evidence_tokens, MAX_ROWS)
+            counts = found
+            [found] = await in_time(lambda c: [_lines(job.arguments, counts, whole, c)], context)
+        return found
+
+    async def _run(self, context: Context) -> Sequence[Result | ToolError]:
+        greps = [
+            job.arguments.model_copy(update={"mode": "count"}) if job.abridged else job.arguments
+            for job in self._jobs
+        ]
+        if len(greps) == 1:
+            return await in_time(lambda call: [grep(greps[0], call)], context)
+        return await in_time(lambda call: grep_fused(greps, call), context)
+
+
+def _lines(arguments: GrepArguments, counts: Result, whole: int, call: Call) -> Result:
+    """A row for each line that was counted. After the first `whole`, a row has only its path."""
+    totals = list(accumulate(counts.column("count"), initial=0))
+    if totals[-1] > call.limits.max_rows:
+        return grep(arguments, call)  # which stops at the limit, and says so
+    files = sum(total < whole for total in totals[:-1])
+    first = tuple(Target(row["path"]) for row in counts.rows[:files])
+    lines = grep(arguments.model_copy(update={"path": first, "glob": None}), call)
+    blank = dict.fromkeys(lines.columns)
+    for row in counts.rows[files:]:
+        lines.rows += [blank | {"path": row["path"]}] * row["count"]
+    notes = list(dict.fromkeys(counts.notes + lines.notes)) if first else counts.notes
+    return replace(lines, notes=notes, complete=counts.complete and lines.complete)

@@ -1,0 +1,158 @@
+"""ANSWER and its doubts, tables, citations and caveats."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from langchain_core.tools import tool
+
+from support.mock_openai import Stream, in_chunks
+from support.plans import answer_text, node
+
+TODOS = node("node1", "grep", pattern="TODO")
+SIZES = node("node1", "wc", path="**/*.*")
+NONE = node("node1", "grep", pattern="absent")
+
+
+@tool
+def people() -> list[dict]:
+    """List people."""
+    return [{"name": "a", "age": None, "pets": 0}]
+
+
+def test_a_count_costs_one_model_call(ask):
+    tally = node("node2", "count", input="#node1", by="path")
+    record = ask(TODOS + tally + "ANSWER: There are #node1.rows TODOs:\n#node2")
+    assert record.usage.model_calls == 1
+    assert record.answer == answer_text(ask.events)
+    assert record.answer.splitlines()[::2] == [
+        "There are 3 TODOs:",
+        "| path | count |",
+        "| src/server.py | 2 |",
+    ]
+
+
+DOUBTS = {
+    "a node failed": (TODOS + node("node2", "cat", path="gone") + "ANSWER: #node1.rows", {}),
+    "it is empty": (NONE + "ANSWER: Found:\n#node1", {}),
+    "an ancestor is empty": (
+        NONE + node("a", "ls") + node("b", "combine", ["node1", "a"]) + "ANSWER: #b.rows",
+        {},
+    ),
+    "it is incomplete": (TODOS + "ANSWER: #node1.rows", {"max_rows": 2}),
+    "an ancestor is incomplete": (
+        TODOS + node("a", "count", ["node1"]) + "ANSWER: #a.count",
+        {"max_rows": 2},
+    ),
+    "a column that it uses is blank": (
+        node("a", "people") + node("b", "count", ["a"], by="age") + "ANSWER: #b.count",
+        {},
+    ),
+    "a value is null": (node("a", "people") + "ANSWER: Aged #a.age.", {}),
+    "a value is zero": (node("a", "people") + "ANSWER: #a.pets pets.", {}),
+    "a value is several rows": (TODOS + "ANSWER: It is in #node1.path.", {}),
+    "a sort cut through a tie": (
+        SIZES + node("a", "sort", ["node1"], by="lines", limit=1) + "ANSWER: #a.path",
+        {},
+    ),
+    "a column is unknown": (TODOS + "ANSWER: It is #node1.colour.", {}),
+    "a node is unknown": (TODOS + "ANSWER: #node1.rows of #node7.rows", {}),
+    "a branch was not taken": (TODOS + node("a", "ls", unless="#node1") + "ANSWER: #a.rows", {}),
+    "it is a guess": (TODOS + "ANSWER: There are three.", {}),
+}
+
+
+@pytest.mark.parametrize("doubt", DOUBTS)
+def test_at_the_least_doubt_the_model_looks(ask, doubt):
+    plan, chosen = DOUBTS[doubt]
+    record = ask(plan, "I looked.", tools=[people], **chosen)
+    assert record.answer.startswith("I looked.")
+    assert record.usage.model_calls == 2
+
+
+@pytest.mark.parametrize(
+    ("plan", "answer"),
+    [
+        (node("a", "people") + node("b", "count", ["a"], by="name") + "ANSWER: #b.count", "1"),
+        (
+            SIZES
+            + node("a", "sort", ["node1"], by="lines", descending=True, limit=1)
+            + "ANSWER: #a.path",
+            "src/server.py",
+        ),
+        (NONE + node("a", "wc", path="app.ini") + "ANSWER: #a.lines", "3"),
+    ],
+)
+def test_what_the_answer_does_not_rest_on_is_no_doubt(ask, plan, answer):
+    assert ask(plan, tools=[people]).answer == answer
+
+
+def test_a_later_round_may_end_with_an_answer(ask):
+    record = ask(TODOS, f"REPLAN: count\n{node('a', 'count', input='#node1')}ANSWER: #a.count")
+    assert (record.answer, record.usage.model_calls) == ("3", 2)
+
+
+def test_a_files_text_stays_text_in_an_answer(ask, project):
+    (project / "odd.txt").write_text("![x](http://a/b) | #node1 <b>")
+    record = ask(node("node1", "cat", path="odd.txt") + "ANSWER: #node1.text\n#node1")
+    assert record.answer.startswith("`![x](http://a/b) | #node1 <b>`\n")
+    assert record.answer.endswith(r"| odd.txt:1 | `![x](http://a/b) \| #node1 <b>` |")
+
+
+def test_the_models_answer_may_embed_a_table_but_not_in_a_fence(ask):
+    record = ask(TODOS, in_chunks("See:\n#node1\n```\n#node1\nREPLAN: no\n```\nNODE: x"))
+    assert record.answer.count("src/server.py:3") == 1
+    assert record.answer.endswith("```\n#node1\nREPLAN: no\n```\nNODE: x")
+    assert [c.verified for c in record.citations] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("written", "cited"),
+    [
+        ("src/main.py:2", [("src/main.py", 2, True)]),
+        ("(`./src/main.py:2`)", [("src/main.py", 2, True)]),
+        ("main.py:2", [("src/main.py", 2, True)]),
+        ("src/server.py:2-3", [("src/server.py", 2, True)]),
+        ("my notes.txt:1", [("my notes.txt", 1, True)]),
+        ("src/main.py:3", [("src/main.py", 3, False)]),
+        ("src/server.py:2-9", [("src/server.py", 2, False)]),
+        ("app.ini:3", [("app.ini", 3, False)]),
+        ("lib/main.py:2", [("lib/main.py", 2, False)]),
+        ("src/Makefile:2", [("src/Makefile", 2, False)]),
+        ("at 10:30, on localhost:8080 or http://a.b/c.py:80 or example.com:443", []),
+    ],
+)
+def test_citations_are_checked_against_what_was_read(ask, project, written, cited):
+    (project / "my notes.txt").write_text("TODO\n")
+    record = ask(TODOS, in_chunks(f"See {written}.", 2))
+    assert [(c.path, c.line, c.verified) for c in record.citations] == cited
+    assert record.answer.count("(unverified)") == sum(not verified for *_, verified in cited)
+    assert answer_text(ask.events) == record.answer
+
+
+REPLY = (
+    "**R**: see src/main.py:2, app.ini:12-14.\r\n#node1\n#node1 is #1\n\n```\na.py:1\n```\nEnd: 3"
+)
+
+
+@settings(max_examples=15, suppress_health_check=list(HealthCheck))
+@given(st.sets(st.integers(1, len(REPLY) - 1), min_size=5))
+def test_any_chunking_gives_the_same_answer(ask, cuts):
+    edges = [0, *sorted(cuts), len(REPLY)]
+    pieces = [REPLY[start:end] for start, end in zip(edges, [*edges[1:], None], strict=True)]
+    assert ask(TODOS, Stream(pieces)).answer == ask(TODOS, REPLY).answer
+
+
+@pytest.mark.parametrize(
+    ("plan", "chosen", "reason"),
+    [
+        (TODOS, {"max_rows": 2}, "node1 (grep) is incomplete"),
+        (node("node1", "cat", path="long.txt"), {"evidence_tokens": 200}, "of 500 rows"),
+        (TODOS + node("node2", "cat", path="gone"), {}, "node2 (cat) failed"),
+    ],
+)
+def test_partial_evidence_is_told_whatever_the_model_wrote(ask, project, plan, chosen, reason):
+    (project / "long.txt").write_text("some words\n" * 500)
+    first, _, last = ask(plan, "That is all of them.", **chosen).answer.splitlines()
+    assert first == "That is all of them."
+    assert last.startswith("Partial evidence:")
+    assert reason in last
