@@ -1,7 +1,7 @@
 """A fast first pass that finds which files of a large scope are worth searching.
 
 Here ripgrep opens files by name, which a swapped link could misdirect. So nothing that it reads
-is returned: it only nominates files, and those are then opened safely and searched.
+is returned: it only nominates files, and those are then opened safely.
 """
 
 import os
@@ -72,6 +72,9 @@ class Candidates:
         self._listed: dict[str, list[str]] = defaultdict(list)
         self._in_scope: dict[str, set[str]] = defaultdict(set)
         self._claimed: set[str] = set()
+        # Folders with files that ripgrep got by name. In those it takes a NUL for a line end.
+        self._named: set[str] = set()
+        self._unread: set[str] = set()
         self.screened = False
         self.files = 0  # how many are in scope, unless it was screened
 
@@ -86,6 +89,10 @@ class Candidates:
                 yield from self._screen(chain(first, listings))
                 return
         yield from sorted({listing.prefix + name for listing in first for name in listing.files})
+
+    def matched(self, path: str) -> bool:
+        """Whether this candidate is known to match, with no need to search it again."""
+        return self.screened and path not in self._unread and split(path)[0] not in self._named
 
     def _screen(self, listings: Iterable[Listing]) -> Iterator[str]:
         if self._shortlist is None:
@@ -116,11 +123,13 @@ class Candidates:
                 for name in listing.withheld + listing.ignored:
                     if not name.endswith("/"):
                         share.exclude(listing.prefix + name)
+            else:
+                self._named.add(listing.prefix)
             for name in [""] if listing.whole else listing.files:
                 share.add(listing.prefix + name, 1 if name else len(listing.files))
                 if share.size > _COMMAND_LINE_BYTES or share.files > enough:
                     yield share
-                    share, enough = _Share(), enough * 2
+                    share, enough = _Share(), enough * 4
         if share.paths:
             yield share
 
@@ -134,6 +143,7 @@ class Candidates:
                 if listing.whole:
                     share.pick(listing.prefix, name)
                 else:
+                    self._named.add(listing.prefix)
                     share.add(listing.prefix + name, 1)
                 if share.size > _COMMAND_LINE_BYTES:
                     yield share
@@ -153,6 +163,7 @@ class Candidates:
         lost = search.crashed
         for unread in search.unread:
             if path := self._claim(unread):
+                self._unread.add(path)
                 yield path  # opening it will give the reason
             else:
                 lost = True

@@ -21,6 +21,7 @@ from dagrep.tools.patterns import Regex, group_names
 from dagrep.tools.ripgrep import Query
 from dagrep.tools.rows import Result
 from dagrep.tools.scope import Scope
+from dagrep.tools.spelling import shown
 from dagrep.tools.text import TextFile
 from dagrep.tools.values import type_column
 from dagrep.tools.walk import Listing
@@ -101,13 +102,28 @@ def grep_among(
         while not out.done() and (batch := list(islice(paths, batch_size()))):
             # To name a file that was withheld for its content would tell that it matched.
             opened = (scope.open(path, quietly=candidates.screened) for path in sorted(batch))
-            _search(arguments, query, out, filter(None, opened))
+            files: Iterable[TextFile] = filter(None, opened)
+            if arguments.mode == "files":
+                files = _unsettled(files, candidates, out)
+            _search(arguments, query, out, files)
     out.rows.sort(key=itemgetter("path"))
     for name in arguments.groups():
         type_column(out.rows, name)
     if not out.rows:
         _explain_absence(arguments, out, candidates)
     return out.result()
+
+
+def _unsettled(
+    files: Iterable[TextFile], candidates: Candidates, out: Collector
+) -> Iterator[TextFile]:
+    """List the files that the first pass has seen to match, and pass on the rest."""
+    for file in files:
+        if file.is_text and candidates.matched(file.path):
+            file.close()
+            out.add({"path": shown(file.path)})
+        else:
+            yield file
 
 
 def _search(

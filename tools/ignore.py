@@ -1,10 +1,11 @@
 """What `.gitignore` and its like exclude from a walk."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import NamedTuple
 
-from dagrep.tools.globs import Glob, joined
+from dagrep.tools.globs import Glob
 
 # In the order of their names, each overrides the one before, as in ripgrep.
 IGNORE_FILES = frozenset({".gitignore", ".ignore", ".rgignore"})
@@ -12,11 +13,11 @@ GIT_EXCLUDE = ".git/info/exclude"
 _MAX_RULE_CHARS = 1_000
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     base: int  # the length of the prefix of the folder that holds the ignore file
     glob: Glob
     ignores: bool
+    clue: str  # the glob's, at hand for the test that every folder makes of every rule
 
 
 Rules = tuple[Rule, ...]
@@ -29,18 +30,27 @@ def parse(prefix: str, text: str) -> Rules:
         if pattern.endswith("\\") and pattern != line:
             pattern += " "
         if pattern.strip("!/") and not pattern.startswith("#") and len(pattern) < _MAX_RULE_CHARS:
-            rules.append(Rule(len(prefix), Glob(pattern.removeprefix("!")), pattern[0] != "!"))
+            rules.append(_rule(len(prefix), pattern))
     return tuple(rules)
 
 
+@lru_cache(maxsize=4_096)
+def _rule(base: int, pattern: str) -> Rule:
+    glob = Glob(pattern.removeprefix("!"))
+    return Rule(base, glob, pattern[0] != "!", glob.clue)
+
+
 def ignored(
-    rules: Rules, prefix: str, names: list[str], folders: list[str], stopped: Callable[[], bool]
+    rules: Iterable[Rule],
+    prefix: str,
+    names: list[str],
+    folders: list[str],
+    stopped: Callable[[], bool],
 ) -> set[str]:
     """Which of a folder's names are ignored. The last rule to match decides."""
     found: set[str] = set()
-    text = joined(names) if rules else ""
     for rule in rules:
-        if rule.glob.clue in text and not stopped():
+        if not stopped():
             hits = rule.glob.among(
                 prefix[rule.base :], folders if rule.glob.folders_only else names
             )

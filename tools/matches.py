@@ -51,14 +51,12 @@ class Batch:
         }
 
     def paths(self) -> Rows:
-        with closing(self._search("--count", "--max-count=1")) as records:
-            for file, _ in records:
-                yield {"path": shown(file.path)}
+        for path, _ in self._counted("--max-count=1"):
+            yield {"path": path}
 
     def counts(self) -> Rows:
-        with closing(self._search("--count")) as records:
-            for file, count in records:
-                yield {"path": shown(file.path), "count": int(count)}
+        for path, count in self._counted():
+            yield {"path": path, "count": count}
 
     def lines(self, context: int) -> Rows:
         flags = ["--line-number", "--column", "--byte-offset", f"--max-columns={MAX_LINE_BYTES}"]
@@ -92,6 +90,11 @@ class Batch:
                     break
         for note in captured.result().notes:
             self._out.note(note, incomplete=True)
+
+    def _counted(self, *flags: str) -> list[tuple[str, int]]:
+        # A count is short, so every core can work. Sorting restores the order.
+        records = self._search("--count", "--threads=0", *flags)
+        return sorted((shown(file.path), int(count)) for file, count in records)
 
     def _groups(self, groups: tuple[str, ...]) -> Rows:
         template = _BETWEEN_GROUPS.join(f"${{{name}}}" for name in groups)

@@ -26,6 +26,7 @@ _SIGNATURES = {
     b"\x7fELF": "program",
     b"SQLite format 3\0": "SQLite database",
 }
+_MARKS = tuple(_SIGNATURES)
 
 
 def decode(line: bytes) -> str:
@@ -135,9 +136,9 @@ class TextFile:
         if self._head.startswith(_WIDE_MARKS):
             self._out.remark(Remark.UNREADABLE, self.path, "UTF-16 or UTF-32 text")
             return False
-        kinds = [kind for mark, kind in _SIGNATURES.items() if self._head.startswith(mark)]
-        if kinds or b"\0" in self._head:
-            kind = kinds[0] if kinds else "data"
+        if self._head.startswith(_MARKS) or b"\0" in self._head:
+            kinds = (kind for mark, kind in _SIGNATURES.items() if self._head.startswith(mark))
+            kind = next(kinds, "data")
             self._out.remark(Remark.BINARY, self.path, f"{kind}, {size_text(self.size)}")
             return False
         return True

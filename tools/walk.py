@@ -12,6 +12,7 @@ from itertools import islice
 
 from dagrep.tools import ignore
 from dagrep.tools.collector import Collector, Remark
+from dagrep.tools.globs import joined
 from dagrep.tools.opener import Opener
 
 MAX_IGNORE_FILE_BYTES = 1 << 18
@@ -34,13 +35,14 @@ class Listing:
     whole: bool = True
 
     def add(self, entries: list[os.DirEntry[str]]) -> None:
-        files = self.files
+        files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
+        self.files += files
+        if len(files) == len(entries):  # as in most folders
+            return
         for entry in entries:
-            if entry.is_file(follow_symlinks=False):
-                files.append(entry.name)
-            elif entry.is_dir(follow_symlinks=False):
+            if entry.is_dir(follow_symlinks=False):
                 self.folders.append(entry.name)
-            else:
+            elif not entry.is_file(follow_symlinks=False):
                 (self.links if entry.is_symlink() else self.special).append(entry.name)
 
     def names(self) -> list[str]:
@@ -71,10 +73,12 @@ class Walker:
             except OSError as error:
                 self._out.unreadable(prefix, error)
                 continue
-            rules, hidden = self._apply(rules, listing, asked_for=level == 1)
+            # Few rules touch any one folder, and a look at all its names at once tells which.
+            text = joined(listing.names())
+            rules, hidden = self._apply(rules, listing, text, asked_for=level == 1)
             if self._out.done():  # the rules may be half applied
                 return
-            self._leave_out(listing, hidden)
+            self._leave_out(listing, text, hidden)
             if listing.folders and level != depth:
                 waiting += [
                     (f"{prefix}{name}/", rules, level + 1) for name in sorted(listing.folders)
@@ -90,13 +94,14 @@ class Walker:
                     break
         return listing
 
-    def _leave_out(self, listing: Listing, hidden: set[str]) -> None:
-        if ".git" in listing.folders or ".git" in listing.files:
+    def _leave_out(self, listing: Listing, text: str, hidden: set[str]) -> None:
+        if "/.git/" in text and ".git" in listing.folders + listing.files:
             listing.take({".git"})
         # Secrets come first: `.env` is usually ignored too, and include_ignored would not show it.
         rule, prefix = self._sandbox.withholding, listing.prefix
-        secret = rule.among(prefix, listing.files + listing.links)
-        if listing.folders:
+        secret: set[str] = set()
+        if rule.may_touch(prefix, text):
+            secret |= rule.among(prefix, listing.files + listing.links)
             secret |= rule.among(prefix, listing.folders, folders=True)
         if secret:
             listing.withheld = listing.take(secret)
@@ -104,20 +109,22 @@ class Walker:
             listing.ignored = listing.take(hidden - secret - {".git"})
 
     def _apply(
-        self, rules: ignore.Rules, listing: Listing, *, asked_for: bool
+        self, rules: ignore.Rules, listing: Listing, text: str, *, asked_for: bool
     ) -> tuple[ignore.Rules, set[str]]:
         """The ignore rules in force inside a folder, and the names in it that they hide."""
         if self._sandbox.include_ignored:
             return (), set()
-        sources = sorted(ignore.IGNORE_FILES.intersection(listing.files))
-        if ".git" in listing.folders:
-            sources.insert(0, ignore.GIT_EXCLUDE)
-        for name in sources:
-            rules += ignore.parse(listing.prefix, self._read(listing.prefix + name))
-        if not rules:
-            return (), set()
+        if "/." in text:
+            sources = sorted(ignore.IGNORE_FILES.intersection(listing.files))
+            if ".git" in listing.folders:
+                sources.insert(0, ignore.GIT_EXCLUDE)
+            for name in sources:
+                rules += ignore.parse(listing.prefix, self._read(listing.prefix + name))
+        relevant = [rule for rule in rules if rule.clue in text]
+        if not relevant:
+            return rules, set()
         names = listing.names()
-        hidden = ignore.ignored(rules, listing.prefix, names, listing.folders, self._out.done)
+        hidden = ignore.ignored(relevant, listing.prefix, names, listing.folders, self._out.done)
         # Nobody asks about a folder in order to hear that it is all ignored.
         if asked_for and ignore.hides_everything(hidden, names):
             self._out.remark(Remark.UNIGNORED, listing.prefix)
@@ -131,9 +138,11 @@ class Walker:
         for name in start.split("/")[:-1]:
             if prefix not in self._ancestors:
                 try:
-                    self._ancestors[prefix] = self._apply(rules, self._scan(prefix), asked_for=True)
+                    listing = self._scan(prefix)
                 except OSError:  # the walk itself will report a folder that it cannot reach
                     return rules
+                text = joined(listing.names())
+                self._ancestors[prefix] = self._apply(rules, listing, text, asked_for=True)
             rules, hidden = self._ancestors[prefix]
             if name in hidden:  # an ignored folder that is named outright is read like a root
                 rules = ()

@@ -44,14 +44,18 @@ class Withholding:
         self._secrets = Globs(SECRETS)
         self._not_secrets = Globs(NOT_SECRETS)
 
+    def may_touch(self, prefix: str, joined_names: str) -> bool:
+        """A quick test that says no for most folders."""
+        return bool(self._denied) or self._secrets.may_match(prefix.lower(), joined_names.lower())
+
     def among(self, prefix: str, names: Collection[str], *, folders: bool = False) -> set[str]:
         """Those of the files, or of the folders, in the folder `prefix` that are withheld."""
         if not names or (folders and not self._denied):
             return set()
-        prefix, text = prefix.lower(), joined(names).lower()
-        if not self._denied and not self._secrets.may_match(prefix, text):
+        text = joined(names)
+        if not self.may_touch(prefix, text):
             return set()
-        lowered = text[1:-1].split("/")
+        prefix, lowered = prefix.lower(), text[1:-1].lower().split("/")
         # A folder is never a secret by its name alone: `.env/` is a Python environment.
         found = set() if folders else self._secrets.among(prefix, lowered)
         if found:

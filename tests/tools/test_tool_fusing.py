@@ -25,6 +25,7 @@ FILES = {
     "paper.pdf": "%PDF-1.4\nbird\n",
     "early.bin": "\0cat dog\n",
     "late.bin": "cat\n" + "filler\n" * 30_000 + "\0\ndog\n",
+    "after.bin": "filler\n" * 30_000 + "\0dog\n",
     "key.txt": "-----BEGIN PRIVATE KEY-----\ncat\n",
     ".env": "cat\n",
     ".gitignore": "*.log\n",
@@ -189,6 +190,15 @@ def test_counts_and_file_lists_agree_with_lines(awkward, search, scope):
     assert [(row["path"], row["count"]) for row in count.rows] == list(expected.items())
     assert files.column("path") == list(expected)
     assert lines.complete == count.complete == files.complete
+
+
+@pytest.mark.parametrize("scope", SCOPES[:2])
+@pytest.mark.parametrize("pattern", ["^dog$", "cat", "fish", "bird"])
+def test_a_file_list_holds_only_files_that_give_lines(awkward, pattern, scope):
+    lines = awkward.run("grep", pattern=pattern, **scope)
+    files = awkward.run("grep", pattern=pattern, mode="files", **scope)
+    assert files.column("path") == list(dict.fromkeys(lines.column("path")))
+    assert files.complete == lines.complete
 
 
 @pytest.mark.parametrize("mode", ["count", "files"])
