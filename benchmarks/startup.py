@@ -4,6 +4,7 @@ Usage: python benchmarks/startup.py
 """
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -21,21 +22,28 @@ COMMANDS = {
 }
 
 
+def clocks():
+    """Elapsed time, and the processor time of child processes."""
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.perf_counter(), used.ru_utime + used.ru_stime
+
+
 def seconds(command, folder):
     environment = os.environ | {"DAGREP_HOME": str(Path(folder, "home"))}
-    start = time.perf_counter()
+    start = clocks()
     subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
-    return time.perf_counter() - start
+    return [after - before for before, after in zip(start, clocks(), strict=True)]
 
 
 def main(folder):
     Path(folder, "plan.txt").write_text("NODE: node1\nTOOL: ls\n")
     # In turns, so that a busy moment slows them all alike.
     rounds = [[seconds(command, folder) for command in COMMANDS.values()] for _ in range(RUNS)]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    print(f"seconds from start to exit (median of {RUNS}), and the ratio to bare Python")
-    for name, median in zip(COMMANDS, medians, strict=True):
-        print(f"{name:22}{median:7.3f}{median / medians[0]:7.1f}")
+    print(f"seconds from start to exit (median of {RUNS})")
+    print(f"{'':22}{'elapsed':>9}{'processor':>11}")
+    for name, runs in zip(COMMANDS, zip(*rounds, strict=True), strict=True):
+        elapsed, processor = map(statistics.median, zip(*runs, strict=True))
+        print(f"{name:22}{elapsed:9.3f}{processor:11.3f}")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ class Session:
         self.conversation: Conversation | None = None
         self._engine, self._store, self._permissions = engine, store, permissions
         # Said after an interruption.
-        self.way_back = "To go on, run it again with -c in place of the question."
+        self.way_back = "To go on, run it again with --resume in place of the question."
         self._graph = build_graph(engine, store.checkpointer)
 
     @classmethod
