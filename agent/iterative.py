@@ -49,8 +49,8 @@ async def iterate(turn: Turn, steps_left: int) -> Step:
     model = (await turn.caller()).model
     if type(model.chat).bind_tools is BaseChatModel.bind_tools:
         raise SetupError(
-            f"This model cannot call tools, which the iterative loop needs ({turn.reason}). "
-            "Use another model."
+            f"The iterative loop is needed because {turn.reason}, "
+            "but this model cannot call tools. Reword the question, or use another model."
         )
     if spent := turn.spent():
         return turn.give_up(spent)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from dagrep.agent.local.grammar import UNOFFERED
 from dagrep.agent.running.actions import Action, Builtin
 from dagrep.tools.definition import Tool
 
@@ -139,8 +140,11 @@ def iterative() -> str:
 
 
 def short(tools: Iterable[Tool[Any]]) -> str:
-    lines = (f"{t.name}({', '.join(t.arguments.model_fields)}): {t.description}" for t in tools)
-    return _SHORT.format(tools="\n".join(lines))
+    def line(tool: Tool[Any]) -> str:
+        names = (name for name in tool.arguments.model_fields if name not in UNOFFERED)
+        return f"{tool.name}({', '.join(names)}): {tool.description}"
+
+    return _SHORT.format(tools="\n".join(map(line, tools)))
 
 
 def short_question(today: str, folder_map: str, question: str) -> str:

@@ -10,6 +10,8 @@ from dagrep.tools.definition import Tool
 Schema = dict[str, Any]
 
 MAX_LIST_ITEMS = 4
+# Left out: a small model fills in every argument that it may, and these clash with others.
+UNOFFERED = ("around", "context")
 
 # Free text cannot spell a reference: no `n` follows a `#` or `$`. Nor has it the escape `\b`,
 # which a model means as a word boundary and JSON reads as a backspace.
@@ -55,6 +57,8 @@ def _call(tool: Tool[Any], number: int) -> str:
     schema = tool.arguments.model_json_schema()
     pairs: list[tuple[str, bool]] = []
     for name, field in schema["properties"].items():
+        if name in UNOFFERED:
+            continue
         role = tool.arguments.role(name)
         pair = f"{_literal(json.dumps(name) + ': ')} {_argument(field, schema, role, number)}"
         # With no DEPENDS_ON line, a row tool has to name its input.
