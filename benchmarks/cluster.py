@@ -34,7 +34,8 @@ def respond(request):
 
 
 def megabytes(pid, field):
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").open())
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    status = dict(line.split(":", 1) for line in lines)
     return int(status[field].split()[0]) / 1024
 
 

@@ -3,8 +3,17 @@
 Aegra loads a graph only by its file's path, so this file must also work outside its package.
 """
 
-from dagrep.agent.engine import Engine
-from dagrep.graphs.wiring import build_graph
+from typing import Any
 
-graph = build_graph(Engine(None))
-iterative_graph = build_graph(Engine(None, mode="iterative"), name="dagrep_iterative")
+from dagrep.agent.engine import Engine
+from dagrep.graphs.wiring import Graph, build_graph
+
+
+def _serve(name: str, **settings: Any) -> Graph:
+    engine = Engine(None, **settings)
+    engine.open()  # a wrong DAGREP_ROOT stops the server now: in a run, servers hide the cause
+    return build_graph(engine, name=name)
+
+
+graph = _serve("dagrep")
+iterative_graph = _serve("dagrep_iterative", mode="iterative")

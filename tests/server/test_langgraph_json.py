@@ -1,10 +1,13 @@
-"""The commands that prepare a deployment. Neither needs a Docker engine."""
+"""Preparing a deployment, and starting one wrongly. Nothing here needs a Docker engine."""
 
 import json
 import re
+import shlex
 import subprocess
 
-from support.servers import LANGGRAPH, REPOSITORY, environment
+import pytest
+
+from support.servers import LANGGRAPH, REPOSITORY, dev_server, environment
 
 
 def langgraph(*arguments):
@@ -23,11 +26,20 @@ def test_it_is_valid():
 
 def test_the_dockerfile_has_both_graphs_and_the_guard(tmp_path):
     langgraph("dockerfile", tmp_path / "Dockerfile")
-    found = re.findall(r"^ENV (\w+)='(.*)'$", (tmp_path / "Dockerfile").read_text(), re.M)
-    variables = {name: json.loads(value) for name, value in found}
+    # The command does not escape quotes, so an apostrophe in a description would break the build.
+    lines = re.findall(r"^ENV (\w+)=(.*)$", (tmp_path / "Dockerfile").read_text(), re.M)
+    variables = {name: json.loads(shlex.split(value)[0]) for name, value in lines}
     assert variables["LANGGRAPH_HTTP"] == {"app": "dagrep.web.server:app"}
     served = f"/deps/{REPOSITORY.name}/graphs/served.py"
     assert {name: graph["path"] for name, graph in variables["LANGSERVE_GRAPHS"].items()} == {
         "dagrep": f"{served}:graph",
         "dagrep_iterative": f"{served}:iterative_graph",
     }
+
+
+def test_a_server_with_a_missing_folder_does_not_start_and_says_why(tmp_path):
+    with (
+        pytest.raises(AssertionError, match=r"SetupError.*no-such-folder"),
+        dev_server(tmp_path, DAGREP_ROOT="no-such-folder"),
+    ):
+        pass
