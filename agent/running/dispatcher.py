@@ -37,6 +37,7 @@ class Dispatcher:
         self._running: dict[Job, asyncio.Task[None]] = {}
         self._due = False
         self._ranked_for = 0
+        self._crash: Exception | None = None
 
     @property
     def busy(self) -> bool:
@@ -44,9 +45,11 @@ class Dispatcher:
 
     async def until(self, enough: Callable[[], bool]) -> None:
         """Wait for a condition that the end of a job may bring, or until nothing runs."""
-        while self.busy and not enough():
+        while self.busy and not enough() and not self._crash:
             self._progress.clear()
             await self._progress.wait()
+        if self._crash:
+            raise self._crash
 
     def put(self, job: Job) -> None:
         self.slots.put(job)
@@ -56,7 +59,7 @@ class Dispatcher:
         # On the loop's next turn, so that jobs that become ready together are seen together.
         if not self._due:
             self._due = True
-            asyncio.get_running_loop().call_soon(self._dispatch)
+            asyncio.get_running_loop().call_soon(self._guarded, self._dispatch)
 
     def stop(self, jobs: set[Job]) -> list[asyncio.Task[None]]:
         self.slots.remove(jobs)
@@ -138,4 +141,12 @@ class Dispatcher:
             del self._running[job]
             self.slots.release(job)
             self.wake()
-            self._finished(job, outcome)
+            self._guarded(self._finished, job, outcome)
+
+    def _guarded(self, step: Callable[..., None], *arguments: Any) -> None:
+        """Nobody awaits these steps, so an error in one, or in a listener, goes to `until`."""
+        try:
+            step(*arguments)
+        except Exception as error:
+            self._crash = error
+            self._progress.set()

@@ -7,7 +7,8 @@ from langchain_core.tools import StructuredTool
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.plan.nodes import Node
-from dagrep.agent.run import Run
+from dagrep.agent.plan.parser import parse_plan
+from dagrep.agent.run import Run, run_plan
 
 
 def start(root, work, **settings):
@@ -123,3 +124,14 @@ async def test_the_longest_chain_starts_first(tmp_path, passes, first):
     await run.scheduler.drain()
     assert order[0] == first
     assert sorted(order) == ["alone", "chain", "link"]
+
+
+@pytest.mark.parametrize("at", ["tool_call", "tool_result"])
+async def test_a_listener_that_raises_ends_the_run(project, at):
+    def listener(event):
+        if event["type"] == at:
+            raise BrokenPipeError
+
+    plan = parse_plan("NODE: a\nTOOL: ls\n\nNODE: b\nTOOL: count\nDEPENDS_ON: [a]")
+    with pytest.raises(BrokenPipeError):
+        await run_plan(Engine(project), plan, listener)
