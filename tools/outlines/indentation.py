@@ -1,0 +1,151 @@
+"""Finds the definition around a line by reading upwards, as a person would.
+
+A parser costs hundreds of times what ripgrep does for the same file, which is too much for a
+column of `grep`. This looks only at the lines that are indented less than the line in question.
+"""
+
+import re
+from functools import cache
+
+from dagrep.tools.outlines.languages import Language
+
+_HEADER_LINES, _HEADER_CHARACTERS = 16, 1_000
+_MAX_ASIDE_LINES = 500
+# Marks a line inside a string, whose indentation is only text.
+_QUOTED = "\0"
+_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>(?=::)")
+
+
+def dotted(name: str) -> str:
+    """`Stack<T>::push` as `Stack.push`."""
+    return _TEMPLATE_ARGUMENTS.sub("", name).replace("::", ".").strip() if ":" in name else name
+
+
+@cache
+def _compiled(language: Language) -> tuple[re.Pattern[str], ...]:
+    headers = "|".join(f"(?:{header})" for header in language.headers)
+    return tuple(map(re.compile, (headers, language.aside, language.sequel, language.decorator)))
+
+
+class Nesting:
+    """Lines count from 0 inside this class."""
+
+    def __init__(self, text: str, language: Language) -> None:
+        self._header, self._aside, self._sequel, self._decorator = _compiled(language)
+        self._has_macros = language.grammar in ("c", "cpp")
+        self._lines = _mark_strings(text, language.quotes).split("\n")
+        self._parents: dict[int, int] = {}
+        self._starts: dict[int, int] = {}
+        self._names: dict[int, str] = {-1: ""}
+
+    def section(self, number: int) -> str | None:
+        """The dotted name of the innermost definition that holds this line, counted from 1."""
+        lines, index = self._lines, number - 1
+        if not 0 <= index < len(lines):
+            return None
+        while index and self._is_continued(index):
+            index -= 1
+        if self._indent(index) is not None:
+            return self._qualified(self._start(index)) or None
+        if self._has_macros and (macro := self._header.match(lines[index].lstrip())):
+            return macro[1] or self._around_aside(index)
+        return self._around_aside(index)
+
+    def _around_aside(self, index: int) -> str | None:
+        """A comment or a blank line is wherever the code below it is."""
+        for below in range(index + 1, min(index + _MAX_ASIDE_LINES, len(self._lines))):
+            if self._indent(below) is not None:
+                start = self._start(below)
+                return self._qualified(start if start < index else self._parent(start)) or None
+        return None
+
+    def _is_continued(self, index: int) -> bool:
+        return self._lines[index].startswith(_QUOTED) or self._lines[index - 1].endswith("\\")
+
+    def _indent(self, index: int) -> int | None:
+        line = self._lines[index]
+        code = line.lstrip()
+        if not code or self._aside.match(code) or (index and self._is_continued(index)):
+            return None
+        return len(line[: -len(code)].expandtabs())
+
+    def _above(self, index: int, limit: int) -> int:
+        """The nearest line above that is indented by less than `limit`, or -1."""
+        if not limit:
+            return -1
+        lines, parents = self._lines, self._parents
+        deep = (" " * limit, "\t" * -(-limit // 8))
+        index -= 1
+        while index >= 0:
+            if index in parents or not lines[index].startswith(deep):
+                indent = self._indent(index)
+                if indent is not None and indent < limit:
+                    break
+                if index in parents:  # all between it and its parent is deeper still
+                    index = parents[index] + 1
+            index -= 1
+        return index
+
+    def _start(self, index: int) -> int:
+        """The first line of the statement, for a line such as `{` or `) -> int:`."""
+        sequels = []
+        while index > 0 and index not in self._starts and self._is_sequel(index):
+            sequels.append(index)
+            index = self._above(index, (self._indent(index) or 0) + 1)
+        start = self._starts.get(index, index)
+        for sequel in sequels:
+            self._starts[sequel] = start
+        return start
+
+    def _is_sequel(self, index: int) -> bool:
+        return bool(self._sequel.match(self._lines[index].lstrip()))
+
+    def _parent(self, index: int) -> int:
+        if index < 0:
+            return -1
+        if index not in self._parents:
+            self._parents[index] = self._above(index, self._indent(index) or 0)
+        return self._start(self._parents[index])
+
+    def _qualified(self, index: int) -> str:
+        unnamed = []
+        while index not in self._names:
+            unnamed.append(index)
+            index = self._parent(index)
+        name = self._names[index]
+        for index in reversed(unnamed):
+            # In C a loop can look like a function, as `list_for_each(item, list) {` does.
+            in_body = self._has_macros and name and self._in_body(index)
+            if not in_body and (own := self._name(index)):
+                name = f"{name}.{own}" if name else own
+            self._names[index] = name
+        return name
+
+    def _in_body(self, index: int) -> bool:
+        parent = self._lines[self._parent(index)]
+        return "(" in parent or not re.search(r"\b(?:class|struct)\b", parent)
+
+    def _name(self, index: int) -> str | None:
+        last = min(index + _HEADER_LINES, len(self._lines))
+        for start in range(index, last):
+            if start > index and (
+                self._indent(start) != self._indent(index) or self._is_sequel(start)
+            ):
+                continue
+            text = "\n".join(self._lines[start : start + _HEADER_LINES])[:_HEADER_CHARACTERS]
+            text = text.lstrip().partition("\n\n")[0]
+            if found := self._header.match(text):
+                return ".".join(dotted(part) for part in found.groups() if part)
+            if not self._decorator.match(text):
+                break
+        return None
+
+
+def _mark_strings(text: str, quotes: tuple[str, ...]) -> str:
+    text = text.replace("\r\n", "\n") if "\r" in text else text
+    for quote in quotes:
+        parts = text.split(quote)
+        if len(parts) % 2:  # else one stands in a comment or a string, and pairs cannot be told
+            parts[1::2] = [part.replace("\n", "\n" + _QUOTED) for part in parts[1::2]]
+            text = quote.join(parts)
+    return text
