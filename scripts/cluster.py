@@ -25,6 +25,7 @@ from typing import Any
 REPOSITORY = Path(__file__).resolve().parents[1]
 AEGRA_PYTHON = REPOSITORY / ".aegra/venv/bin/python"
 START_SECONDS = 120
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass
@@ -73,12 +74,12 @@ class Cluster:
             options |= {"user": "postgres", "group": "postgres", "extra_groups": []}
             for path in (data, password):
                 shutil.chown(path, "postgres")
-        create = [programs / "initdb", "-D", "db", "-U", "dagrep", "--pwfile", password]
-        create += ["--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        create: list[str | Path] = [programs / "initdb", "-D", "db", "-U", "dagrep"]
+        create += ["--pwfile", password, "--auth=scram-sha-256", "-E", "UTF8", "--no-locale"]
         subprocess.run(create, check=True, stdout=subprocess.DEVNULL, **options)
         serve = [programs / "postgres", "-D", "db", "-h", "127.0.0.1", "-p", port, "-k", ""]
         postgres = self._start("postgres", port, [*serve, "-N", 500], **options)
-        ask = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+        ask: list[str | Path] = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
         postgres.wait_until(lambda: subprocess.run(ask).returncode == 0)
         return f"postgresql://dagrep:{self._password}@127.0.0.1:{port}/postgres"
 
@@ -141,6 +142,13 @@ def find_programs() -> Path:
     return Path(initdb).resolve().parent
 
 
+def exit_once(*_: object) -> None:
+    """A second signal must not cut the clean-up short. Under `./run`, each Ctrl-C comes twice."""
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, signal.SIG_IGN)
+    sys.exit()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--instances", type=int, default=2, choices=range(1, 9), metavar="1..8")
@@ -152,8 +160,8 @@ def main() -> None:
     programs = find_programs()
     if arguments.check:
         return
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, lambda *_: sys.exit())
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, exit_once)
     with ExitStack() as cleanup:
         cluster = Cluster(cleanup)
         urls = cluster.start_postgres(programs), cluster.start_redis()

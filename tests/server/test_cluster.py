@@ -1,10 +1,15 @@
-"""Two Aegra instances on one PostgreSQL and one Redis, started by scripts/cluster.py."""
+"""Two Aegra instances on one PostgreSQL and one Redis, started by scripts/cluster.py.
+
+The tests share the cluster, and the last two take it apart.
+"""
 
 import asyncio
 import os
 import re
 import signal
 import threading
+import time
+from pathlib import Path
 
 import httpx
 import pytest
@@ -38,12 +43,17 @@ def place(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def instances(place, model, own_graphs):
+def servers(place, model, own_graphs):
     if lacking := cluster_lacks():
         pytest.skip(lacking)
     settings = {"DAGREP_ROOT": "shop", "DAGREP_API_KEY": "server-key", **SHORT_LEASE, **model.env}
     with cluster(place, own_graphs, **settings) as servers:
-        yield servers["aegra1"], servers["aegra2"]
+        yield servers
+
+
+@pytest.fixture
+def instances(servers):
+    return servers["aegra1"], servers["aegra2"]
 
 
 def lookup(n, key, id="node1"):
@@ -110,7 +120,6 @@ async def test_a_write_pauses_through_one_instance_and_is_approved_through_the_o
 
 
 async def test_the_other_instance_finishes_the_plan_of_a_killed_one(instances, model):
-    """Last, since it leaves one instance."""
     planned, waiting = threading.Event(), threading.Event()
     plan = node("node1", "llm", prompt="Quick.") + node("node2", "llm", prompt="Slow. #node1")
     plan += lookup(7, "port", "node3").replace("[]", "[node2]") + "ANSWER: Port #node3.value."
@@ -137,3 +146,13 @@ async def test_the_other_instance_finishes_the_plan_of_a_killed_one(instances, m
     # The plan and the finished node are not asked for again: only the call that was cut off.
     assert len(model.requests) == 4
     assert model.told(3) == model.told(2)
+
+
+def test_ctrl_c_however_often_leaves_nothing_behind(servers):
+    status = Path(f"/proc/{servers['postgres'].pid}/status").read_text()
+    script = int(re.search(r"PPid:\s*(\d+)", status)[1])
+    while "zombie" not in Path(f"/proc/{script}/status").read_text():
+        os.kill(script, signal.SIGINT)
+        time.sleep(0.02)
+    assert [name for name, server in servers.items() if Path(f"/proc/{server.pid}").exists()] == []
+    assert not servers["postgres"].log.parent.exists()
