@@ -113,25 +113,26 @@ class Candidates:
                 yield from self._nominated(running)
 
     def _shares(self, listings: Iterable[Listing]) -> Iterator[_Share]:
-        share, enough = _Share(), _FIRST_SHARE_FILES
+        # One glob slows a process on every file, so folders that need any have their own share.
+        shares, enough = {False: _Share(), True: _Share()}, _FIRST_SHARE_FILES
         for listing in listings:
             if not listing.files:
                 continue
             self._listed[listing.prefix] += listing.files
-            # Given a folder, ripgrep saves a stat for each file, and leaves binary ones early.
-            if listing.whole:
-                for name in listing.withheld + listing.ignored:
-                    if not name.endswith("/"):
-                        share.exclude(listing.prefix + name)
-            else:
+            skipped = [name for name in listing.withheld + listing.ignored if name[-1] != "/"]
+            globbed = listing.whole and bool(skipped)
+            for name in skipped if globbed else ():
+                shares[globbed].exclude(listing.prefix + name)
+            if not listing.whole:
                 self._named.add(listing.prefix)
+            # Given a folder, ripgrep saves a stat for each file, and leaves binary ones early.
             for name in [""] if listing.whole else listing.files:
+                share = shares[globbed]
                 share.add(listing.prefix + name, 1 if name else len(listing.files))
                 if share.size > _COMMAND_LINE_BYTES or share.files > enough:
                     yield share
-                    share, enough = _Share(), enough * 4
-        if share.paths:
-            yield share
+                    shares[globbed], enough = _Share(), enough * 4
+        yield from (share for share in shares.values() if share.paths)
 
     def _short_shares(self, listings: Iterable[Listing], shortlist: Shortlist) -> Iterator[_Share]:
         share = _Share()
