@@ -1,10 +1,9 @@
 """What all the questions about one folder share: its sandbox, the tools and the model."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dagrep.agent.errors import SetupError
@@ -14,6 +13,7 @@ from dagrep.agent.running.llm_tool import LlmTool
 from dagrep.agent.settings import Settings
 from dagrep.tools.catalog import TOOLS
 from dagrep.tools.errors import ToolError
+from dagrep.tools.roots import Folder
 from dagrep.tools.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from dagrep.agent.model.choice import ModelSource
 
-Root = str | PathLike[str]
+Root = Folder | Sequence[Folder]
 
 
 class Engine:
@@ -46,7 +46,7 @@ class Engine:
                 self._add(tool, writes)
         self.breakers = {name: Breaker(name, self.settings) for name in self.actions}
         self.model_breaker = Breaker("The model", self.settings)
-        self._root = self.settings.root if root is None else root
+        self._root = self.settings.root.split(os.pathsep) if root is None else root
         self._given_model = model
         self._sandbox: Sandbox | None = None
 
@@ -62,7 +62,7 @@ class Engine:
             settings = self.settings
             try:
                 self._sandbox = Sandbox(
-                    Path(self._root),
+                    self._root,
                     deny=settings.deny,
                     allow=settings.allow,
                     private=(settings.home.expanduser().absolute(),),

@@ -39,8 +39,8 @@ class Settings(BaseSettings):
 
     model: str | None = None
     """`openai:NAME`, `azure_openai:NAME`, another `provider:NAME`, `local` or `local:SOURCE`."""
-    root: Path = Path()
-    """The folder that a server answers about."""
+    root: str = "."
+    """The folder that a server answers about. Several are separated as in `PATH`."""
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("dagrep", False))
     """Where conversations, the cache and converted models are kept."""
     mode: Literal["plan", "iterative"] = "plan"

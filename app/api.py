@@ -33,6 +33,8 @@ def create_graph(
     tools: Sequence["BaseTool"] = (),
     write_tools: Sequence["BaseTool"] = (),
     checkpointer: "Checkpointer" = None,
+    *,
+    name: str = "dagrep",
     **settings: Any,
 ) -> "Graph":
     """A compiled graph: `messages` in, and out with one AI message more.
@@ -43,7 +45,7 @@ def create_graph(
 
     engine = Engine(root, model, tools, write_tools, **settings)
     engine.open()
-    return build_graph(engine, checkpointer)
+    return build_graph(engine, checkpointer, name)
 
 
 class FilesystemAgent:

@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the cases whose label has this text")
     options = parser.parse_args()
     sandbox = Sandbox(options.tree)
-    print(f"{sandbox.root}, {os.cpu_count()} cores, {options.turns} turns")
+    print(f"{sandbox.roots.folders[0]}, {os.cpu_count()} cores, {options.turns} turns")
 
     for label, group in GROUPS.items():
         if options.only in label:

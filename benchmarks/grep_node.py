@@ -63,18 +63,18 @@ def main() -> None:
 
     # The top .gitignore of Debian's kernel tree hides everything. The tools set such a file aside
     # and obey the deeper ones. To do the same work, ripgrep is given the top-level names.
-    top = sorted(set(os.listdir(sandbox.root)) - {".git"})
+    top = sorted(set(os.listdir(sandbox.roots.folders[0])) - {".git"})
     hides_all = any("set aside" in note for note in run("ls").notes)
     rules = ["--no-require-git", "--no-ignore-parent", "--no-ignore-global", "--hidden"]
 
     def ripgrep(*arguments: str) -> Job:
         paths = top if hides_all else ["--glob=!.git", "."]
         command = [program(sandbox), "--no-config", *rules, *arguments, *paths]
-        return lambda: subprocess.run(command, cwd=sandbox.root, capture_output=True).stdout.count(
+        return lambda: subprocess.run(command, cwd=sandbox.roots.folders[0], capture_output=True).stdout.count(
             b"\n"
         )
 
-    print(f"{sandbox.root}, {os.cpu_count()} cores, {options.turns} turns")
+    print(f"{sandbox.roots.folders[0]}, {os.cpu_count()} cores, {options.turns} turns")
     rare, common, files = options.rare, options.common, ripgrep("--files")
     cases = [
         ("grep, few matches", tool("grep", pattern=rare), ripgrep("-n", rare)),

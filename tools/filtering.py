@@ -158,7 +158,7 @@ def _matching(regex: str, cells: Iterable[Any], out: Collector) -> set[str]:
         file = Path(folder, "values")
         file.write_bytes("".join(lines).encode("utf-8", "replace"))
         flags = ["--line-number", "--encoding=none", "--max-columns=1", "--", str(file)]
-        with Ripgrep(out.call, Query(regex), flags) as search:
+        with file.open() as own, Ripgrep(out.call, Query(regex), flags, [own.fileno()]) as search:
             found = {texts[int(line.partition(b":")[0]) - 1] for _, line in search.records()}
     if search.crashed or search.unread:
         out.note("Some values could not be searched.", incomplete=True)

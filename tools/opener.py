@@ -8,11 +8,13 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from dagrep.tools.globs import split
+from dagrep.tools.roots import Roots
 
 HAS_DIR_FD = os.open in os.supports_dir_fd and os.scandir in os.supports_fd
 
@@ -26,12 +28,29 @@ _FILE = _flags("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_NOCTTY", "O_BINARY")
 _FOLDER = _flags("O_RDONLY", "O_NOFOLLOW", "O_DIRECTORY")
 
 
+@dataclass(frozen=True)
+class _RootEntry:
+    """One of several roots, as `os.scandir` would list it."""
+
+    name: str
+    folder: Path
+
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        return True
+
+    def is_file(self, *, follow_symlinks: bool = True) -> bool:
+        return False
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        return self.folder.stat()
+
+
 class Opener:
     """For one thread and one call. Paths are from the root, and hold no `.` or `..`."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        # The folders from the root down to the last one used: neighbours cost one system call.
+    def __init__(self, roots: Roots) -> None:
+        self._roots = roots
+        # The folders from a root down to the last one used: neighbours cost one system call.
         self._names: list[str] = []
         self._descriptors: list[int] = []
         self._prefix: str | None = None
@@ -49,6 +68,8 @@ class Opener:
             os.close(self._descriptors.pop())
 
     def stat(self, path: str) -> os.stat_result:
+        if self._roots.several and "/" not in path:
+            return os.stat(self._roots.real(path) if path else self._roots.folders[0])
         name, parent = self._reach(path)
         return os.stat(name, dir_fd=parent, follow_symlinks=False)
 
@@ -64,6 +85,9 @@ class Opener:
         return descriptor
 
     def scan(self, prefix: str) -> AbstractContextManager[Iterator[os.DirEntry[str]]]:
+        if self._roots.several and not prefix:
+            entries = [_RootEntry(name, folder) for name, folder in self._roots.named.items()]
+            return nullcontext(iter(cast(list[os.DirEntry[str]], entries)))
         return os.scandir(self._enter(prefix) if HAS_DIR_FD else self._checked(prefix))
 
     def _reach(self, path: str) -> tuple[str, int | None]:
@@ -81,20 +105,22 @@ class Opener:
         names = prefix.split("/")[:-1]
         if ".." in names:
             raise OSError(errno.EINVAL, "Not beneath the root")
-        if not self._descriptors:
-            self._descriptors.append(os.open(self._root, _FOLDER))
+        if not (self._roots.several and names):
+            names.insert(0, "")  # the name of a single root
         while self._names != names[: len(self._names)]:
             self._names.pop()
             os.close(self._descriptors.pop())
         for name in names[len(self._names) :]:
-            self._descriptors.append(os.open(name, _FOLDER, dir_fd=self._descriptors[-1]))
+            parent = self._descriptors[-1] if self._descriptors else None
+            place = self._roots.real(name) if parent is None else name
+            self._descriptors.append(os.open(place, _FOLDER, dir_fd=parent))
             self._names.append(name)
         self._prefix = prefix
         return self._descriptors[-1]
 
     def _checked(self, path: str) -> str:
         """Without dir_fd, as on Windows, the best there is: check, then open."""
-        full = self._root / path
-        if not full.is_relative_to(self._root) or Path(os.path.realpath(full)) != full:
+        full = self._roots.real(path)
+        if self._roots.beneath(str(full)) is None or Path(os.path.realpath(full)) != full:
             raise OSError(errno.ELOOP, "A symbolic link is in the way")
         return str(full)

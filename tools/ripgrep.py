@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -14,8 +13,10 @@ from typing import IO, Self, cast
 
 import pydantic
 
+from dagrep.tools import landlock
 from dagrep.tools.call import Call
 from dagrep.tools.errors import ToolError
+from dagrep.tools.isolation import limit_memory
 from dagrep.tools.sandbox import Sandbox
 
 # ripgrep holds a whole line in memory, so one endless line could exhaust the machine's.
@@ -46,7 +47,10 @@ class Query:
 
 
 class Ripgrep:
-    """A running search. Leaving the `with` block, or stopping the call, ends the process."""
+    """A running search. Leaving the `with` block, or stopping the call, ends the process.
+
+    Where Linux has Landlock, it can read only the roots and the files behind `descriptors`.
+    """
 
     def __init__(
         self, call: Call, query: Query, arguments: Sequence[str], descriptors: Sequence[int] = ()
@@ -60,8 +64,9 @@ class Ripgrep:
             try:
                 # A file, since a second pipe could fill up while the first is being read.
                 self._errors = stack.enter_context(tempfile.TemporaryFile())
+                folder = stack.enter_context(call.sandbox.roots.as_one_folder())
                 self._process = stack.enter_context(
-                    _spawn(call, command, descriptors, self._errors)
+                    _spawn(call, command, folder, descriptors, self._errors)
                 )
             except OSError as error:
                 raise ToolError(f"cannot run {command[0]}: {error.strerror}") from error
@@ -112,7 +117,7 @@ def program(sandbox: Sandbox) -> Path:
         candidate = Path(folder, _PROGRAM)
         # The folder under study must not supply the program that reads it.
         places = (os.path.realpath(folder), os.path.realpath(candidate))
-        trusted = not any(Path(place).is_relative_to(sandbox.root) for place in places)
+        trusted = not any(sandbox.roots.beneath(place) is not None for place in places)
         if trusted and os.path.isfile(candidate) and os.access(candidate, os.X_OK):
             return candidate
     raise ToolError("ripgrep is missing; install it, or set DAGREP_RIPGREP to the rg program")
@@ -133,23 +138,21 @@ def _installed() -> Path | None:
 
 
 def _spawn(
-    call: Call, command: list[str], descriptors: Sequence[int], errors: IO[bytes]
+    call: Call, command: list[str], folder: Path, descriptors: Sequence[int], errors: IO[bytes]
 ) -> subprocess.Popen[bytes]:
-    process = subprocess.Popen(
+    libraries = Path(command[0]).parent.parent / "lib"
+    process = landlock.spawn(
         command,
+        [folder, *call.sandbox.roots.folders, libraries],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=errors,
         bufsize=1 << 16,
-        cwd=call.sandbox.root,
+        cwd=folder,
         env={name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ},
-        pass_fds=descriptors,
+        pass_fds=() if os.name == "nt" else descriptors,
     )
-    if sys.platform == "linux":
-        import resource
-
-        with suppress(OSError):  # it has already ended, or has a lower limit
-            resource.prlimit(process.pid, resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
+    limit_memory(process, MAX_MEMORY)
     return process
 
 

@@ -1,16 +1,19 @@
 """The folder that tools may read, and the rules for it."""
 
 import os
+import posixpath
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from dagrep.tools.call import Call, Limits
 from dagrep.tools.collector import Collector
 from dagrep.tools.errors import NotFoundError, ToolError, WithheldError
+from dagrep.tools.globs import escape
 from dagrep.tools.guessing import Guesser
 from dagrep.tools.opener import Opener
+from dagrep.tools.roots import Folder, Roots
 from dagrep.tools.spelling import readings, shown, unquoted
 from dagrep.tools.withholding import Withholding
 
@@ -33,7 +36,7 @@ class Sandbox:
 
     def __init__(
         self,
-        root: str | Path,
+        root: Folder | Sequence[Folder],
         *,
         deny: Iterable[str] = (),
         allow: Iterable[str] = (),
@@ -41,25 +44,21 @@ class Sandbox:
         include_ignored: bool = False,
         ripgrep: Path | None = None,
     ) -> None:
-        self.root = _readable_folder(root)
+        self.roots = Roots(root)
         self.include_ignored = include_ignored
         self.ripgrep = ripgrep
-        # Prefixes that an absolute path inside the root may have: the root may be behind a link.
-        self._prefixes = [
-            path.as_posix().rstrip("/") + "/"
-            for path in (self.root, Path(os.path.abspath(os.path.expanduser(root))))
-        ]
         folders = [os.path.realpath(os.path.expanduser(folder)) for folder in private]
-        if any(map(self.root.is_relative_to, folders)):
-            raise ToolError(f"{str(root)!r} is dagrep's own data; choose another folder")
+        for own in self.roots.folders:
+            if any(map(own.is_relative_to, folders)):
+                raise ToolError(f"{str(own)!r} is dagrep's own data; choose another folder")
         self.withholding = Withholding(
-            deny=[reading for glob in deny for reading in self._glob_readings(glob, root)],
-            allow=[reading for glob in allow for reading in self._glob_readings(glob, root)],
-            private=filter(None, map(self._beneath, folders)),
+            deny=[reading for glob in deny for reading in self._glob_readings(glob)],
+            allow=[reading for glob in allow for reading in self._glob_readings(glob)],
+            private=filter(None, map(self.roots.beneath, folders)),
         )
 
     def opener(self) -> Opener:
-        return Opener(self.root)
+        return Opener(self.roots)
 
     def relative(self, written: str) -> str:
         """The path that rows give for `written`. Raises ToolError if there is none."""
@@ -74,7 +73,7 @@ class Sandbox:
     def locate(self, written: str, opener: Opener) -> Place:
         """The first reading of `written` that exists. Links inside the root are resolved."""
         escapes = False
-        for reading in readings(written, self.root.name):
+        for reading in readings(written, "" if self.roots.several else self.roots.folders[0].name):
             try:
                 place = self._place(reading, opener)
             except PermissionError as error:
@@ -89,52 +88,35 @@ class Sandbox:
             raise ToolError(f"{written!r} is not found inside the root; nothing outside is read")
         raise NotFoundError(f"{written!r} not found")
 
-    def _glob_readings(self, written: str, root: str | Path) -> list[str]:
+    def _glob_readings(self, written: str) -> list[str]:
         """A rule that silently matched nothing would leak, so every way to write one counts."""
         glob = os.path.expanduser(unquoted(written)).replace("\\", "/")
-        starts = [
-            *self._prefixes,
-            *(f"{name}/" for name in (self.root.name, Path(root).as_posix())),
-        ]
         bare = glob.removeprefix("./")
-        rooted = [bare[len(start) - 1 :] for start in starts if bare.startswith(start)]
-        return [glob, *rooted] if glob else []
+        found = [glob]
+        for start, prefix in self.roots.aliases().items():
+            if bare.startswith(start):
+                found.append(f"/{escape(prefix)}{bare[len(start) :]}")
+        if self.roots.several:  # as it would be written for any one of them
+            found += [f"/{escape(name)}/{bare.lstrip('/')}" for name in self.roots.named]
+        return found if glob else []
 
     def _place(self, reading: str, opener: Opener) -> Place | None:
         """None for a path that leads out of the root. Raises OSError if nothing is there."""
-        full = os.path.join(self.root, reading)
-        if os.path.splitdrive(full)[0].lower() != self.root.drive.lower():
+        roots = self.roots
+        if roots.several and posixpath.normpath(reading) == ".":
+            return Place("", is_folder=True)
+        full = reading if os.path.isabs(reading) else str(roots.real(reading.removeprefix("./")))
+        if os.path.splitdrive(full)[0].lower() not in (f.drive.lower() for f in roots.folders):
             return None  # even resolving a path on a network share would contact its host
         # This only chooses a path. The opener follows no link, so a later swap leads nowhere.
-        path = self._beneath(os.path.realpath(full))
+        path = roots.beneath(os.path.realpath(full))
         if path is None:
             return None
         mode = opener.stat(path).st_mode
         if stat.S_ISLNK(mode):
             raise FileNotFoundError(path)  # a loop of links
         place = Place(path, stat.S_ISDIR(mode), not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)))
-        for name in {path, self._beneath(os.path.normpath(full)) or path}:
+        for name in {path, roots.beneath(os.path.normpath(full)) or path}:
             if self.withholding.withholds(name, folder=place.is_folder):
                 raise WithheldError(reading)
         return place
-
-    def _beneath(self, absolute: str) -> str | None:
-        text = absolute.replace(os.sep, "/").rstrip("/") + "/"
-        for prefix in self._prefixes:
-            if os.path.normcase(text[: len(prefix)]) == os.path.normcase(prefix):
-                return text[len(prefix) : -1]
-        return None
-
-
-def _readable_folder(root: str | Path) -> Path:
-    name = repr(str(root))
-    try:
-        folder = Path(os.path.realpath(os.path.expanduser(root)))
-        os.scandir(folder).close()
-    except FileNotFoundError as error:
-        raise ToolError(f"the folder {name} does not exist; check the path") from error
-    except NotADirectoryError as error:
-        raise ToolError(f"{name} is not a folder; name the folder that holds it") from error
-    except OSError as error:
-        raise ToolError(f"the folder {name} cannot be read: {error.strerror}") from error
-    return folder

@@ -42,14 +42,14 @@ def _greet(session: Session) -> None:
     with suppress(ImportError):  # Windows has none, and its console edits lines itself
         import_module("readline")
     if session.conversation:
-        err.print(one_line(f'Continuing "{session.conversation.title}", about {session.root}.'))
+        err.print(one_line(f'Continuing "{session.conversation.title}", about {session.roots}.'))
     else:
-        err.print(one_line(f"Ask about {session.root}."))
+        err.print(one_line(f"Ask about {session.roots}."))
     err.print(_HELP)
 
 
 async def _respond(session: Session, line: str, quiet: bool) -> Exit:
-    view = choose_view(AnswerEnding(session.root), quiet=quiet)
+    view = choose_view(AnswerEnding(session.roots), quiet=quiet)
     if not re.fullmatch(r"/\w+", line):
         return await session.ask(line, view)
     if line == "/new":

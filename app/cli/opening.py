@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +18,7 @@ from dagrep.cli.streams import one_line
 
 def open_engine(options: Options, *, needs_model: bool = True) -> Engine:
     """Raises DagrepError for a bad folder, setting or tool. The model is not loaded yet."""
-    root = _only_root(options.paths or ["."])
+    root = _roots(options.paths or ["."])
     given = options.overrides()
     settings = Settings.load(**given)
     # Globs add up: one more --deny must not lift the rules in DAGREP_DENY.
@@ -42,13 +43,15 @@ def load_model(engine: Engine) -> None:
         engine.models.load(asyncio.get_running_loop())
 
 
-def _only_root(paths: Sequence[str]) -> str:
-    if len(paths) > 1:
+def _roots(paths: Sequence[str]) -> Sequence[str]:
+    if len(paths) > 1 and (
+        missing := [path for path in paths if not os.path.exists(os.path.expanduser(path))]
+    ):
         raise UsageError(
-            f"Only one folder can be searched, and {len(paths)} paths were given. "
-            "Name a folder that holds them all, and put a question in quotes."
+            f"The folder {missing[0]!r} does not exist. "
+            "Check the path, and put a question in quotes."
         )
-    return paths[0]
+    return paths
 
 
 class _Notices(logging.Handler):

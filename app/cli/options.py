@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-Paths = Annotated[list[str] | None, Argument(metavar="[PATH]", hidden=True)]
+Paths = Annotated[list[str] | None, Argument(metavar="[PATH...]", hidden=True)]
 Model = Annotated[
     str | None,
     Option("-m", "--model", metavar="MODEL", help="openai:NAME, another provider:NAME, or local."),

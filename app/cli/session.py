@@ -1,4 +1,4 @@
-"""Questions about one folder, each run through the graph and saved in its conversation."""
+"""Questions about the same folders, each run through the graph and saved in its conversation."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
@@ -21,7 +21,7 @@ from dagrep.graphs.wiring import build_graph
 
 class Session:
     def __init__(self, engine: Engine, store: Conversations, permissions: str) -> None:
-        self.root = engine.open().root
+        self.roots = engine.open().roots
         # None until the first question of a new one.
         self.conversation: Conversation | None = None
         self._engine, self._store, self._permissions = engine, store, permissions
@@ -44,13 +44,13 @@ class Session:
             if not store.durable:
                 session.way_back = ""
             if continuing:
-                session.conversation = await store.latest([session.root])
+                session.conversation = await store.latest(session.roots.folders)
             yield session
 
     async def ask(self, question: str, view: View) -> Exit:
         load_model(self._engine)
         if self.conversation is None:
-            self.conversation = await self._store.create([self.root], question)
+            self.conversation = await self._store.create(self.roots.folders, question)
         async with self._store.hold(self.conversation.thread_id):
             work = self._run({"messages": [HumanMessage(question)]}, view)
             return await view.watch(work, self.way_back)
@@ -64,7 +64,7 @@ class Session:
                     self._require_permissions(dict(state.metadata or {}))
                     load_model(self._engine)
                     return await view.watch(self._run(None, view), self.way_back)
-        raise UsageError(f"There is no unfinished question about {self.root}. Ask one.")
+        raise UsageError(f"There is no unfinished question about {self.roots}. Ask one.")
 
     async def history(self) -> list[BaseMessage]:
         if self.conversation is None:

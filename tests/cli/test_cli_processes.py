@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 
@@ -66,20 +67,27 @@ def test_output_that_cannot_be_written_is_an_error(start):
     assert "No space left" in err
 
 
+def children(parent):
+    listed = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,comm="], text=True)
+    rows = (line.split(None, 2) for line in listed.splitlines())
+    return [int(pid) for pid, ppid, name in rows if int(ppid) == parent and name.endswith("sleep")]
+
+
 def test_sigterm_stops_a_search_that_is_running(start, tmp_path, monkeypatch, until):
-    ripgrep, started = tmp_path / "rg", tmp_path / "pid"
-    ripgrep.write_text(f'#!/bin/sh\necho $$ > "{started}"\nexec sleep 100\n')
+    ripgrep = tmp_path / "rg"
+    ripgrep.write_text("#!/bin/sh\nexec sleep 100\n")
     ripgrep.chmod(0o700)
     monkeypatch.setenv("DAGREP_RIPGREP", str(ripgrep))
     (tmp_path / "plan").write_text(node("node1", "grep", pattern="x"))
     process = start("run", "--json", tmp_path / "plan")
-    until(lambda: started.exists() and started.read_text())
+    until(lambda: children(process.pid))
+    [search] = children(process.pid)
     process.terminate()
     out, err = process.communicate()
     assert (process.returncode, err) == (130, "dagrep: Interrupted.\n")
     assert json.loads(out.splitlines()[-1])["type"] == "done"
     with pytest.raises(ProcessLookupError):
-        os.kill(int(started.read_text()), 0)
+        os.kill(search, 0)
 
 
 def test_ctrl_c_ends_a_tool_that_hangs_and_c_goes_on(start, dagrep, mock, own, home, until):

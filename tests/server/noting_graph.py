@@ -15,5 +15,4 @@ def note(name: str, text: str) -> str:
     return "noted"
 
 
-graph = create_graph("shop", write_tools=[note])
-graph.name = "noting"  # its name as an MCP tool
+graph = create_graph("shop", write_tools=[note], name="noting")

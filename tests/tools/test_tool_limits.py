@@ -1,12 +1,13 @@
 """Limits hold, and a stop really stops."""
 
 import os
+import shutil
 import threading
 import tracemalloc
 
 import pytest
 
-from dagrep.tools import ripgrep, walk
+from dagrep.tools import landlock, ripgrep, walk
 from dagrep.tools.call import Limits
 from dagrep.tools.opener import Opener
 
@@ -55,7 +56,10 @@ def processes(monkeypatch):
 
 def script(folder, body):
     """Stands in for ripgrep, to stall or die at a chosen moment."""
-    real, path = ripgrep.program(folder.sandbox()), folder.root.with_name("rg")
+    path, real = folder.root.with_name("bin") / "rg", folder.root.with_name("lib") / "rg"
+    for file in (path, real):  # Landlock lets a program read the lib folder beside its own
+        file.parent.mkdir()
+    shutil.copy(ripgrep.program(folder.sandbox()), real)
     path.write_text(f'#!/bin/sh\nrg="{real}"\n{body}\n')
     path.chmod(0o755)
     folder.options = {"ripgrep": path}
@@ -112,11 +116,11 @@ def test_a_stop_ends_the_walk_and_keeps_the_hits_so_far(folder, processes, monke
 @pytest.mark.usefixtures("either_search")
 def test_a_stop_kills_a_search_that_would_never_end(folder, processes):
     folder.write({"a": "hit\n"})
-    signal = folder.root.with_name("started")
+    signal = folder.root.with_name("lib") / "started"
+    script(folder, f"read nothing < {signal}; exec /bin/sleep 1000")
     os.mkfifo(signal)
-    script(folder, f"echo > {signal}; exec /bin/sleep 1000")
     call = folder.call()
-    stopper = threading.Thread(target=lambda: (signal.read_text(), call.stop(), call.stop()))
+    stopper = threading.Thread(target=lambda: (signal.write_text(""), call.stop(), call.stop()))
     stopper.start()
     assert not folder.run("grep", call, pattern="hit").complete
     stopper.join()
@@ -146,3 +150,12 @@ def test_memory_does_not_grow_with_a_line(folder, tool):
         assert tracemalloc.get_traced_memory()[1] < 5_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.skipif(not landlock.version(), reason="this system has no Landlock")
+def test_ripgrep_runs_behind_the_second_wall(folder):
+    folder.write({"a": "hit\n"})
+    (outside := folder.root.with_name("outside")).write_text("canary\n")
+    script(folder, f'! /bin/cat {outside} >&2 && ! /bin/touch new && exec "$rg" "$@"; exit 134')
+    assert folder.run("grep", pattern="hit").complete
+    assert os.listdir(folder.root) == ["a"]

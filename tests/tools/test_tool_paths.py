@@ -142,5 +142,5 @@ def test_a_root_behind_a_link_answers_to_both_names(folder, tmp_path):
     folder.write({"a": ""})
     (tmp_path / "alias").symlink_to(folder.root)
     sandbox = Sandbox(tmp_path / "alias")
-    assert sandbox.root == folder.root
+    assert sandbox.roots.folders == (folder.root,)
     assert sandbox.relative(f"{tmp_path}/alias/a") == sandbox.relative(f"{folder.root}/a") == "a"

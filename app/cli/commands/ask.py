@@ -59,7 +59,7 @@ def ask(
     write_tools: options.WriteTools = None,
     version: Version = False,
 ) -> Exit:
-    """Answer a QUESTION, in quotes, about the folder PATH (by default, this one)."""
+    """Answer a QUESTION, in quotes, about each folder PATH (by default, this one)."""
     if question and not paths and _is_folder(question, surely=resume):
         paths = [question]
         question = None
@@ -82,7 +82,7 @@ def ask(
         write_tools=write_tools,
     )
     engine = open_engine(chosen)
-    ending = DraftEnding(quiet) if plan_only else AnswerEnding(engine.open().root)
+    ending = DraftEnding(quiet) if plan_only else AnswerEnding(engine.open().roots)
     view = choose_view(ending, quiet=quiet, as_json=as_json)
     if question and plan_only:
         return stopping.run(_draft(engine, chosen, question, continuing, view))
@@ -115,7 +115,9 @@ async def _answer(
         if question is None:
             return await session.resume(view)
         if continuing and session.conversation is None:
-            streams.complain(f"There is no conversation about {session.root} yet. This starts one.")
+            streams.complain(
+                f"There is no conversation about {session.roots} yet. This starts one."
+            )
         return await session.ask(question, view)
 
 

@@ -22,7 +22,7 @@ def chat(
     tools: options.Tools = None,
     write_tools: options.WriteTools = None,
 ) -> Exit:
-    """Have a conversation about the folder PATH (by default, this one).
+    """Have a conversation about each folder PATH (by default, this one).
 
     Ctrl-C stops an answer, and Ctrl-D leaves.
     """

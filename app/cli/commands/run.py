@@ -31,7 +31,7 @@ def run(
     tools: options.Tools = None,
     model: options.Model = None,
 ) -> Exit:
-    """Run the file PLAN (- for stdin) on the folder PATH (by default, this one).
+    """Run the file PLAN (- for stdin) on each folder PATH (by default, this one).
 
     Prints its ANSWER, or else every row of its final nodes. Only `llm` nodes need a model.
     """

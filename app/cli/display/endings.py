@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.plan.references import references_in
 from dagrep.agent.plan.shape import call_text, draw_text
 from dagrep.agent.record import NodeRecord, RunRecord
 from dagrep.cli.streams import err, one_line, out
+from dagrep.tools.roots import Roots
 from dagrep.tools.rows import Row, columns_of, row_text, value_text
 
 _LINE_COLUMNS = {"path", "line", "text"}
@@ -29,8 +29,8 @@ class Ending(ABC):
 class AnswerEnding(Ending):
     streamed = True
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, roots: Roots) -> None:
+        self._roots = roots
 
     def print(self, record: RunRecord) -> None:
         if not out.isatty():
@@ -39,7 +39,7 @@ class AnswerEnding(Ending):
         from dagrep.cli.display.markdown import Answer, links_to
         from dagrep.cli.display.terminal import console_for
 
-        console_for(out).print(Answer(record.answer, links_to(record.citations, self._root)))
+        console_for(out).print(Answer(record.answer, links_to(record.citations, self._roots)))
 
 
 class DraftEnding(Ending):

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from contextlib import suppress
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
@@ -15,11 +15,12 @@ from rich.table import Table
 
 from dagrep.agent.record import Citation
 from dagrep.cli.streams import visible
+from dagrep.tools.roots import Roots
 
 _EMPHASIS = ("em_open", "em_close", "strong_open", "strong_close")
 
 
-def links_to(citations: Sequence[Citation], root: Path) -> dict[str, str]:
+def links_to(citations: Sequence[Citation], roots: Roots) -> dict[str, str]:
     """A file URL for each way to write a verified citation: its whole path, or the end of it."""
     meanings = defaultdict(set)
     for citation in citations:
@@ -28,11 +29,12 @@ def links_to(citations: Sequence[Citation], root: Path) -> dict[str, str]:
             written = f"{'/'.join(parts[start:])}:{citation.line}"
             meanings[written].add(citation.path if citation.verified else None)
     meanings.update({f"{c.path}:{c.line}": {c.path} for c in citations if c.verified})
-    return {
-        written: (root / path).as_uri()
-        for written, paths in meanings.items()
-        if len(paths) == 1 and (path := paths.pop())
-    }
+    links = {}
+    for written, paths in meanings.items():
+        if len(paths) == 1 and (path := paths.pop()):
+            with suppress(FileNotFoundError):  # the user's own tools may name anything
+                links[written] = roots.real(path).as_uri()
+    return links
 
 
 class _FoldedTable(TableElement):
