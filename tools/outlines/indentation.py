@@ -5,20 +5,19 @@ column of `grep`. This looks only at the lines that are indented less than the l
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 from dagrep.tools.outlines.languages import Language
+from dagrep.tools.outlines.names import Definition, dotted, holds
 
 _HEADER_LINES, _HEADER_CHARACTERS = 16, 1_000
-_MAX_ASIDE_LINES = 500
+_MAX_LINES_BELOW = 500
 # Marks a line inside a string, whose indentation is only text.
 _QUOTED = "\0"
-_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>(?=::)")
-
-
-def dotted(name: str) -> str:
-    """`Stack<T>::push` as `Stack.push`."""
-    return _TEMPLATE_ARGUMENTS.sub("", name).replace("::", ".").strip() if ":" in name else name
+_TYPEDEF = re.compile(r"typedef [^;{]*\{")
+_TYPEDEF_END = re.compile(r"\}[^;]*?(\w+);")
+_KIND = re.compile(r"\b(class|struct|union|enum|interface|trait|impl|module|typedef|define)\b")
 
 
 @cache
@@ -51,9 +50,44 @@ class Nesting:
             return macro[1] or self._around_aside(index)
         return self._around_aside(index)
 
+    def definitions(self, stopped: Callable[[], bool]) -> list[Definition]:
+        """A rough outline, for what a parser cannot read."""
+        spans: dict[str, list[int]] = {}  # of the definitions that are still open
+        found = []
+        for number, line in enumerate(self._lines, 1):
+            if stopped():
+                break
+            if not line.strip():
+                continue
+            section = self.section(number) or ""
+            if not (self._has_macros and line.lstrip().startswith("#")):
+                spans = {name: spans[name] for name in spans if holds(name, section)}
+            if section and section not in spans:
+                spans[section] = [number, number]
+                found.append((section, spans[section]))
+            for name, span in spans.items():
+                if holds(name, section):
+                    span[1] = number
+        return [self._described(section, *span) for section, span in found]
+
+    def _described(self, section: str, first: int, last: int) -> Definition:
+        parent, _, name = section.rpartition(".")
+        header = "\n".join(self._lines[first - 1 : min(last, first + _HEADER_LINES)])
+        before, _, after = header.partition(name)
+        keywords = _KIND.findall(before)
+        if "define" in keywords:
+            kind = "macro"
+        elif self._has_macros and re.match(r"[^({]*=", after):
+            kind = "variable"
+        elif keywords and not (self._has_macros and after.lstrip().startswith("(")):
+            kind = keywords[0].replace("typedef", "type")
+        else:
+            kind = "method" if parent else "function"
+        return Definition(name, kind, first, last, parent)
+
     def _around_aside(self, index: int) -> str | None:
         """A comment or a blank line is wherever the code below it is."""
-        for below in range(index + 1, min(index + _MAX_ASIDE_LINES, len(self._lines))):
+        for below in range(index + 1, min(index + _MAX_LINES_BELOW, len(self._lines))):
             if self._indent(below) is not None:
                 start = self._start(below)
                 return self._qualified(start if start < index else self._parent(start)) or None
@@ -123,7 +157,7 @@ class Nesting:
 
     def _in_body(self, index: int) -> bool:
         parent = self._lines[self._parent(index)]
-        return "(" in parent or not re.search(r"\b(?:class|struct)\b", parent)
+        return "(" in parent or "=" in parent or not re.search(r"\b(?:class|struct)\b", parent)
 
     def _name(self, index: int) -> str | None:
         last = min(index + _HEADER_LINES, len(self._lines))
@@ -136,8 +170,18 @@ class Nesting:
             text = text.lstrip().partition("\n\n")[0]
             if found := self._header.match(text):
                 return ".".join(dotted(part) for part in found.groups() if part)
+            if self._has_macros and _TYPEDEF.match(text):
+                return self._typedef_name(start)
             if not self._decorator.match(text):
                 break
+        return None
+
+    def _typedef_name(self, index: int) -> str | None:
+        """The name in `typedef struct {...} name;`."""
+        for below in range(index, min(index + _MAX_LINES_BELOW, len(self._lines))):
+            ended = _TYPEDEF_END.search(self._lines[below])
+            if ended and self._indent(below) == self._indent(index):
+                return ended[1]
         return None
 
 

@@ -38,21 +38,21 @@ _C = Language(
         r"(?:template\s*<[^{};]*>\s*)?(?:\w+ +)*?(?:struct|union|enum|class)\s+"
         r"(?:\w+ +)*?(?!class\b|final\b)(\w+)\s*(?:final\s*)?(?::[^;{}()]*+)?\{",
         r"typedef\s[^;{}()]*?(\w+)\s*(?:\[[^\]]*\])*;",
-        r"typedef\s[^;{}()]*+\(\s*\*\s*(\w+)",
+        r"typedef\s[^;{}()]*+\([\s*]*(\w+)",
         r"(?:template\s*<[^{};]*>\s*)?" + _TYPED_FUNCTION + _BODY,
         r"(?:\w++[\s*]++)+?(\w++)\s*(?:\[[^\]]*+\]\s*)*+(?:__\w+\s*)*+=\s*\{",
     ),
-    aside=r"//|/\*|\*(?:[\s/*]|$)|#|\w+(?: \w+)?:\s*(?:/[/*]|$)",
+    aside=r"//|/\*|\*(?:[\s/*]|$)|#|\w+(?: slots)?:\s*(?:/[/*]|$)",
     decorator=r"template\b",
 )
 _NAME = r"(#?[\w$]++)"
 _SCRIPT = (
     rf"{_MODIFIERS}(?:function\b[\s*]*|(?:class|interface|enum)\s+(?!extends\b)){_NAME}",
     rf"{_MODIFIERS}type\s+{_NAME}\s*[=<]",
-    rf"{_MODIFIERS}(?:[\w$]+\.)*{_NAME}\s*(?::[^=\n]*)?[=:]\s*(?:async\s*)?"
+    rf"{_MODIFIERS}(?:[\w$.]++ = )*(#?[\w$.]++)\s*(?::[^=\n]*)?[=:]\s*(?:async\s*)?"
     rf"(?:function\b|class\b|(?:[\w$]+|(?:<[^>]*>)?{_PARAMETERS}(?::[^=;{{]*)?)\s*=>)",
     rf"{_NO_KEYWORD}{_MODIFIERS}\*?{_NO_KEYWORD}{_NAME}(?:<[^()]*>)?\s*{_PARAMETERS}"
-    r"\s*(?::[^;{}=]*+)?\{",
+    r"\s*(?::[^;{}=\n]*+)?\{",
 )
 _MANAGED = (
     rf"{_MODIFIERS}(?:class|@?interface|enum|struct|record(?: struct| class)?)\s+(\w+)",
@@ -69,7 +69,7 @@ _RUST = (
     r'(?:pub(?:\([^)]*\))?\s+)?(?:(?:const|async|unsafe|default|extern(?: "\w+")?)\s+)*'
     r"(?:fn|struct|enum|union|trait|mod|type|macro_rules!)\s+(\w+)",
     r"(?:unsafe\s+)?impl\b(?:<(?:[^<>]|<(?:[^<>]|<[^<>]*+>)*+>)*+>)?\s*(?:[^{;]*?\sfor\s+)?"
-    r"(?:&(?:'\w+ )?(?:mut )?|dyn )?(?:\w+::)*(\w+)",
+    r"(?:&(?:'\w+ )?(?:mut )?|dyn |\[)*(?:\w+::)*(\w+)",
 )
 _GO = (
     r"func\s*\((?:\w+\s+)?\*?(\w+)[^)]*\)\s*(\w+)\s*\(",
