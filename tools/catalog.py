@@ -7,8 +7,23 @@ from dagrep.tools.definition import Tool
 from dagrep.tools.filtering import FILTER
 from dagrep.tools.grep import GREP
 from dagrep.tools.listing import FIND, LS, TREE
+from dagrep.tools.outlines.tool import OUTLINE
 from dagrep.tools.reading import CAT, HEAD, TAIL, WC
 
-_ALL: list[Tool[Any]] = [FIND, LS, TREE, GREP, CAT, HEAD, TAIL, WC, FILTER, SORT, COUNT, COMBINE]
+_ALL: list[Tool[Any]] = [
+    FIND,
+    LS,
+    TREE,
+    GREP,
+    CAT,
+    HEAD,
+    TAIL,
+    WC,
+    FILTER,
+    SORT,
+    COUNT,
+    COMBINE,
+    OUTLINE,
+]
 
 TOOLS: dict[str, Tool[Any]] = {tool.name: tool for tool in _ALL}
