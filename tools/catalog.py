@@ -8,6 +8,7 @@ from dagrep.tools.filtering import FILTER
 from dagrep.tools.grep import GREP
 from dagrep.tools.listing import FIND, LS, TREE
 from dagrep.tools.outlines.tool import OUTLINE
+from dagrep.tools.ranking.tool import SEARCH
 from dagrep.tools.reading import CAT, HEAD, TAIL, WC
 
 _ALL: list[Tool[Any]] = [
@@ -24,6 +25,7 @@ _ALL: list[Tool[Any]] = [
     COUNT,
     COMBINE,
     OUTLINE,
+    SEARCH,
 ]
 
 TOOLS: dict[str, Tool[Any]] = {tool.name: tool for tool in _ALL}
