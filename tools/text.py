@@ -4,6 +4,7 @@ import codecs
 import os
 import sys
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Self
 
@@ -55,14 +56,14 @@ class TextFile:
             raise WithheldError(path)
         self.path = path
         self._out = out
-        self.descriptor = opener.open(path)
+        self.descriptor = self.raw_descriptor = opener.open(path)
+        self.sections: list[tuple[int, str]] = []
         self.size = os.fstat(self.descriptor).st_size
         self._head = self._read(0, _HEAD_BYTES)
         if rule.withholds_content(path, self._head):
             self.close()
             raise WithheldError(path)
         self._start = len(codecs.BOM_UTF8) if self._head.startswith(codecs.BOM_UTF8) else 0
-        self.is_text = self._classify()
 
     def __enter__(self) -> Self:
         return self
@@ -132,7 +133,8 @@ class TextFile:
         self._out.complete = False
         return decode(line[:MAX_LINE_BYTES]).rstrip("\ufffd") + "…"
 
-    def _classify(self) -> bool:
+    @cached_property
+    def is_text(self) -> bool:
         if self._head.startswith(_WIDE_MARKS):
             self._out.remark(Remark.UNREADABLE, self.path, "UTF-16 or UTF-32 text")
             return False
