@@ -15,6 +15,7 @@ _HEADER_LINES, _HEADER_CHARACTERS = 16, 1_000
 _MAX_LINES_BELOW = 500
 # Marks a line inside a string, whose indentation is only text.
 _QUOTED = "\0"
+_ENDED = re.compile(r"\s*\};?")
 _TYPEDEF = re.compile(r"typedef [^;{]*\{")
 _TYPEDEF_END = re.compile(r"\}[^;]*?(\w+);")
 _KIND = re.compile(r"\b(class|struct|union|enum|interface|trait|impl|module|typedef|define)\b")
@@ -124,8 +125,11 @@ class Nesting:
         """The first line of the statement, for a line such as `{` or `) -> int:`."""
         sequels = []
         while index > 0 and index not in self._starts and self._is_sequel(index):
+            above = self._above(index, (self._indent(index) or 0) + 1)
+            if above >= 0 and "}" in self._lines[index] and _ENDED.fullmatch(self._lines[above]):
+                break  # it closes something whose inside is not indented, such as a namespace
             sequels.append(index)
-            index = self._above(index, (self._indent(index) or 0) + 1)
+            index = above
         start = self._starts.get(index, index)
         for sequel in sequels:
             self._starts[sequel] = start

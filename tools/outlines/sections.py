@@ -18,8 +18,8 @@ SectionFinder = Callable[[int], str | None]
 
 def section_finder(call: Call, file: TextFile) -> SectionFinder:
     """From a line's number to its section. The file may be closed once this returns."""
-    if pages := getattr(file, "sections", None):
-        return _nearest(pages)
+    if file.sections:
+        return _nearest(file.sections)
     if not call.stopped() and may_have_structure(file) and (text := whole_text(file)):
         if language := language_of(file.path, text):
             return Nesting(text, language).section

@@ -1,0 +1,136 @@
+import pytest
+
+from dagrep.tools.errors import ToolError
+from dagrep.tools.outlines import sections
+
+CART = """class Cart:
+    @property
+    def size(self):
+        return 1
+
+    @size.setter
+    def size(self, value):
+        pass
+
+
+def size():
+    return Cart().size
+"""
+GUIDE = """---
+title: Guide
+---
+# Guide
+
+## Install ##
+
+```sh
+# not a heading
+```
+
+### On C#
+Text.
+
+Use
+---
+More.
+"""
+
+
+def spans(result):
+    return [(row["name"], row["line"], row["end_line"]) for row in result.rows]
+
+
+def test_a_name_gives_every_definition_whole(folder, either_search):
+    folder.write({"shop/cart.py": CART, "b.go": "func size() {}\n", "c.py": "size = 1\n"})
+    result = folder.run("outline", name="size")
+    assert result.column("text") == [
+        "func size() {}",
+        "    @property\n    def size(self):\n        return 1",
+        "    @size.setter\n    def size(self, value):\n        pass",
+        "def size():\n    return Cart().size",
+    ]
+    assert (result.notes, result.complete) == ([], True)
+
+
+@pytest.mark.parametrize(
+    "name", ["Cart.size", "Cart::size", "`Cart.size()`", "shop.cart.Cart.size"]
+)
+def test_a_method_may_be_named_with_its_class(folder, either_search, name):
+    result = folder.write({"shop/cart.py": CART}).run("outline", name=name)
+    assert spans(result) == [("size", 2, 4), ("size", 6, 8)]
+
+
+@pytest.mark.parametrize("name", ["art.size", "Size", "siz", "Other.size"])
+def test_a_near_name_finds_nothing_and_says_so(folder, name):
+    result = folder.write({"cart.py": CART}).run("outline", name=name)
+    assert not result.rows
+    assert f"is named {name!r}" in result.notes[0]
+
+
+@pytest.mark.parametrize("name", ["", " ", ".", "a\nb"])
+def test_a_blank_name_is_refused(folder, name):
+    with pytest.raises(ToolError, match="give one name"):
+        folder.run("outline", name=name)
+
+
+def test_markdown_headings_reach_over_their_subsections(folder, either_search):
+    result = folder.write({"guide.md": GUIDE}).run("outline")
+    assert spans(result) == [
+        ("Guide", 4, 17),
+        ("Install", 6, 14),
+        ("On C#", 12, 14),
+        ("Use", 15, 17),
+    ]
+    assert result.column("parent") == [None, "Guide", "Install", "Guide"]
+    assert folder.texts("outline", name="on c#") == ["### On C#\nText.\n"]
+
+
+@pytest.mark.parametrize("path", ["a.rst", "a.txt", "README"])
+def test_underlines_rank_in_order_of_use(folder, path):
+    text = "=====\nTitle\n=====\n\nPart\n~~~~\nSome words\nin two lines\n----\n\nNext\n~~~~\n"
+    result = folder.write({path: text}).run("outline")
+    assert spans(result) == [("Title", 2, 12), ("Part", 5, 10), ("Next", 11, 12)]
+
+
+def test_a_syntax_error_hides_no_other_definition(folder):
+    text = "def first():\n    x = call(1,\n\nclass Later:\n    def method(self):\n        pass\n"
+    result = folder.write({"a.py": text}).run("outline")
+    assert result.column("name") == ["first", "Later", "method"]
+    assert spans(result)[1:] == [("Later", 4, 6), ("method", 5, 6)]
+
+
+def test_a_macro_that_the_parser_does_not_know(folder):
+    text = "static int sizes[] __initdata = {\n\t1,\n};\n\nint __init start(void)\n{\n}\n"
+    result = folder.write({"a.c": text}).run("outline")
+    assert spans(result) == [("sizes", 1, 3), ("start", 5, 7)]
+    assert result.column("kind") == ["variable", "function"]
+    assert "partly by indentation" in result.notes[0]
+
+
+def test_an_unsupported_language_is_not_taken_for_an_empty_one(folder):
+    folder.write({"a.hs": "main = pure ()\n"})
+    for written in ({}, {"name": "main"}):
+        result = folder.run("outline", **written)
+        assert "No outline for this kind of file (try grep): a.hs" in result.notes
+        assert not result.complete
+
+
+def test_too_large_a_file_is_refused_and_the_rest_are_read(folder, monkeypatch):
+    monkeypatch.setattr(sections, "MAX_BYTES", 100)
+    result = folder.write({"a.py": CART, "b.py": "def b(): ...\n"}).run("outline")
+    assert (result.column("name"), result.complete) == (["b"], False)
+    assert "too much to outline" in result.notes[0]
+
+
+def test_secrets_stay_withheld(folder, either_search):
+    folder.options = {"deny": ["private.py"]}
+    folder.write({"private.py": CART})
+    assert not folder.run("outline").rows
+    assert not folder.run("outline", name="Cart").rows
+
+
+def test_a_stopped_call_is_incomplete(folder):
+    call = folder.write({"a.py": CART}).call()
+    call.stop()
+    result = folder.run("outline", call)
+    assert (result.rows, result.complete) == ([], False)
