@@ -10,6 +10,7 @@ from dagrep.tools.listing import FIND, LS, TREE
 from dagrep.tools.outlines.tool import OUTLINE
 from dagrep.tools.ranking.tool import SEARCH
 from dagrep.tools.reading import CAT, HEAD, TAIL, WC
+from dagrep.tools.tables.table import TABLE
 
 _ALL: list[Tool[Any]] = [
     FIND,
@@ -26,6 +27,7 @@ _ALL: list[Tool[Any]] = [
     COMBINE,
     OUTLINE,
     SEARCH,
+    TABLE,
 ]
 
 TOOLS: dict[str, Tool[Any]] = {tool.name: tool for tool in _ALL}
