@@ -10,6 +10,7 @@ from dagrep.tools.listing import FIND, LS, TREE
 from dagrep.tools.outlines.tool import OUTLINE
 from dagrep.tools.ranking.tool import SEARCH
 from dagrep.tools.reading import CAT, HEAD, TAIL, WC
+from dagrep.tools.tables.sql import SQL
 from dagrep.tools.tables.table import TABLE
 
 _ALL: list[Tool[Any]] = [
@@ -28,6 +29,7 @@ _ALL: list[Tool[Any]] = [
     OUTLINE,
     SEARCH,
     TABLE,
+    SQL,
 ]
 
 TOOLS: dict[str, Tool[Any]] = {tool.name: tool for tool in _ALL}
