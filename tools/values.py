@@ -10,7 +10,7 @@ _NUMBER = re.compile(r"[+-]?(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?:[eE
 # No leading zero, exponent or comma, since an id or a hash may look like those; and few enough
 # digits to be held exactly.
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,17})?")
-_VERSION_COLUMN = re.compile(r"version|release|(?:^|_)(?:v|ver)(?:$|_)", re.IGNORECASE)
+_VERSION_COLUMN = re.compile(r"(?<!con)version|release|(?:^|_)(?:v|ver)(?:$|_)", re.IGNORECASE)
 
 
 def number(value: Any) -> int | float | None:
@@ -31,13 +31,17 @@ def plain_number(value: Any) -> int | float | None:
     return number(value)
 
 
+def names_a_version(column: str) -> bool:
+    """Only the name tells version 3.10 from a price of 3.10."""
+    return bool(_VERSION_COLUMN.search(column))
+
+
 def type_column(rows: list[Row], column: str) -> None:
     """Turn captured text into numbers, in place, if every value is one."""
     filled = [row for row in rows if row[column] is not None]
     if not all(_PLAIN_NUMBER.fullmatch(row[column]) for row in filled):
         return
-    # Only the name tells version 3.10 from a price of 3.10.
-    if _VERSION_COLUMN.search(column) and any("." in row[column] for row in filled):
+    if names_a_version(column) and any("." in row[column] for row in filled):
         return
     for row in filled:
         row[column] = number(row[column])

@@ -1,0 +1,177 @@
+"""What runs in the child process. Each function yields JSON objects: `error` ends the call."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+import duckdb
+import orjson
+
+from dagrep.tools.errors import ToolError, unknown
+from dagrep.tools.tables.database import (
+    MAX_MEMORY_GB,
+    NO_COLUMN,
+    Database,
+    View,
+    Wanted,
+    identifier,
+)
+from dagrep.tools.tables.query import Prepared, Reference
+from dagrep.tools.tables.reader import Source
+from dagrep.tools.tables.records import Cells, from_columns
+from dagrep.tools.tables.statement import Statement
+from dagrep.tools.tables.syntax import Syntax
+
+_MAX_ERROR_CHARS = 500
+_MAX_NOTES = 12
+_UNKNOWN_COLUMN = re.compile(r'(?:Referenced column|a column named|Column) "(.*?)"(?: not|$| does)')
+
+
+def prepare(data: bytes, references: list[dict[str, Any]]) -> Iterator[bytes]:
+    statement = Statement(_syntax(), [Reference(**reference) for reference in references])
+    try:
+        yield orjson.dumps(asdict(statement.prepare(data.decode())))
+    except (ToolError, duckdb.Error, RecursionError) as error:
+        yield orjson.dumps({"error": _short(error, {})})
+
+
+def run(
+    data: bytes,
+    prepared: dict[str, Any],
+    files: list[dict[str, Any]],
+    tables: list[dict[str, Any]],
+    parameters: dict[str, Any],
+    limit: int,
+) -> Iterator[bytes]:
+    """`data` is the content of each file, and then of each table."""
+    query = Prepared(**prepared)
+    names = None if query.names is None else set(query.names)
+    views: dict[str, View] = {}
+    with closing(Database()) as database:
+        loader = _Loader(database, data, lambda name: names is None or name.lower() in names)
+        try:
+            for index, group in enumerate(files):
+                views[group["label"]] = view = loader.group(group["sources"], group["labelled"])
+                database.connection.execute(f"CREATE VIEW _file_{index} AS FROM {view.name}")
+            for table in tables:
+                views[table["label"]] = view = loader.table(table["size"])
+                database.connection.execute(f"CREATE VIEW _rows_{table['id']} AS FROM {view.name}")
+            database.seal()
+            columns, batches = database.select(query.sql, parameters, limit)
+            columns = [] if columns == [NO_COLUMN] else columns
+            yield orjson.dumps({"columns": columns, **loader.report()})
+            for batch in batches:
+                yield orjson.dumps({"rows": batch})
+        except (ToolError, duckdb.Error) as error:
+            # What was guessed about a column often explains why it would not add up.
+            causes = [note for note in loader.report()["notes"] if "stays text" in note][:2]
+            yield orjson.dumps({"error": " ".join([_short(error, views), *causes])})
+
+
+def preview(data: bytes, source: dict[str, Any]) -> Iterator[bytes]:
+    with closing(Database()) as database:
+        view = database.add_file(Source(**source), data, lambda _: True)
+        columns, batches = database.select(f"FROM {view.name}", {}, 2)
+        rows = [row for batch in batches for row in batch]
+        columns = columns if view.columns else []
+        yield orjson.dumps({"columns": columns, "rows": rows, "sheets": view.sheets})
+
+
+class _Loader:
+    def __init__(self, database: Database, data: bytes, wanted: Wanted) -> None:
+        self._database = database
+        self._data = data
+        self._offset = 0
+        self._wanted = wanted
+        self._notes: dict[str, list[str]] = {}  # each, and the files that it is about
+        self._complete = True
+
+    def group(self, sources: list[dict[str, Any]], labelled: bool) -> View:
+        """One bad file among several costs a note. If all are bad, the call fails."""
+        views, failures = [], []
+        for source in (Source(**source) for source in sources):
+            try:
+                with _naming(source.path):
+                    view = self._database.add_file(source, self._take(source.size), self._wanted)
+            except ToolError as error:
+                failures.append(error)
+                continue
+            views.append((source.path, view))
+            self._complete &= view.complete
+            for note in view.notes:
+                self._notes.setdefault(note, []).append(source.path)
+        if failures and not views:
+            raise failures[0]
+        self._complete &= not failures
+        self._notes = {f"Skipped: {failure}": [] for failure in failures} | self._notes
+        if not labelled:
+            return views[0][1]
+        stacked = self._database.stack(views)
+        self._notes |= {note: [] for note in stacked.notes}
+        return stacked
+
+    def table(self, size: int) -> View:
+        columns = orjson.loads(self._take(size))
+        records = from_columns(columns, list(columns.values()), Cells.EXACT)
+        return self._database.add(records, self._wanted)
+
+    def report(self) -> dict[str, Any]:
+        notes = [
+            f"{paths[0]}{f' and {len(paths) - 1:,} more' if paths[1:] else ''}: {note}"
+            if paths
+            else note
+            for note, paths in self._notes.items()
+        ]
+        if len(notes) > _MAX_NOTES:
+            notes[_MAX_NOTES:] = [f"There are {len(notes) - _MAX_NOTES:,} more such notes."]
+        return {"notes": notes, "complete": self._complete}
+
+    def _take(self, size: int) -> bytes:
+        self._offset += size
+        return self._data[self._offset - size : self._offset]
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (ToolError, duckdb.Error) as error:
+        raise ToolError(f"{path!r} cannot be read as data: {_short(error, {})}") from error
+
+
+@cache
+def _syntax() -> Syntax:
+    database = Database()
+    database.seal()
+    return Syntax(database.connection)
+
+
+def _short(error: Exception, views: dict[str, View]) -> str:
+    """DuckDB's message without its echo of the query, which is not the one that was written."""
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return f"it needs more than {MAX_MEMORY_GB} GB of memory; use fewer rows or columns"
+    if isinstance(error, RecursionError):
+        return "the query is nested too deeply"
+    message = re.split(r"\n\s*(?:LINE \d+:|Candidate functions:)", str(error))[0]
+    message = re.sub(r"^[\w ]+ Error: ", "", message)
+    if "extension" in message and "INSTALL" in message:
+        message = f"{message.partition(', but')[0]}, and extensions are not available"
+    columns = [name for view in views.values() for name in view.columns]
+    found = _UNKNOWN_COLUMN.search(message.partition("\n")[0])
+    if found and columns:
+        listed = "; ".join(
+            f"{label} has {', '.join(map(_spelled, view.columns[:30]))}"
+            for label, view in views.items()
+        )
+        known = found[1].lower() in map(str.lower, columns)
+        problem = unknown("column", found[1], columns).partition("; choose")[0]
+        message = f"{message.splitlines()[0] if known else problem} ({listed})"
+    message = " ".join(message.split())
+    return message if len(message) <= _MAX_ERROR_CHARS else f"{message[:_MAX_ERROR_CHARS]}…"
+
+
+def _spelled(name: str) -> str:
+    return name if name.isidentifier() else identifier(name)

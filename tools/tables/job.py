@@ -1,0 +1,154 @@
+"""This process's side of a query: it reads files through the sandbox and hands them over."""
+
+import os
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import asdict
+from typing import Any
+from unicodedata import normalize
+
+import orjson
+
+from dagrep.tools.call import Call
+from dagrep.tools.collector import Collector, Remark
+from dagrep.tools.errors import ToolError
+from dagrep.tools.isolation import ParserError, isolated
+from dagrep.tools.paths import Target
+from dagrep.tools.rows import Result
+from dagrep.tools.scope import Scope
+from dagrep.tools.spelling import shown
+from dagrep.tools.tables import child, reader
+from dagrep.tools.tables.delimited import HEAD_BYTES
+from dagrep.tools.tables.query import Prepared
+from dagrep.tools.tables.reader import MAX_BYTES, Format, Source
+from dagrep.tools.text import TextFile, size_text
+
+MAX_FILES = 1_000
+_RAW_CHUNK = 1 << 20
+_NO_RECORDS = "no table, JSON or key: value blocks"
+
+
+class Job:
+    def __init__(self, call: Call) -> None:
+        self.out = Collector(call)
+        self._data = bytearray()
+        self._files: list[dict[str, Any]] = []
+        self._tables: list[dict[str, Any]] = []
+
+    def add_files(self, targets: tuple[Target, ...], **options: Any) -> int:
+        """Add them as one table, and return how many there are. Files come before results."""
+        sources: list[Source] = []
+        others: list[str] = []
+        with Scope(self.out, targets) as scope:
+            for file in scope.texts():
+                if len(sources) == MAX_FILES:
+                    raise ToolError(f"more than {MAX_FILES:,} data files match; name fewer")
+                if format := format_of(file):
+                    size = self._take(file, format)
+                    sources.append(Source(shown(file.path), format, size, **options))
+                else:
+                    others.append(file.path)
+        if others and not sources and not self.out.done():
+            reasons = " ".join(self.out.result().notes) or "use cat or grep"
+            raise ToolError(f"{shown(others[0])!r} holds {_NO_RECORDS}; {reasons}")
+        for path in others:
+            self.out.remark(Remark.UNREADABLE, path, _NO_RECORDS)
+        paths = [source.path for source in sources]
+        label = targets[0].text if targets else ""
+        # A folder or a glob gives the same columns however many files it has.
+        is_one = len(paths) == len(targets) == 1 and _names_file(targets[0], paths[0])
+        self._files.append(
+            {"label": label, "sources": [*map(asdict, sources)], "labelled": not is_one}
+        )
+        return len(sources)
+
+    def add_rows(self, number: int, label: str, result: Result) -> None:
+        columns = {name: result.column(name) for name in result.columns}
+        try:
+            content = orjson.dumps(columns, default=str)
+        except orjson.JSONEncodeError as error:
+            raise ToolError(f"{label} cannot be used in SQL: {error}") from error
+        self._data += content
+        self._tables.append({"id": number, "label": label, "size": len(content)})
+
+    def run(self, prepared: Prepared, parameters: dict[str, Any]) -> Result:
+        out = self.out
+        options = {"files": self._files, "tables": self._tables, "parameters": parameters}
+        limit = out.call.limits.max_rows + 1
+        answers = ask(
+            out.call, "run", self._data, prepared=asdict(prepared), limit=limit, **options
+        )
+        with closing(answers):
+            for answer in answers:
+                if "columns" in answer:
+                    out.columns = tuple(answer["columns"])
+                    out.complete &= answer["complete"]
+                    for note in (*prepared.notes, *answer["notes"]):
+                        out.note(note)
+                elif out.columns:
+                    out.extend(dict(zip(out.columns, row, strict=True)) for row in answer["rows"])
+                if out.done():
+                    break
+        return out.result()
+
+    def _take(self, file: TextFile, format: Format) -> int:
+        start = len(self._data)
+        refusal = ToolError(
+            f"{shown(file.path)!r} ({size_text(file.size)}) brings this call over its limit of "
+            f"{MAX_BYTES >> 20} MB of data; use grep, or fewer files"
+        )
+        if start + file.size > MAX_BYTES:
+            raise refusal
+        for chunk in content(file, format):
+            self._data += chunk
+            if len(self._data) > MAX_BYTES:
+                raise refusal
+        return len(self._data) - start
+
+
+def ask(
+    call: Call, function: str, data: bytes | bytearray, **options: Any
+) -> Generator[dict[str, Any], None, None]:
+    """The answers of a function in `engine`. They end early if the call is stopped."""
+    if call.stopped():
+        return
+    try:
+        pieces = isolated(call, child.answer, data, function=function, **options)  # type: ignore[arg-type]
+        with closing(pieces):
+            for answer in map(orjson.loads, pieces):
+                if "error" in answer:
+                    list(pieces)  # lets the child finish, so that it can be used again
+                    raise ToolError(answer["error"])
+                yield answer
+    except ParserError as error:
+        if not call.stopped():
+            raise ToolError(f"the data could not be processed: {error}") from error
+
+
+def format_of(file: TextFile) -> Format | None:
+    if found := reader.binary_format(file.path, next(_raw(file, 4), b"")):
+        return found
+    return reader.text_format(file.path, head_of(file)) if file.is_text else None
+
+
+def head_of(file: TextFile) -> bytes:
+    """The whole lines among its first HEAD_BYTES."""
+    head = b""
+    for chunk in file.chunks():
+        if len(head := head + chunk) > HEAD_BYTES:
+            return head[: head.rfind(b"\n", 0, HEAD_BYTES) + 1 or HEAD_BYTES]
+    return head
+
+
+def content(file: TextFile, format: Format) -> Iterator[bytes]:
+    return _raw(file, _RAW_CHUNK) if format in ("workbook", "parquet") else file.chunks()
+
+
+def _raw(file: TextFile, size: int) -> Iterator[bytes]:
+    os.lseek(file.raw_descriptor, 0, os.SEEK_SET)
+    return iter(lambda: os.read(file.raw_descriptor, size), b"")
+
+
+def _names_file(target: Target, path: str) -> bool:
+    name, written = (normalize("NFC", t).casefold() for t in (path.split("/")[-1], target.text))
+    return name in written

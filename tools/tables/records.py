@@ -1,0 +1,94 @@
+"""What every format's reader returns: named columns of cells that are not typed yet."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from dagrep.tools.errors import ToolError, unknown
+
+
+class Cells(Enum):
+    """How much of a column's type is left to work out."""
+
+    WRITTEN = auto()  # as someone typed them: any spelling of anything
+    NUMBERS = auto()
+    BOOLEANS = auto()
+    STRINGS = auto()  # text by its format's own word, though dates have no other way to be saved
+    EXACT = auto()  # text of an earlier result, which must come out as it went in
+
+
+@dataclass
+class Records:
+    names: list[str]
+    cells: list[Cells]
+    # Called at most once. It may add names and notes as it meets odd rows.
+    rows: Callable[[], Iterable[Sequence[Any]]]
+    notes: list[str] = field(default_factory=list)
+    complete: bool = True
+    # The decimal mark that the file seems to use, for numbers such as 1.234 that fit both.
+    decimal: str = "."
+    sheets: list[str] = field(default_factory=list)
+    # The same rows as CSV and its separator, which DuckDB reads much faster if they are regular.
+    csv: tuple[bytes | memoryview, str] | None = None
+
+
+def from_dicts(rows: Sequence[Mapping[str, Any]], strings: Cells) -> Records:
+    """Keys that differ only in case or outer spaces are one column, unless a row has both."""
+    groups: dict[str, list[str]] = {}
+    for key in dict.fromkeys(key for row in rows for key in row):
+        twins = groups.setdefault(key.strip().casefold(), [])
+        if twins and any(key in row and twin in row for row in rows for twin in twins):
+            twins = groups.setdefault(f"\0{key}", [])
+        twins.append(key)
+    columns = [
+        [row.get(keys[0]) for row in rows]
+        if len(keys) == 1
+        else [next((row[key] for key in keys if key in row), None) for row in rows]
+        for keys in groups.values()
+    ]
+    return from_columns([keys[0] for keys in groups.values()], columns, strings)
+
+
+def from_columns(names: Iterable[str], columns: list[list[Any]], strings: Cells) -> Records:
+    cells = [_cells(column, strings) for column in columns]
+    return Records(unique(names), cells, lambda: zip(*columns, strict=True))
+
+
+def _cells(column: list[Any], strings: Cells) -> Cells:
+    types = set(map(type, column)) - {type(None)}
+    if types == {bool}:
+        return Cells.BOOLEANS
+    if types <= {int, float}:
+        return Cells.NUMBERS
+    return strings if types == {str} or strings is Cells.EXACT else Cells.WRITTEN
+
+
+def unique(names: Iterable[str]) -> list[str]:
+    """Names without stray spaces, none blank, and no two the same to SQL, which ignores case."""
+    found: dict[str, str] = {}
+    for position, written in enumerate(names, 1):
+        name = stem = " ".join(written.replace("\0", "").split()) or f"column{position}"
+        copies = 1
+        while name.lower() in found:
+            copies += 1
+            name = f"{stem}_{copies}"
+        found[name.lower()] = name
+    return list(found.values())
+
+
+def chosen_sheet(wanted: str, sheets: Sequence[str]) -> str:
+    """By name, in any letter case, or else by position from 1."""
+    by_name = {name.strip().casefold(): name for name in sheets}
+    if wanted in sheets:
+        return wanted
+    if (name := by_name.get(wanted.strip().casefold())) is not None:
+        return name
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
+        return sheets[int(wanted) - 1]
+    raise ToolError(unknown("sheet", wanted, sheets))
+
+
+def quoted(text: str) -> str:
+    """A bit of a file, for a note."""
+    return repr(text if len(text) <= 60 else f"{text[:59]}…")

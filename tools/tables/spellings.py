@@ -1,0 +1,118 @@
+"""The ways in which people write numbers and dates, each with the SQL that reads it.
+
+The patterns mean the same to Python, which tries them on a sample, and to DuckDB, which checks
+every value.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+# What stands for "no value" among numbers or dates.
+MISSING = (
+    r"(?i:n/?a|n\.a\.|nan|null|none|nil|\\N|-+|–|—|\?|"
+    r"#(?:n/a|div/0!|value!|ref!|name\?|num!|null!))"
+)
+# Digits that are a name: a zip code, a phone number, or more than a number can hold.
+IDENTIFIER = re.compile(r"[+0][0-9]+|[0-9]{19,}")
+
+_CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|kr|zł"
+_MEASURE = r"%|[kmµ]?g|[kcm]?m|m?[lL]|m?s|min|h|[kMGT]B|kWh|°[CF]|lbs?|pcs"
+_GAP = "[ \u00a0\u202f]?"
+_GROUPERS = " \u00a0\u202f\u2009'’"
+_DIGITS = f"[-+−(]*[0-9][0-9.,{_GROUPERS}]*?"
+_WITH_UNIT = re.compile(
+    rf"[-+−(]?({_CURRENCY}){_GAP}{_DIGITS}[-)]?|{_DIGITS}{_GAP}({_CURRENCY}|{_MEASURE})[-)]?"
+)
+_WHOLE = "(?:0|[1-9][0-9]{0,17})"
+_EXPONENT = r"-?[0-9]+(?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
+
+_DAY = "[0-9]{1,2}"
+_YEAR = "[12][0-9]{3}"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
+_TIME = r"(?:,? [0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?: [AaPp][Mm])?)?"
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_ISO_TIME = r"[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?"
+
+
+@dataclass(frozen=True)
+class Spelling:
+    kind: Literal["integer", "number", "boolean", "date", "time"]
+    pattern: str
+    # From the text `{v}` to something that casts to the kind.
+    sql: str = "{v}"
+    # How it reads a value that its rival, the next spelling with a `reading`, reads otherwise.
+    reading: str = ""
+    note: str = ""
+
+
+INTEGER = Spelling("integer", f"-?{_WHOLE}")
+NUMBER = Spelling("number", rf"-?(?:{_WHOLE}(?:\.[0-9]+)?|\.[0-9]+)|{_EXPONENT}")
+NATIVE_NUMBER = Spelling("number", r"-?[0-9]{1,18}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+BOOLEAN = Spelling("boolean", "(?i:true|false)")
+ISO_DATE = Spelling("date", _ISO_DAY)
+# As dagrep itself writes a time, so that it comes out again unchanged.
+OWN_TIME = Spelling("time", _ISO_DAY + "T[0-9]{2}:[0-9]{2}:[0-9]{2}")
+
+
+def units(sample: Sequence[str]) -> list[str]:
+    matches = filter(None, map(_WITH_UNIT.fullmatch, sample))
+    return sorted({match[1] or match[2] for match in matches})
+
+
+def numbers(decimal: str, unit: str) -> list[Spelling]:
+    """Most likely first. `decimal` is the mark that the rest of the file seems to use."""
+    point, comma = _dressed(".", ",", unit), _dressed(",", ".", unit)
+    return [INTEGER, NUMBER, point, comma] if decimal == "." else [INTEGER, comma, point, NUMBER]
+
+
+def _dressed(decimal: str, grouper: str, unit: str) -> Spelling:
+    """With thousands separators, a unit, or a minus as typesetters and accountants write it."""
+    group, mark = f"[{grouper}{_GROUPERS}]", re.escape(decimal)
+    grouped = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}}){{1,5}}"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2}){1,5},[0-9]{3}" if grouper == "," else ""
+    bare = f"(?:(?:{_WHOLE}|{grouped}{lakhs})(?:{mark}[0-9]+)?|{mark}[0-9]+)"
+    sign = re.escape(unit)
+    body = f"(?:{sign}{_GAP}[-−]?{bare}|{bare}(?:{_GAP}{sign})?)" if unit else bare
+    # A plus before many digits starts a phone number.
+    plus = rf"\+(?:0|[1-9][0-9]{{0,5}})(?:{mark}[0-9]+)?(?:{_GAP}{sign})?"
+    digits = f"replace(regexp_replace({{v}}, '[^0-9{decimal}]', '', 'g'), ',', '.')"
+    return Spelling(
+        "number",
+        rf"[-−]?{body}|{body}-|\({body}\)|{plus}",
+        f"CASE WHEN regexp_matches({{v}}, '[-−(]') THEN '-' ELSE '' END || {digits}",
+        reading=f"with a decimal {'point' if decimal == '.' else 'comma'}",
+        note=f"is in {unit}" if unit else "",
+    )
+
+
+def dates(sample: Sequence[str]) -> list[Spelling]:
+    timed = any(":" in value for value in sample)
+
+    def spelled(pattern: str, *days: str, reading: str = "") -> Spelling:
+        formats = [day + time for day in days for time in _TIMES]
+        sql = f"try_strptime(regexp_replace({{v}}, '(?:[-./ ]|, )+', ' ', 'g'), {formats})"
+        return Spelling("time", f"(?:{pattern}){_TIME}", sql, reading)
+
+    def orders(pattern: str, year: str) -> list[Spelling]:
+        day = spelled(pattern, f"%d %m {year}", reading="day first")
+        month = spelled(pattern, f"%m %d {year}", reading="month first")
+        return [month, day] if any("/" in value for value in sample) else [day, month]
+
+    zone = " ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)"
+    in_utc = "timezone('UTC', TRY_CAST(regexp_replace({v}, ' ([-+Z])', '\\1') AS TIMESTAMPTZ))"
+    return [
+        *([] if timed else [ISO_DATE]),
+        Spelling("time", f"{_ISO_DAY}(?:{_ISO_TIME})?"),
+        Spelling("time", _ISO_DAY + _ISO_TIME + zone, in_utc, note="is in UTC"),
+        spelled(f"{_YEAR}(?:[-/]{_DAY}[-/]{_DAY}|\\.[0-9]{{2}}\\.[0-9]{{2}})", "%Y %m %d"),
+        *orders(f"{_DAY}[-./]{_DAY}[-./]{_YEAR}", "%Y"),
+        *orders(f"{_DAY}/{_DAY}/[0-9]{{2}}|[0-9]{{2}}\\.[0-9]{{2}}\\.[0-9]{{2}}", "%y"),
+        spelled(
+            rf"(?:{_DAY}\.?[- ]{_MONTH}|{_MONTH}\.? {_DAY})\.?,?[- ]{_YEAR}",
+            *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
+        ),
+        spelled(f"{_DAY}-{_MONTH}-[0-9]{{2}}", "%d %b %y"),
+    ]

@@ -1,0 +1,176 @@
+"""sql."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from dagrep.tools import globs
+from dagrep.tools.arguments import Arguments, Role
+from dagrep.tools.call import Call
+from dagrep.tools.data import Data, Spliced
+from dagrep.tools.definition import Tool
+from dagrep.tools.errors import NotFoundError, ToolError
+from dagrep.tools.fields import STRING, taken_by
+from dagrep.tools.listing import FIND
+from dagrep.tools.paths import Target
+from dagrep.tools.rows import Result, value_text
+from dagrep.tools.tables.job import Job, ask
+from dagrep.tools.tables.query import MARK, MARK_START, Binding, Prepared, Reference, mark
+from dagrep.tools.tables.reader import named_format
+from dagrep.tools.tables.table import TableArguments
+
+_VOLATILE = re.compile(
+    r"\b(?:(?:now|today|age|ago|random|setseed|uuid(?:v\d)?|gen_random_uuid|\w*_timestamp(?=\s*\(\s*\))"
+    r"|(?:get_)?current_\w+|txid_current|reservoir_quantile)\"?\s*\("
+    r"|(?:current_(?:date|time|timestamp)|localtime(?:stamp)?|tablesample|using\s+sample)\b)",
+    re.IGNORECASE,
+)
+_NOTHING = r"[^\s\S]"
+_FENCED = re.compile(r"\s*```(?:sql)?(.*)```\s*", re.DOTALL | re.IGNORECASE)
+
+
+def _query(value: Any) -> Spliced:
+    if isinstance(value, str):
+        value = Spliced((value,))
+    if not isinstance(value, Spliced):
+        raise ValueError("must be a SELECT; an earlier result is data, and is never run")
+    if any(isinstance(part, str) and MARK_START in part for part in value.parts):
+        raise ValueError("cannot hold the character U+E000; write chr(57344)")
+    return value
+
+
+class SqlArguments(Arguments):
+    synonyms: ClassVar[Mapping[str, str]] = dict.fromkeys(["sql", "statement", "select"], "query")
+
+    query: Annotated[Spliced, taken_by(_query, STRING), Role.DATA] = Field(
+        description="One DuckDB SELECT over data files and earlier results"
+    )
+
+
+def is_volatile(query: str | Spliced) -> bool:
+    """Whether the query may read the clock or be random. In doubt, it does."""
+    parts = _query(query).parts
+    text = " ".join(part for part in parts if isinstance(part, str))
+    uncommented = re.sub(r"/\*.*?\*/|--[^\n]*", " ", text, flags=re.DOTALL)
+    return bool(_VOLATILE.search(text) or _VOLATILE.search(uncommented))
+
+
+def sql(arguments: SqlArguments, call: Call) -> Result:
+    job = Job(call)
+    text, data = _marked(arguments.query)
+    references = _references(data)
+    written = text.encode(errors="replace")
+    answers = list(ask(call, "prepare", written, references=[*map(asdict, references)]))
+    if not answers:
+        return job.out.result()
+    prepared = Prepared(**answers[0])
+    parameters = {
+        f"p{index}": _bound(binding, _parts(template, data))
+        for index, (binding, template) in enumerate(prepared.parameters)
+    }
+    for path, options in prepared.files:
+        _add_files(job, _parts(path, data), options)
+    for number in prepared.tables:
+        job.add_rows(number, data[number].label.partition(".")[0], data[number].result)
+    return job.run(prepared, parameters)
+
+
+def _marked(query: Spliced) -> tuple[str, list[Data]]:
+    text, data = "", list[Data]()
+    for part in query.parts:
+        if isinstance(part, Data):
+            text += mark(len(data))
+            data.append(part)
+        else:
+            text += part
+    return (fenced[1] if (fenced := _FENCED.fullmatch(text)) else text), data
+
+
+def _references(data: list[Data]) -> list[Reference]:
+    """A result's table has the number of the first reference to it."""
+    tables: dict[int, int] = {}
+    return [
+        Reference(d.label, tables.setdefault(id(d.result), index), d.column, [*d.result.columns])
+        for index, d in enumerate(data)
+    ]
+
+
+def _parts(template: str, data: list[Data]) -> list[str | Data]:
+    pieces = enumerate(MARK.split(template))
+    return [data[int(piece)] if index % 2 else piece for index, piece in pieces if piece]
+
+
+def _bound(binding: Binding, parts: list[str | Data]) -> Any:
+    if isinstance(first := parts[0], Data) and binding in ("value", "list"):
+        return first.values() if binding == "list" else _one(first)
+    pieces = []
+    for part in parts:
+        if isinstance(part, str):
+            pieces.append(part.replace("\\", "\\\\") if binding == "like" else part)
+        elif binding == "regex":
+            texts = [re.sub(r"[!-/:-@\[-^`{-~]", r"\\\g<0>", value_text(v)) for v in part.values()]
+            pieces.append(f"(?:{'|'.join(filter(None, texts)) or _NOTHING})")
+        elif (value := _one(part)) is None:
+            return None
+        else:
+            text = value_text(value)
+            pieces.append(re.sub(r"[%_\\]", r"\\\g<0>", text) if binding == "like" else text)
+    return "".join(pieces)
+
+
+def _one(data: Data) -> Any:
+    """As with a subquery, no row is null."""
+    columns = data.result.columns
+    if data.column is None and len(columns) > 1:
+        raise ToolError(
+            f"{data.label} has several columns; name one, as in {data.label}.{columns[0]}"
+        )
+    if len(values := data.values() if data.result.rows else [None]) > 1:
+        raise ToolError(
+            f"{data.label} has {len(values):,} values where one is needed; use IN ({data.label})"
+        )
+    return values[0]
+
+
+def _add_files(job: Job, parts: list[str | Data], options: dict[str, Any]) -> None:
+    if isinstance(last := parts[-1] if parts else "", str):
+        path, colon, sheet = last.partition(":")
+        if "://" in last or not parts:
+            raise ToolError(f"{last!r} is no file of this folder; nothing else is read")
+        if colon and named_format(path):
+            parts, options = [*parts[:-1], path], options | {"sheet": sheet}
+    written = parts[0] if len(parts) == 1 else Spliced(tuple(parts))
+    try:
+        found = job.add_files(TableArguments.parse({"path": written}).path, **options)
+    except NotFoundError:
+        if not isinstance(written, str) or "." in written:
+            raise
+        return _add_by_stem(job, written, options)
+    if not found and isinstance(written, str) and not job.out.done():
+        raise ToolError(" ".join([f"{written!r} has no data files.", *job.out.result().notes]))
+    return None
+
+
+def _add_by_stem(job: Job, name: str, options: dict[str, Any]) -> None:
+    """`FROM sales` means the only file so named, whatever its extension."""
+    wanted = {"name_pattern": f"{globs.escape(name)}.*", "type": "file"}
+    paths = FIND.run(FIND.arguments.parse(wanted), job.out.call).column("path")
+    if len(paths) != 1:
+        choice = (
+            f"choose from {', '.join(paths[:5])}" if paths else "write FROM 'a.csv' or FROM #node1"
+        )
+        raise ToolError(f"unknown table {name!r}; {choice}")
+    job.out.note(f"{name!r} was taken to mean {paths[0]!r}.")
+    job.add_files((Target(paths[0]),), **options)
+
+
+SQL = Tool(
+    "sql",
+    "One DuckDB SELECT, FROM #node1 or what table reads ('a.csv', 'b.xlsx:Sheet') -> its columns",
+    SqlArguments,
+    sql,
+    lambda *_: None,
+)

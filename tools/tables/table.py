@@ -1,0 +1,41 @@
+"""table."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from pydantic import Field
+
+from dagrep.tools.arguments import Arguments
+from dagrep.tools.call import Call
+from dagrep.tools.definition import Tool
+from dagrep.tools.paths import Paths
+from dagrep.tools.rows import Result
+from dagrep.tools.tables.job import Job
+from dagrep.tools.tables.query import Prepared
+
+
+class TableArguments(Arguments):
+    synonyms: ClassVar[Mapping[str, str]] = {
+        **Arguments.synonyms,
+        **dict.fromkeys(["sheet_name", "worksheet", "tab", "key"], "sheet"),
+    }
+
+    path: Paths = Field(description="Data file, folder, glob, list or reference")
+    sheet: str | None = Field(
+        None, coerce_numbers_to_str=True, description="A workbook's sheet, or the key of a list"
+    )
+
+
+def table(arguments: TableArguments, call: Call) -> Result:
+    job = Job(call)
+    job.add_files(arguments.path, sheet=arguments.sheet or None)
+    return job.run(Prepared("FROM _file_0"), {})
+
+
+TABLE = Tool(
+    "table",
+    "Records of CSV, JSON, YAML, TOML, xlsx, Parquet or key: value blocks -> their columns",
+    TableArguments,
+    table,
+    lambda *_: None,
+)
