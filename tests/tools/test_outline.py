@@ -107,6 +107,24 @@ def test_a_macro_that_the_parser_does_not_know(folder):
     assert "partly by indentation" in result.notes[0]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "struct __packed it {\n\tint a;\n};",
+        "static __printf(1, 2) void it(char *a)\n\n{\n}",
+        "#define it *pointer",
+        "class A {\n  int it() { return 1; };\n};",
+        "class A {\n  using it = int;\n};",
+        "typedef int\n(*it)(void);",
+        "static const struct ops\nit = {\n\t1,\n};",
+    ],
+)
+def test_a_c_definition_is_told_from_its_uses(folder, text):
+    uses = "void f(struct it *a)\n{\n\tit(1);\n}\n"
+    folder.write({"a.h": f"{uses}\n{text}\n", "b.c": uses})
+    assert folder.paths("outline", name="it") == ["a.h"]
+
+
 def test_an_unsupported_language_is_not_taken_for_an_empty_one(folder):
     folder.write({"a.hs": "main = pure ()\n"})
     for written in ({}, {"name": "main"}):

@@ -15,6 +15,7 @@ _HEADER_LINES, _HEADER_CHARACTERS = 16, 1_000
 _MAX_LINES_BELOW = 500
 # Marks a line inside a string, whose indentation is only text.
 _QUOTED = "\0"
+_GAP = re.compile(r"\n\n(?!\{)")
 _ENDED = re.compile(r"\s*\};?")
 _TYPEDEF = re.compile(r"typedef [^;{]*\{")
 _TYPEDEF_END = re.compile(r"\}[^;]*?(\w+);")
@@ -32,7 +33,7 @@ class Nesting:
 
     def __init__(self, text: str, language: Language) -> None:
         self._header, self._aside, self._sequel, self._decorator = _compiled(language)
-        self._has_macros = language.grammar in ("c", "cpp")
+        self._has_macros = language.has_macros
         self._lines = _mark_strings(text, language.quotes).split("\n")
         self._parents: dict[int, int] = {}
         self._starts: dict[int, int] = {}
@@ -171,7 +172,7 @@ class Nesting:
             ):
                 continue
             text = "\n".join(self._lines[start : start + _HEADER_LINES])[:_HEADER_CHARACTERS]
-            text = text.lstrip().partition("\n\n")[0]
+            text = _GAP.split(text.lstrip(), 1)[0]
             if found := self._header.match(text):
                 return ".".join(dotted(part) for part in found.groups() if part)
             if self._has_macros and _TYPEDEF.match(text):

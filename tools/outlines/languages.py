@@ -19,6 +19,10 @@ class Language:
     # What starts and ends a string of many lines.
     quotes: tuple[str, ...] = ()
 
+    @property
+    def has_macros(self) -> bool:
+        return self.grammar in ("c", "cpp")
+
 
 _MODIFIERS = r"(?:(?:@[\w.]+(?:\([^()\n]*\))?|[a-z]+(?:\([a-z: ]+\))?) +)*?"
 _NO_KEYWORD = (
@@ -30,6 +34,8 @@ _TYPED_FUNCTION = (
     rf"{_NO_KEYWORD}(?:[\w<>\[\],.?:]++[\s*&]++)*?{_NO_KEYWORD}"
     rf"((?:\w+(?:<[^<>]*>)?::)*+(?:operator\b[^(]*+|~?\w++))(?:<[^<>()]*>)?\s*{_PARAMETERS}"
 )
+# As in `static __printf(1, 2) void log(...)`.
+_ATTRIBUTE = rf"(?:\w++ )*+\w++{_PARAMETERS}\s++(?=\w+[\s*]+\w)"
 _BODY = r"[^;{}=]*+\{"
 _C = Language(
     "c",
@@ -39,10 +45,10 @@ _C = Language(
         r"(?:\w+ +)*?(?!class\b|final\b)(\w+)\s*(?:final\s*)?(?::[^;{}()]*+)?\{",
         r"typedef\s[^;{}()]*?(\w+)\s*(?:\[[^\]]*\])*;",
         r"typedef\s[^;{}()]*+\([\s*]*(\w+)",
-        r"(?:template\s*<[^{};]*>\s*)?" + _TYPED_FUNCTION + _BODY,
-        r"(?:\w++[\s*]++)+?(\w++)\s*(?:\[[^\]]*+\]\s*)*+(?:__\w+\s*)*+=\s*\{",
+        rf"(?:template\s*<[^{{}};]*>\s*)?(?:{_ATTRIBUTE})?{_TYPED_FUNCTION}{_BODY}",
+        r"(?:\w++[\s*]++)*?(\w++)\s*(?:\[[^\]]*+\]\s*)*+(?:__\w+\s*)*+=\s*\{",
     ),
-    aside=r"//|/\*|\*(?:[\s/*]|$)|#|\w+(?: slots)?:\s*(?:/[/*]|$)",
+    aside=r"//|/\*|\*(?:[\s/*]|$)|[#\"]|\w+(?: slots)?:\s*(?:/[/*]|$)",
     decorator=r"template\b",
 )
 _NAME = r"(#?[\w$]++)"

@@ -1,6 +1,7 @@
 """The outline of one file."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,11 +14,26 @@ from dagrep.tools.outlines.languages import Language
 from dagrep.tools.outlines.names import Definition
 from dagrep.tools.outlines.syntax import parse
 
+_STATEMENT = re.compile(r"\s++(?!typedef|using)[^{}]*;\s*")
+
 
 class Outline(NamedTuple):
     definitions: list[Definition]
-    # Whether some of it rests on indentation alone.
-    rough: bool = False
+    # Those of them that rest on indentation alone.
+    guessed: frozenset[Definition] = frozenset()
+
+
+def may_define(text: str, language: Language, name: str) -> bool:
+    """False only where parsing the text could not find a definition of this plain name."""
+    if not language.has_macros:
+        return name in text
+    # A common type or function of a C project is used in thousands of files.
+    for found in re.finditer(rf"{re.escape(name)}(?!\w)(\s*\*)?", text):
+        start = text.rfind("\n", 0, found.start()) + 1
+        line = text[start : found.end() + 200].partition("\n")[0]
+        if "define" in line or not (found[1] or _STATEMENT.fullmatch(line)):
+            return True
+    return False
 
 
 def code_outline(call: Call, text: str, language: Language) -> Outline:
@@ -25,7 +41,7 @@ def code_outline(call: Call, text: str, language: Language) -> Outline:
     (reply,) = isolated(call, parse, text.encode(), grammar=language.grammar)
     rows, damaged = json.loads(reply)
     parsed = [Definition(*row) for row in rows]
-    if not damaged:
+    if not damaged and not language.has_macros:  # a macro can mislead it without any error
         return Outline(parsed)
     # One unclosed bracket or unknown macro can hide every later definition from the parser.
     by_name = defaultdict(list)
@@ -36,7 +52,7 @@ def code_outline(call: Call, text: str, language: Language) -> Outline:
         for guess in Nesting(text, language).definitions(call.stopped)
         if not any(_overlap(guess, known) for known in by_name[guess.name])
     ]
-    return Outline(sorted(parsed + missed, key=lambda found: found.line), rough=bool(missed))
+    return Outline(sorted(parsed + missed, key=lambda found: found.line), frozenset(missed))
 
 
 def _overlap(one: Definition, other: Definition) -> bool:

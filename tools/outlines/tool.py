@@ -20,7 +20,7 @@ from dagrep.tools.outlines.headings import Heading, headings
 from dagrep.tools.outlines.languages import is_prose, language_of
 from dagrep.tools.outlines.names import Definition, dotted
 from dagrep.tools.outlines.sections import MAX_BYTES, may_have_structure, whole_text
-from dagrep.tools.outlines.structure import Outline, code_outline, prose_outline
+from dagrep.tools.outlines.structure import Outline, code_outline, may_define, prose_outline
 from dagrep.tools.paths import Paths, may_be_a_tree
 from dagrep.tools.rows import Result, Row
 from dagrep.tools.scope import Scope
@@ -97,7 +97,7 @@ class _Outliner:
             return
         path = shown(file.path)
         chosen = [each for each in found.definitions if self._is_wanted(each, path)]
-        if found.rough and chosen:
+        if not found.guessed.isdisjoint(chosen):
             self._rough.append(path)
         lines = text.replace("\r\n", "\n").split("\n") if self._name and chosen else None
         for each in chosen:
@@ -134,7 +134,8 @@ class _Outliner:
             parts = [Heading(line, 1, label) for line, label in file.sections]
             return prose_outline(parts, last_line, "section")
         if language := language_of(file.path, text):
-            if self._name and dotted(self._name).rpartition(".")[2] not in _composed(text):
+            plain = dotted(self._name or "").rpartition(".")[2]
+            if plain and not may_define(_composed(text), language, plain):
                 return Outline([])
             return code_outline(self._out.call, text, language)
         if is_prose(file.path):
