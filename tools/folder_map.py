@@ -9,11 +9,15 @@ from dagrep.tools.collector import Collector, Remark
 from dagrep.tools.globs import split
 from dagrep.tools.opener import Opener
 from dagrep.tools.spelling import shown
+from dagrep.tools.tables.preview import Preview, may_be_data, preview
 from dagrep.tools.text import size_text
 from dagrep.tools.walk import Listing, Walker
 
 # A count, not a time, so that the same tree always gives the same map.
 MAX_ENTRIES = 150_000
+MAX_OPENED = 60
+MAX_PREVIEWS = 20
+_MIN_COLUMN_CHARS, _MAX_COLUMN_CHARS = 70, 400
 _MIN_TURNS = 40
 _TYPES_SHOWN = 8
 _NAME_CHARS = 80
@@ -32,8 +36,28 @@ def folder_map(call: Call, max_chars: int) -> str:
     with call.sandbox.opener() as opener:
         survey = _survey(out, opener)
         header = _header(survey, out, max_chars // 3)
-        tree = _Tree(survey, opener, max_chars - len(header))
+        room = max_chars - len(header)
+        tree = _Tree(survey, opener, room, {})
+        if columns := _columns(call, tree.files(), room * 2 // 3):
+            tree = _Tree(survey, opener, room, columns)
         return "\n".join([header, *tree.lines("", 0)])[:max_chars]
+
+
+def _columns(call: Call, paths: list[str], room: int) -> dict[str, str]:
+    """What to say of the records in these files, the nearest to the root first."""
+    paths = [path for path in paths if may_be_data(path) and "/." not in f"/{path}"]
+    previews: dict[str, Preview] = {}
+    for path in paths[:MAX_OPENED]:
+        if len(previews) < min(MAX_PREVIEWS, room // _MIN_COLUMN_CHARS) and not call.stopped():
+            previews |= {path: found} if (found := preview(call, path)) else {}
+    first_with: dict[tuple[str, ...], str] = {}
+    lines: dict[str, str] = {}
+    for index, (path, found) in enumerate(previews.items()):
+        share = min(_MAX_COLUMN_CHARS, room // (len(previews) - index))
+        twin = first_with.setdefault((*found.sheets, "", *found.columns), path)
+        lines[path] = found.text(share) if twin == path else f"columns as in {_printable(twin)}"
+        room -= len(lines[path])
+    return lines
 
 
 def _survey(out: Collector, opener: Opener) -> _Survey:
@@ -79,7 +103,8 @@ class _Tree:
     """Chooses entries level by level. Within a level the folders take turns, so none crowds out
     the others."""
 
-    def __init__(self, survey: _Survey, opener: Opener, room: int) -> None:
+    def __init__(self, survey: _Survey, opener: Opener, room: int, columns: dict[str, str]) -> None:
+        self._columns = columns
         self._survey = survey
         self._opener = opener
         self._room = room
@@ -88,6 +113,16 @@ class _Tree:
         while level and self._fill(level, depth):
             level = [prefix + name for prefix in level for name in self._chosen.get(prefix, ())]
             depth += 1
+
+    def files(self) -> list[str]:
+        """Those that were chosen, level by level."""
+        listings = self._survey.listings
+        return [
+            prefix + name
+            for prefix, names in self._chosen.items()
+            for name in names
+            if not name.endswith("/") and name not in listings[prefix].links
+        ]
 
     def lines(self, prefix: str, depth: int) -> Iterator[str]:
         chosen = self._chosen.get(prefix, {})
@@ -142,8 +177,9 @@ class _Tree:
             return f"{label} {_count(self._survey.files_below[path], 'file')}{more}"
         if name in self._survey.listings[prefix].links:
             return f"{label} (link)"
+        columns = f": {self._columns[path]}" if path in self._columns else ""
         try:
-            return f"{label} {size_text(self._opener.stat(path).st_size)}"
+            return f"{label} {size_text(self._opener.stat(path).st_size)}{columns}"
         except OSError:  # it went away after the walk
             return label
 

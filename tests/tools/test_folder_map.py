@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from dagrep.tools import folder_map as module
@@ -36,3 +37,34 @@ def test_a_partial_map_says_so(folder, monkeypatch):
     assert folder_map(call, 600).startswith("Partial map")
     monkeypatch.setattr(module, "MAX_ENTRIES", 2)
     assert folder_map(folder.call(), 600).startswith("Partial map: at least 0 files, 3 folders")
+
+
+def test_data_files_show_their_columns_as_table_reads_them(folder):
+    german = "Report\nid;unit price;day\n" + "007;1.234,5;15.03.2024\n" * 10_000
+    folder.write({"a.csv": german, "b.csv": german, "notes.txt": "Note: one\nSee: two\n"})
+    folder.write({"c.txt": "# A (id: 1)\nx: \x1by\n# B (id: 2)\nx: z\n", "d.json": '{"a": 1}'})
+    folder.write({"e.json": "[" + '{"n": 1},' * 200_000 + "{}]", "f.json": "[{broken"})
+    book = openpyxl.Workbook()
+    book.active.append(["n"])
+    book.create_sheet("Q 2")
+    book.save(folder.root / "g.xlsx")
+    lines = folder_map(folder.call(), 2_000).splitlines()[1:]
+    assert {line.split()[0]: line.partition("B: ")[2] for line in lines} == {
+        "a.csv": 'id="007", "unit price"=1234.5, day="2024-03-15"',
+        "b.csv": "columns as in a.csv",
+        "c.txt": 'heading="A", id=1, x="\\u001by"',
+        "d.json": "",
+        "e.json": "n=1",
+        "f.json": "",
+        "g.xlsx": 'sheets Sheet, "Q 2"; n',
+        "notes.txt": "",
+    }
+
+
+def test_columns_are_bounded_and_keep_secrets(folder):
+    wide = ",".join(f"name{n}" for n in range(300)) + "\n" + "1," * 300
+    folder.write({"wide.csv": wide, "key.txt": "-----BEGIN PRIVATE KEY-----\na,b\nc,d\ne,f\n"})
+    lines = folder_map(folder.call(), 600).splitlines()
+    assert lines[1] == "key.txt 40 B"
+    assert lines[2].startswith("wide.csv 2.9 kB: name0, name1,")
+    assert lines[2].endswith(", …")

@@ -57,6 +57,7 @@ class Column:
         return v
 
     def _spellings(self, sample: list[str]) -> list[Spelling]:
+        is_version = names_a_version(self.name) and not _DATE_NAME.search(self.name)
         match self.cells:
             case Cells.NUMBERS:
                 return [spellings.INTEGER, spellings.NATIVE_NUMBER]
@@ -65,8 +66,8 @@ class Column:
             case Cells.EXACT:
                 return [spellings.ISO_DATE, spellings.OWN_TIME]
             case Cells.STRINGS:
-                return [] if names_a_version(self.name) else spellings.dates(sample)
-        if names_a_version(self.name) and "date" not in self.name.lower():
+                return [] if is_version else spellings.dates(sample)
+        if is_version:
             return [spellings.INTEGER]
         unit = next(iter(spellings.units(sample)), "")
         return [*spellings.numbers(self.decimal, unit), spellings.BOOLEAN, *spellings.dates(sample)]

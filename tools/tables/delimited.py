@@ -148,7 +148,7 @@ def _regular(records: Records, data: bytes, separator: str, start: int) -> Itera
         (short, "Missing cells are null"),
         (
             long,
-            f"Cells beyond the header are in {records.names[-1]!r}, and may have shifted others",
+            "Cells beyond the header are in an extra column, and others may have shifted",
         ),
     ):
         if offsets:

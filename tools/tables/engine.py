@@ -27,7 +27,10 @@ from dagrep.tools.tables.syntax import Syntax
 
 _MAX_ERROR_CHARS = 500
 _MAX_NOTES = 12
-_UNKNOWN_COLUMN = re.compile(r'(?:Referenced column|a column named|Column) "(.*?)"(?: not|$| does)')
+_SAMPLED = 16  # columns in a preview: the values of more would not be shown
+_UNKNOWN_COLUMN = re.compile(
+    r'(?:Referenced column|a column named|Column) "(.*?)"(?: not|$| does| ref)'
+)
 
 
 def prepare(data: bytes, references: list[dict[str, Any]]) -> Iterator[bytes]:
@@ -73,11 +76,13 @@ def run(
 
 def preview(data: bytes, source: dict[str, Any]) -> Iterator[bytes]:
     with closing(Database()) as database:
-        view = database.add_file(Source(**source), data, lambda _: True)
-        columns, batches = database.select(f"FROM {view.name}", {}, 2)
+        places: dict[str, int] = {}
+        view = database.add_file(
+            Source(**source), data, lambda name: places.setdefault(name, len(places)) < _SAMPLED
+        )
+        _, batches = database.select(f"FROM {view.name}", {}, 2)
         rows = [row for batch in batches for row in batch]
-        columns = columns if view.columns else []
-        yield orjson.dumps({"columns": columns, "rows": rows, "sheets": view.sheets})
+        yield orjson.dumps({"columns": view.columns, "rows": rows, "sheets": view.sheets})
 
 
 class _Loader:
