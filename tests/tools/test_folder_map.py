@@ -64,7 +64,7 @@ def test_data_files_show_their_columns_as_table_reads_them(folder):
 def test_columns_are_bounded_and_keep_secrets(folder):
     wide = ",".join(f"name{n}" for n in range(300)) + "\n" + "1," * 300
     folder.write({"wide.csv": wide, "key.txt": "-----BEGIN PRIVATE KEY-----\na,b\nc,d\ne,f\n"})
-    lines = folder_map(folder.call(), 600).splitlines()
-    assert lines[1] == "key.txt 40 B"
+    lines = folder_map(folder.write({"z.csv": "n,Password\n1,x\n"}).call(), 600).splitlines()
+    assert (lines[1], lines[3]) == ("key.txt 40 B", "z.csv 15 B: n=1, Password")
     assert lines[2].startswith("wide.csv 2.9 kB: name0, name1,")
     assert lines[2].endswith(", …")

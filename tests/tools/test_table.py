@@ -52,6 +52,7 @@ SAVED = {
     "bom.csv": (CLEAN.encode("utf-8-sig"), ""),
     "wide.csv": (TABS.encode("utf-16"), ""),
     "packed.csv.gz": (gzip.compress(CLEAN.encode(), mtime=0), ""),
+    "mac.csv": (CLEAN.replace("ë", "e\u0308").replace(" ", "\u00a0"), ""),
     "german.csv": (GERMAN, ""),
     "declared.csv": ("sep=;\n" + GERMAN, ""),
     "export.xls": (TABS, ""),
@@ -67,10 +68,12 @@ SAVED = {
     "list.json": (f"[{','.join(JSON_ROWS)}]", ""),
     "lenient.json": (f'// all\n{{"data": {{"items": [{",".join(JSON_ROWS)},]}}}}', ""),
     "lines.jsonl": ("\n\n".join(JSON_ROWS), ""),
+    "commas.jsonl": (",\n".join(JSON_ROWS) + ",", ""),
     "lines.log": ("\n".join(JSON_ROWS), ""),
     "list.yaml": ("".join("- " + p.replace("\n", "\n  ").rstrip() + "\n" for p in PAIRS), ""),
     "documents.yml": ("---\n".join(PAIRS), ""),
     "blocks.txt": ("\n".join(PAIRS), ""),
+    "old.txt": ("\n".join(PAIRS).replace("\n", "\r"), ""),
     "unbroken.txt": ("".join(PAIRS), ""),
     "list.toml": (
         '[[s]]\nid="007"\nname="Zoë"\nday=2024-03-15\namount=1234.5\n'
@@ -187,10 +190,10 @@ def test_what_a_csv_writer_wrote_comes_back(new_folder, rows, separator, quoting
 
 
 def test_trees_become_flat(folder):
-    result = read(folder, '[{"a": {"b": 1}, "t": [1, "é"], "s": "12"}, {"S": ""}]', "a.json")
+    result = read(folder, '[{"a": {"b": 1}, "t": [1, "é"], "s": 12}, {"S": ""}]', "a.json")
     assert result.rows == [
-        {"a.b": 1, "t": '[1, "é"]', "s": "12"},
-        {"a.b": None, "t": None, "s": ""},
+        {"a.b": 1, "t": '[1, "é"]', "s": 12},
+        {"a.b": None, "t": None, "s": None},
     ]
     keyed = read(folder, "se: {code: SE, n: 010}\nno: {code: NO, n: 011}\n", "a.yaml")
     assert keyed.rows[1] == {"key": "no", "code": "NO", "n": "011"}
@@ -220,7 +223,9 @@ def test_blocks_keep_their_headings_and_other_lines(folder):
 def test_workbooks(folder):
     sales = [["Sales"], [], list(ROWS[0]), ["007", "Zoë", datetime.date(2024, 3, 15), 1234.5], []]
     sales += [["012", "Lee, A ", datetime.date(2024, 1, 2), "-7.25"], ["Total", None, None, 1]]
-    result = read(folder, workbook(Empty=[], Sales=sales, Q2=[["n"], [3.0]]), "a.xlsx")
+    result = read(
+        folder, workbook(Empty=[], Cover=[["Read me"]], Sales=sales, Q2=[["n"], [3.0]]), "a.xlsx"
+    )
     assert result.rows == ROWS
     assert "only the sheet 'Sales'" in result.notes[-1]
     assert folder.run("table", path="a.xlsx", sheet="q2").rows == [{"n": 3}]
@@ -228,6 +233,14 @@ def test_workbooks(folder):
         assert folder.run("sql", query=f"FROM {source}").rows == [{"n": 3}]
     with pytest.raises(ToolError, match="did you mean 'Sales'"):
         folder.run("table", path="a.xlsx", sheet="Sale")
+
+
+def test_numbers_saved_as_text_in_a_sheet(folder):
+    result = read(folder, workbook(S=[["qty", "price"], ["1.200", "3,5"], [3, 1]]), "a.xlsx")
+    assert result.column("qty") == [1200, 3]
+    assert "as a guess" in folder.write({"b.xlsx": workbook(S=[["n"], ["1.200"]])}).notes(
+        "table", path="b.xlsx"
+    )
 
 
 def test_parquet(folder):

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from dagrep.tools.tables import grid
-from dagrep.tools.tables.records import Cells, Records, from_dicts
+from dagrep.tools.tables.records import Records, from_dicts
 
+_JUDGED_CHARS = 8_000
 _KEY = r"[^\W\d][\w ./()#'-]{0,39}"
 _PAIR = re.compile(rf"(?:[-*] +)?\**({_KEY})\**[:：]\**(?:\s+(.*)|(?<=：)(.*))?")
 _HEADING = re.compile(r"#{1,6} +(.*)|\[([^\[\]]+)\]|={2,} +(.*?) +={2,}")
@@ -17,6 +18,7 @@ _BETWEEN_HEADING_PAIRS = re.compile(rf"[,;|]\s(?=\s*{_KEY}:\s)")
 
 def holds_records(head: str, at_least: int = 1) -> bool:
     """Whether the text is mostly pairs, in blocks that share their keys."""
+    head = head[:_JUDGED_CHARS]
     blocks = list(_blocks(head))
     lines = [line for line in head.split("\n") if line[:1].strip()]
     lines = [line for line in lines if not (_HEADING.match(line) or _RULE.match(line))]
@@ -29,7 +31,7 @@ def holds_records(head: str, at_least: int = 1) -> bool:
 def read(text: str) -> Records:
     blocks = list(_blocks(text))
     rows = [{key: "\n".join(lines).strip() for key, lines in block.items()} for block in blocks]
-    records = from_dicts(rows, Cells.WRITTEN)
+    records = from_dicts(rows)
     records.decimal = grid.decimal_mark([list(row.values()) for row in rows[:200]], ".")
     return records
 

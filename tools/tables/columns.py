@@ -54,10 +54,10 @@ class Column:
             self._explain([s for s, share in shares.items() if share == max(shares.values())])
         elif len(found := spellings.units(sample)) > 1 and self.cells is Cells.WRITTEN:
             self._note(f"stays text, since it mixes {', '.join(found[:5])}")
-        return v
+        # What looks the same should compare the same.
+        return f"nfc_normalize(replace({v}, chr(160), ' '))" if self.cells is Cells.WRITTEN else v
 
     def _spellings(self, sample: list[str]) -> list[Spelling]:
-        is_version = names_a_version(self.name) and not _DATE_NAME.search(self.name)
         match self.cells:
             case Cells.NUMBERS:
                 return [spellings.INTEGER, spellings.NATIVE_NUMBER]
@@ -65,9 +65,7 @@ class Column:
                 return [spellings.BOOLEAN]
             case Cells.EXACT:
                 return [spellings.ISO_DATE, spellings.OWN_TIME]
-            case Cells.STRINGS:
-                return [] if is_version else spellings.dates(sample)
-        if is_version:
+        if names_a_version(self.name) and not _DATE_NAME.search(self.name):
             return [spellings.INTEGER]
         unit = next(iter(spellings.units(sample)), "")
         return [*spellings.numbers(self.decimal, unit), spellings.BOOLEAN, *spellings.dates(sample)]

@@ -155,11 +155,11 @@ class Database:
             for position, cells in enumerate(records.cells)
         ]
         kept = [f"{values[i]} c{i}" for i, name in enumerate(records.names) if wanted(name)]
-        # In a grid, a row of nothing but separators is no record.
         cells = ", ".join(f"c{position}" for position in range(len(values)))
         any_cell = f"trim(concat({cells}), {_SPACES}) <> ''"
-        is_grid = Cells.WRITTEN in records.cells
-        filled = f"WHERE CASE WHEN c0 >= '!' THEN true ELSE {any_cell} END" if is_grid else ""
+        filled = (
+            f"WHERE CASE WHEN c0 >= '!' THEN true ELSE {any_cell} END" if records.has_gaps else ""
+        )
         self.connection.execute(
             f"CREATE TABLE {table} AS SELECT {', '.join(kept) or 'true'} FROM {rows} {filled}"
         )

@@ -39,6 +39,7 @@ def read(data: bytes, separator: str | None = None, has_header: bool | None = No
         [Cells.WRITTEN] * len(header.names),
         lambda: _regular(records, data[:end], separator, start),
         header.notes,
+        has_gaps=bool(header.names),
         decimal=grid.decimal_mark(cells[first:], "," if separator == ";" else "."),
     )
     # DuckDB takes a quote after spaces for text.

@@ -28,6 +28,7 @@ from dagrep.tools.tables.syntax import Syntax
 _MAX_ERROR_CHARS = 500
 _MAX_NOTES = 12
 _SAMPLED = 16  # columns in a preview: the values of more would not be shown
+_CAUSE = re.compile("stays text|above the header|no header|only the sheet|Read the list")
 _UNKNOWN_COLUMN = re.compile(
     r'(?:Referenced column|a column named|Column) "(.*?)"(?: not|$| does| ref)'
 )
@@ -69,8 +70,8 @@ def run(
             for batch in batches:
                 yield orjson.dumps({"rows": batch})
         except (ToolError, duckdb.Error) as error:
-            # What was guessed about a column often explains why it would not add up.
-            causes = [note for note in loader.report()["notes"] if "stays text" in note][:2]
+            # A guess often explains why a column is missing, or would not add up.
+            causes = [note for note in loader.report()["notes"] if _CAUSE.search(note)][:2]
             yield orjson.dumps({"error": " ".join([_short(error, views), *causes])})
 
 
@@ -166,9 +167,9 @@ def _short(error: Exception, views: dict[str, View]) -> str:
         message = f"{message.partition(', but')[0]}, and extensions are not available"
     columns = [name for view in views.values() for name in view.columns]
     found = _UNKNOWN_COLUMN.search(message.partition("\n")[0])
-    if found and columns:
+    if found and views:
         listed = "; ".join(
-            f"{label} has {', '.join(map(_spelled, view.columns[:30]))}"
+            f"{label} has {', '.join(map(_spelled, view.columns[:30])) or 'none'}"
             for label, view in views.items()
         )
         known = found[1].lower() in map(str.lower, columns)

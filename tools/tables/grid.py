@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dagrep.tools.tables.records import quoted, unique
+from dagrep.tools.tables.records import quoted, tidy, unique
 
 Grid = Sequence[Sequence[str]]
 
@@ -44,7 +44,7 @@ def find_header(head: Grid, has_header: bool | None = None) -> Header:
         return Header(unique([""] * width), start, notes)
     written = [*row[:width], *[""] * (width - len(row))]
     names = unique(written)
-    if renamed := [n for n, w in zip(names, written, strict=True) if n != " ".join(w.split())]:
+    if renamed := [n for n, w in zip(names, written, strict=True) if n != tidy(w)]:
         notes.append(f"Blank or repeated headers were named {', '.join(renamed[:8])}.")
     return Header(names, start + 1, notes)
 
@@ -60,7 +60,7 @@ def total_note(row: Sequence[str]) -> str:
 
 
 def decimal_mark(head: Grid, default: str) -> str:
-    values = [cell for row in head for cell in row if _VALUE.fullmatch(cell)]
+    values = [cell for row in head for cell in row if len(cell) < 40 and _VALUE.fullmatch(cell)]
     commas = sum(1 for value in values if _DECIMAL_COMMA.search(value))
     points = sum(1 for value in values if _DECIMAL_POINT.search(value))
     return default if commas == points else "," if commas > points else "."

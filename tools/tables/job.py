@@ -49,8 +49,8 @@ class Job:
                 else:
                     others.append(file.path)
         if others and not sources and not self.out.done():
-            reasons = " ".join(self.out.result().notes) or "use cat or grep"
-            raise ToolError(f"{shown(others[0])!r} holds {_NO_RECORDS}; {reasons}")
+            reasons = " ".join(self.out.result().notes) or "Use cat or grep."
+            raise ToolError(f"{shown(others[0])!r} holds {_NO_RECORDS}. {reasons}")
         for path in others:
             self.out.remark(Remark.UNREADABLE, path, _NO_RECORDS)
         paths = [source.path for source in sources]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from dagrep.tools.errors import ToolError
-from dagrep.tools.tables.records import Cells, Records, chosen_sheet, from_dicts
+from dagrep.tools.tables.records import Records, chosen_sheet, from_dicts
 
 WHOLE = "."  # as a sheet: the document itself, rather than a list in it
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
@@ -26,7 +26,7 @@ def read_json(text: str, sheet: str | None) -> Records:
             documents = _documents(_LAST_COMMA.sub(r"\1", _COMMENT.sub(_uncommented, text)))
         except json.JSONDecodeError as error:
             raise ToolError(f"it is not valid JSON: {error}") from error
-    return _records(documents[0] if len(documents) == 1 else documents, sheet, Cells.STRINGS)
+    return _records(documents[0] if len(documents) == 1 else documents, sheet)
 
 
 def read_json_start(text: str) -> Records:
@@ -37,7 +37,7 @@ def read_json_start(text: str) -> Records:
         while (position := text.find("{", position)) >= 0:
             item, position = _DECODER.raw_decode(text, position)
             items.append(item)
-    return _records(items, None, Cells.STRINGS)
+    return _records(items, None)
 
 
 def read_json_lines(text: str) -> Records:
@@ -45,12 +45,12 @@ def read_json_lines(text: str) -> Records:
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
-                items.append(_DECODER.decode(line))
+                items.append(_DECODER.decode(line.rstrip(", \t")))
         except json.JSONDecodeError:
             broken.append(number)
     if len(broken) > len(items):  # records that span lines, if it is JSON at all
         return read_json(text, None)
-    records = _records(items, None, Cells.STRINGS)
+    records = _records(items, None)
     if broken:
         more = f" and {len(broken) - 1:,} more" if len(broken) > 1 else ""
         records.notes.append(f"Left out as not valid JSON: line {broken[0]:,}{more}.")
@@ -60,7 +60,7 @@ def read_json_lines(text: str) -> Records:
 
 def read_toml(text: str, sheet: str | None) -> Records:
     try:
-        return _records(tomllib.loads(text), sheet, Cells.STRINGS)
+        return _records(tomllib.loads(text), sheet)
     except tomllib.TOMLDecodeError as error:
         raise ToolError(f"it is not valid TOML: {error}") from error
 
@@ -84,7 +84,7 @@ def read_yaml(text: str, sheet: str | None) -> Records:
         documents = [item for item in yaml.load_all(text, loader) if item is not None]
     except yaml.YAMLError as error:
         raise ToolError(f"it is not valid YAML: {' '.join(str(error).split())}") from error
-    return _records(documents[0] if len(documents) == 1 else documents, sheet, Cells.WRITTEN)
+    return _records(documents[0] if len(documents) == 1 else documents, sheet)
 
 
 def _documents(text: str) -> list[Any]:
@@ -99,7 +99,7 @@ def _uncommented(match: re.Match[str]) -> str:
     return match[1] or "\n" * match[0].count("\n")
 
 
-def _records(document: Any, sheet: str | None, strings: Cells) -> Records:
+def _records(document: Any, sheet: str | None) -> Records:
     lists = {} if _is_keyed(document) else dict(_lists(document, ""))
     notes = []
     if sheet is None and lists:
@@ -114,8 +114,8 @@ def _records(document: Any, sheet: str | None, strings: Cells) -> Records:
         items = [{"key": str(key)} | _renamed_key(item) for key, item in document.items()]
     else:
         items = document if isinstance(document, list) else [document]
-    records = from_dicts([_flat(item) for item in items if item is not None], strings)
-    records.notes += notes
+    records = from_dicts([_flat(item) for item in items if item is not None])
+    records.notes += notes if items else ["It is empty."]
     records.sheets = sorted(lists, key=lambda name: name != sheet)
     return records
 

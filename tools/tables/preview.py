@@ -24,6 +24,8 @@ _LISTS = {
     "toml": re.compile(rb"(?m)^\[\[\w+\]\]"),
 }
 _MAY_BE_DATA = (".txt", ".md", ".dat", ".rec")
+# The map goes to the model with every question, whether or not that is about this file.
+_PRIVATE = re.compile(r"(?i)passw|secret|token|api.?key|(?<![a-z])(?:pwd|pin|ssn|cv[cv])(?![a-z])")
 _VALUE_CHARS = 24
 _NAME_CHARS = 60
 _SHEETS_SHOWN = 12
@@ -43,7 +45,8 @@ class Preview:
         fields = [_name(column) for column in self.columns]
         room = max_chars - len(start) - len(", ".join(fields))
         for index, value in enumerate(self.rows[0] if self.rows else ()):
-            if len(sample := f"={_value(value)}") <= room:
+            sample = "" if _PRIVATE.search(self.columns[index]) else f"={_value(value)}"
+            if len(sample) <= room:
                 fields[index] += sample
                 room -= len(sample)
         text = start + ", ".join(fields)

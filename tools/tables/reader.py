@@ -57,7 +57,7 @@ def text_format(path: str, head: bytes) -> Format | None:
     named = named_format(path)
     if named not in (None, "workbook", "parquet"):
         return named
-    text = head.decode(errors="replace").replace("\r\n", "\n")
+    text = head.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
     if re.match(r'\s*\{\s*".*\}\n', text):
         return "jsonl"
     if re.match(r'\s*(?:\[\s*)?\{\s*"', text):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
+from unicodedata import normalize
 
 from dagrep.tools.errors import ToolError, unknown
 
@@ -14,7 +15,6 @@ class Cells(Enum):
     WRITTEN = auto()  # as someone typed them: any spelling of anything
     NUMBERS = auto()
     BOOLEANS = auto()
-    STRINGS = auto()  # text by its format's own word, though dates have no other way to be saved
     EXACT = auto()  # text of an earlier result, which must come out as it went in
 
 
@@ -27,13 +27,16 @@ class Records:
     notes: list[str] = field(default_factory=list)
     complete: bool = True
     # The decimal mark that the file seems to use, for numbers such as 1.234 that fit both.
+    # Empty if nothing tells.
     decimal: str = "."
     sheets: list[str] = field(default_factory=list)
+    # Whether a row of empty cells is only a gap, rather than a record.
+    has_gaps: bool = False
     # The same rows as CSV and its separator, which DuckDB reads much faster if they are regular.
     csv: tuple[bytes | memoryview, str] | None = None
 
 
-def from_dicts(rows: Sequence[Mapping[str, Any]], strings: Cells) -> Records:
+def from_dicts(rows: Sequence[Mapping[str, Any]]) -> Records:
     """Keys that differ only in case or outer spaces are one column, unless a row has both."""
     groups: dict[str, list[str]] = {}
     for key in dict.fromkeys(key for row in rows for key in row):
@@ -47,10 +50,12 @@ def from_dicts(rows: Sequence[Mapping[str, Any]], strings: Cells) -> Records:
         else [next((row[key] for key in keys if key in row), None) for row in rows]
         for keys in groups.values()
     ]
-    return from_columns([keys[0] for keys in groups.values()], columns, strings)
+    return from_columns([keys[0] for keys in groups.values()], columns)
 
 
-def from_columns(names: Iterable[str], columns: list[list[Any]], strings: Cells) -> Records:
+def from_columns(
+    names: Iterable[str], columns: list[list[Any]], strings: Cells = Cells.WRITTEN
+) -> Records:
     cells = [_cells(column, strings) for column in columns]
     return Records(unique(names), cells, lambda: zip(*columns, strict=True))
 
@@ -61,14 +66,18 @@ def _cells(column: list[Any], strings: Cells) -> Cells:
         return Cells.BOOLEANS
     if types <= {int, float}:
         return Cells.NUMBERS
-    return strings if types == {str} or strings is Cells.EXACT else Cells.WRITTEN
+    return strings
+
+
+def tidy(name: str) -> str:
+    return normalize("NFC", " ".join(name.replace("\0", "").split()))
 
 
 def unique(names: Iterable[str]) -> list[str]:
     """Names without stray spaces, none blank, and no two the same to SQL, which ignores case."""
     found: dict[str, str] = {}
     for position, written in enumerate(names, 1):
-        name = stem = " ".join(written.replace("\0", "").split()) or f"column{position}"
+        name = stem = tidy(written) or f"column{position}"
         copies = 1
         while name.lower() in found:
             copies += 1

@@ -65,7 +65,8 @@ def units(sample: Sequence[str]) -> list[str]:
 def numbers(decimal: str, unit: str) -> list[Spelling]:
     """Most likely first. `decimal` is the mark that the rest of the file seems to use."""
     point, comma = _dressed(".", ",", unit), _dressed(",", ".", unit)
-    return [INTEGER, NUMBER, point, comma] if decimal == "." else [INTEGER, comma, point, NUMBER]
+    orders = {".": [NUMBER, point, comma], ",": [comma, point, NUMBER], "": [point, comma, NUMBER]}
+    return [INTEGER, *orders[decimal]]
 
 
 def _dressed(decimal: str, grouper: str, unit: str) -> Spelling:

@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from dagrep.tools.errors import ToolError
 from dagrep.tools.tables import grid
-from dagrep.tools.tables.records import Cells, Records, chosen_sheet, from_columns
+from dagrep.tools.tables.records import Records, chosen_sheet, from_columns
 
 _HEAD_ROWS = 200
 
@@ -18,11 +18,7 @@ def read(data: bytes, sheet: str | None, has_header: bool | None, max_bytes: int
     try:
         book = _open(data, max_bytes)
         sheets = book.sheet_names
-        rows: list[list[Any]] = []
-        name = ""
-        for name in sheets if sheet is None else [chosen_sheet(sheet, sheets)]:
-            if rows := book.get_sheet_by_name(name).to_python():
-                break
+        name, rows = _first_table(book, sheets if sheet is None else [chosen_sheet(sheet, sheets)])
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ToolError(f"it is damaged, encrypted or no workbook ({error})") from error
     records = _records([[*map(_value, row)] for row in rows], has_header)
@@ -41,6 +37,17 @@ def _open(data: bytes, max_bytes: int) -> CalamineWorkbook:
     return CalamineWorkbook.from_filelike(io.BytesIO(data))
 
 
+def _first_table(book: CalamineWorkbook, names: list[str]) -> tuple[str, list[list[Any]]]:
+    """Passes over empty sheets and covers, if there is anything else."""
+    longest: tuple[str, list[list[Any]]] = (names[0] if names else "", [])
+    for name in names:
+        rows = book.get_sheet_by_name(name).to_python()
+        if len(rows) > 1 and len(rows[0]) > 1:
+            return name, rows
+        longest = max(longest, (name, rows), key=lambda sheet: len(sheet[1]))
+    return longest
+
+
 def _records(rows: list[list[Any]], has_header: bool | None) -> Records:
     head = [_texts(row) for row in rows[:_HEAD_ROWS]]
     header = grid.find_header(head, has_header)
@@ -50,8 +57,10 @@ def _records(rows: list[list[Any]], has_header: bool | None) -> Records:
     names = header.names + [""] * (len(rows[0]) - len(header.names) if rows else 0)
     columns = [[row[position] for row in body] for position in range(len(names))]
     kept = [i for i, name in enumerate(names) if name or any(v is not None for v in columns[i])]
-    records = from_columns([names[i] for i in kept], [columns[i] for i in kept], Cells.WRITTEN)
+    records = from_columns([names[i] for i in kept], [columns[i] for i in kept])
     records.notes += header.notes
+    texts = [[cell for cell in row if isinstance(cell, str)] for row in body[:_HEAD_ROWS]]
+    records.decimal = grid.decimal_mark(texts, "")
     return records
 
 
