@@ -116,6 +116,7 @@ def test_table_and_sql_read_it_however_it_was_saved(folder, name):
         ("31 Jan 2024|March 5, 2024", ["2024-01-31", "2024-03-05"], ""),
         ("1/31/2024 1:05 PM|2/1/2024", ["2024-01-31T13:05:00", "2024-02-01T00:00:00"], ""),
         ("2024-01-31T23:00:00-02:00", ["2024-02-01T01:00:00"], "is in UTC"),
+        ("2024-01-31 10:00 +0100|2024-01-31T09:00Z", ["2024-01-31T09:00:00"] * 2, "is in UTC"),
         ("007|12|13", None, ""),
         ("+4912345678|+3312345678", None, ""),
         ("12345678901234567890123|1", None, ""),
@@ -158,6 +159,7 @@ def test_a_late_value_decides_for_the_whole_column(folder):
         ('a,b\n"x\ny",1\n', [{"a": "x\ny", "b": 1}], ""),
         ('a,b\n"x \\"y\\"",1\n', [{"a": 'x "y"', "b": 1}], ""),
         ('a,b\n"x,1\ny,2\n', [{"a": '"x', "b": 1}, {"a": "y", "b": 2}], "do not pair up"),
+        ("name\nAnn\nLee, B\n", [{"name": "Ann"}, {"name": "Lee, B"}], ""),
         ("a,b\n", [], ""),
         ("", [], "empty"),
     ],
@@ -195,6 +197,7 @@ def test_trees_become_flat(folder):
         {"a.b": 1, "t": '[1, "é"]', "s": 12},
         {"a.b": None, "t": None, "s": None},
     ]
+    assert read(folder, '[["a", "b"], ["x", 1]]', "a.json").rows == [{"a": "x", "b": 1}]
     keyed = read(folder, "se: {code: SE, n: 010}\nno: {code: NO, n: 011}\n", "a.yaml")
     assert keyed.rows[1] == {"key": "no", "code": "NO", "n": "011"}
 

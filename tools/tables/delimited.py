@@ -78,7 +78,8 @@ def _is_one_column(head: bytes, separator: str) -> bool:
     if mark in name or not lines or b'"' in head:
         return False
     decimals = all(re.fullmatch(rb"-?[\d.]+(?:,\d+)?", line) for line in lines)
-    return decimals or (len(lines) > 4 and 3 * sum(mark in line for line in lines) < len(lines))
+    holders = sum(mark in line for line in lines)
+    return decimals or holders < 2 or (len(lines) > 4 and 3 * holders < len(lines))
 
 
 def _rows(

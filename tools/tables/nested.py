@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from dagrep.tools.errors import ToolError
-from dagrep.tools.tables.records import Records, chosen_sheet, from_dicts
+from dagrep.tools.tables.records import Records, chosen_sheet, from_dicts, unique
 
 WHOLE = "."  # as a sheet: the document itself, rather than a list in it
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
@@ -114,10 +114,21 @@ def _records(document: Any, sheet: str | None) -> Records:
         items = [{"key": str(key)} | _renamed_key(item) for key, item in document.items()]
     else:
         items = document if isinstance(document, list) else [document]
+    if _has_header_row(items):
+        items = [dict(zip(unique(items[0]), item, strict=True)) for item in items[1:]]
+        notes.append("The first list was taken for the header.")
     records = from_dicts([_flat(item) for item in items if item is not None])
     records.notes += notes if items else ["It is empty."]
     records.sheets = sorted(lists, key=lambda name: name != sheet)
     return records
+
+
+def _has_header_row(items: list[Any]) -> bool:
+    """Whether they are the rows of a grid, with only words in the first and not in the second."""
+    if len(items) < 2 or not all(isinstance(i, list) and len(i) == len(items[0]) for i in items):
+        return False
+    first, second = ({type(cell) for cell in item} for item in items[:2])
+    return first == {str} != second
 
 
 def _renamed_key(item: dict[Any, Any]) -> dict[Any, Any]:

@@ -103,7 +103,9 @@ def dates(sample: Sequence[str]) -> list[Spelling]:
         return [month, day] if any("/" in value for value in sample) else [day, month]
 
     zone = " ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)"
-    in_utc = "timezone('UTC', TRY_CAST(regexp_replace({v}, ' ([-+Z])', '\\1') AS TIMESTAMPTZ))"
+    # DuckDB wants seconds before a zone, and no space before an offset.
+    tidy = r"regexp_replace(regexp_replace({v}, ' ([-+Z])', '\1'), '^(.{16})([^:])', '\1:00\2')"
+    in_utc = f"timezone('UTC', TRY_CAST({tidy} AS TIMESTAMPTZ))"
     return [
         *([] if timed else [ISO_DATE]),
         Spelling("time", f"{_ISO_DAY}(?:{_ISO_TIME})?"),
