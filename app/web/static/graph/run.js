@@ -1,0 +1,123 @@
+// Folds the events of a live run into the shape of a run record, so that one code draws both.
+// Beside a record's own statuses there are "running" and "stopped".
+
+const WITHDRAWN = "the model withdrew this node";
+
+export const nodeKey = (round, id) => `${round}:${id}`;
+
+/** The key of the FOR_EACH that a node is an item of. */
+export const parentKey = (item) => nodeKey(item.round, item.id.replace(/\[\d+\]$/, ""));
+
+export class LiveRun {
+  #nodes = new Map();
+  #calls = [];
+  #route = { route: null, reason: null };
+  #stoppedAt = null;
+  // Only nodes carry the server's time. Between their events, this page's clock stands in.
+  #clock = null;
+
+  apply(event) {
+    this.#clock ??= { ms: 0, at: performance.now(), guessed: true };
+    this.#stoppedAt = null;
+    switch (event.type) {
+      case "route":
+        this.#route = { route: event.route, reason: event.reason };
+        break;
+      case "iteration_start":
+        this.#startCall(event);
+        break;
+      case "iteration_end":
+        this.#endCall(event);
+        break;
+      case "node_planned":
+      case "tool_call":
+      case "tool_result":
+        this.#takeNode(event);
+        break;
+      case "retry":
+        if (!event.breaker_open) this.#retry(event);
+        break;
+      case "error":
+        this.stop();
+    }
+  }
+
+  stop() {
+    this.#stoppedAt = this.#now();
+  }
+
+  get record() {
+    const nodes = [...this.#nodes.values()];
+    const asked = nodes.filter((n) => n.tool === "llm" && n.items === null && n.started_ms !== null);
+    // What `llm` nodes spend is only known at the end.
+    const ended = asked.length ? [] : this.#calls.filter((call) => call.duration_ms !== null);
+    return {
+      status: this.#stoppedAt === null ? "running" : "stopped",
+      answer: "",
+      ...this.#route,
+      latency_ms: this.#now(),
+      usage: {
+        model_calls: this.#calls.length + asked.length,
+        input_tokens: total(ended.map((call) => call.tokens.input)),
+        output_tokens: total(ended.map((call) => call.tokens.output)),
+        cost: null,
+      },
+      calls: this.#calls,
+      nodes,
+      omitted_nodes: 0,
+    };
+  }
+
+  #now() {
+    if (!this.#clock) return 0;
+    return this.#stoppedAt ?? this.#clock.ms + performance.now() - this.#clock.at;
+  }
+
+  #setClock(ms) {
+    const ahead = ms - this.#now();
+    if (this.#clock.guessed) {
+      for (const call of this.#calls) call.started_ms = Math.max(0, call.started_ms + ahead);
+    }
+    this.#clock = { ms, at: performance.now() };
+  }
+
+  #startCall({ iteration, role }) {
+    // A resumed run makes the call again that it was stopped in.
+    this.#calls = this.#calls.filter((call) => call.iteration < iteration);
+    const unknown = { duration_ms: null, tokens: { input: null, output: null } };
+    const started_ms = this.#now();
+    this.#calls.push({ iteration, role, started_ms, tool_count: 0, retries: 0, ...unknown });
+  }
+
+  #endCall({ iteration, tool_count, tokens }) {
+    const call = this.#calls.find((other) => other.iteration === iteration);
+    if (!call) return;
+    const duration_ms = Math.max(0, this.#now() - call.started_ms);
+    Object.assign(call, { tool_count, tokens, duration_ms });
+  }
+
+  #takeNode(node) {
+    const key = nodeKey(node.round, node.id);
+    if (node.items && node.error === WITHDRAWN) this.#dropItems(key);
+    if (node.items === null && this.#nodes.get(key)?.items) this.#dropItems(key);
+    if (node.error === WITHDRAWN) this.#nodes.delete(key);
+    else this.#nodes.set(key, { ...node });
+    if (node.type === "tool_call") this.#setClock(node.started_ms);
+  }
+
+  #dropItems(parent) {
+    for (const [key, node] of this.#nodes) {
+      if (node.item && parentKey(node) === parent) this.#nodes.delete(key);
+    }
+  }
+
+  #retry({ target, attempt }) {
+    const node = [...this.#nodes.values()].findLast((n) => n.id === target && n.status === "running");
+    const retried = node ?? this.#calls.find((call) => target === "model" && call.duration_ms === null);
+    if (retried) retried.retries = attempt;
+  }
+}
+
+function total(parts) {
+  return !parts.length || parts.includes(null) ? null : parts.reduce((sum, part) => sum + part);
+}

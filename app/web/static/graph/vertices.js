@@ -1,0 +1,129 @@
+// What each thing in a run is called, and the state that it is in. Twin of export/vertices.py.
+
+import { nodeKey, parentKey } from "./run.js";
+import { clip, counted, number } from "./words.js";
+
+const BREAKER_OPEN = /^[^:]* keeps failing, so it is left alone/;
+const TITLE_WIDTH = 16;
+const CAPTION_WIDTH = 22;
+
+export const STATES = {
+  pending: "pending",
+  running: "running",
+  completed: "completed",
+  cached: "cached",
+  partial: "partial",
+  failed: "failed",
+  invalid: "invalid",
+  skipped: "skipped",
+  breaker: "breaker open",
+  stopped: "stopped",
+  omitted: "not stored",
+};
+
+/** The input, the model calls and, once there is one, the response. */
+export function stepsOf(record) {
+  const calls = record.calls.filter((call) => call.iteration !== null);
+  const title = record.status === "planned" ? "Plan" : "Question";
+  const input = { key: "input", kind: "input", state: "completed", title, caption: "" };
+  return [input, ...calls.map((_, index) => callVertex(record, calls, index)), ...response(record)];
+}
+
+function callVertex(record, calls, index) {
+  const call = calls[index];
+  let state = call.duration_ms === null ? "running" : "completed";
+  if (state === "running" && record.status === "stopped") state = "stopped";
+  if (record.status === "error" && index === calls.length - 1 && !call.tool_count) {
+    state = BREAKER_OPEN.test(record.answer) ? "breaker" : "failed";
+  }
+  const done = state === "completed" && call.tool_count ? counted(call.tool_count, "tool") : "";
+  const note = remark(state, call.retries) || done;
+  const caption = captionOf(`call ${call.iteration}`, note);
+  return { key: `call${call.iteration}`, kind: "call", state, title: role(record, call, index), caption, call };
+}
+
+function role(record, call, index) {
+  if (call.role === "iterative") return "Model";
+  if (call.role === "planner" && index === 0) return "Planner";
+  if (call.role !== "joiner") return "Repair";
+  return record.nodes.some((node) => node.iteration === call.iteration) || call.tool_count
+    ? "Replan"
+    : "Joiner";
+}
+
+function response(record) {
+  const state = { answered: "completed", limit: "partial", error: "failed" }[record.status];
+  const caption = state === "completed" ? "" : state;
+  return state ? [{ key: "response", kind: "response", state, title: "Response", caption }] : [];
+}
+
+/** The planned nodes, each FOR_EACH with its items folded in. */
+export function toolsOf(record) {
+  const items = new Map();
+  for (const item of record.nodes.filter((node) => node.item)) {
+    if (!items.has(parentKey(item))) items.set(parentKey(item), []);
+    items.get(parentKey(item)).push(toolVertex(record, item, []));
+  }
+  return record.nodes
+    .filter((node) => !node.item)
+    .map((node) => toolVertex(record, node, items.get(nodeKey(node.round, node.id)) ?? []));
+}
+
+function toolVertex(record, node, items) {
+  const state = toolState(record, node);
+  const ended = items.filter((item) => !["pending", "running"].includes(item.state)).length;
+  const progress = state === "running" && node.items && `${ended} of ${node.items}`;
+  const outcome = progress || remark(state, node.retries) || counted(node.total, "row");
+  const times = node.items === null ? "" : ` ×${number(node.items)}`;
+  return {
+    key: nodeKey(node.round, node.id),
+    kind: "tool",
+    state,
+    title: clip(node.tool, TITLE_WIDTH - times.length) + times,
+    caption: captionOf(node.id, outcome),
+    iteration: node.iteration ?? 0,
+    needs: node.depends_on.map((id) => nodeKey(earlierRound(node, id), id)),
+    outcome,
+    node,
+    items,
+  };
+}
+
+const earlierRound = (node, id) => (Object.hasOwn(node.earlier, id) ? node.earlier[id] : node.round);
+
+function toolState(record, node) {
+  if (node.status === "completed") {
+    if (node.complete === false) return "partial";
+    return node.cached ? "cached" : "completed";
+  }
+  if (node.status === "failed") return BREAKER_OPEN.test(node.error) ? "breaker" : "failed";
+  if (node.status === "skipped") return "skipped";
+  if (node.error) return "invalid";
+  return record.status === "stopped" ? "stopped" : node.status;
+}
+
+/** A stored record drops its last nodes to stay small. One vertex a call stands in for them. */
+export function omittedOf(record) {
+  const last = record.nodes.at(-1)?.iteration ?? 0;
+  const later = record.calls.filter((call) => call.iteration > last);
+  const vertices = [];
+  let left = record.omitted_nodes;
+  for (const { iteration, tool_count } of [...later.reverse(), { iteration: last, tool_count: left }]) {
+    const count = Math.min(left, tool_count);
+    left -= count;
+    if (!count) continue;
+    const words = { title: `${number(count)} more`, caption: STATES.omitted };
+    const key = `omitted${iteration}`;
+    vertices.unshift({ key, kind: "tool", state: "omitted", ...words, iteration, needs: [] });
+  }
+  return vertices;
+}
+
+function remark(state, retries) {
+  if (retries && ["running", "completed", "failed"].includes(state)) return `retried ${retries}×`;
+  return state === "completed" ? "" : STATES[state];
+}
+
+function captionOf(name, note) {
+  return note ? `${clip(name, Math.max(4, CAPTION_WIDTH - 3 - note.length))} · ${note}` : name;
+}
