@@ -11,6 +11,9 @@ from dagrep.agent.retry import Breaker
 from dagrep.agent.running.actions import Action, Builtin
 from dagrep.agent.running.llm_tool import LlmTool
 from dagrep.agent.settings import Settings
+from dagrep.tools.cache.memory import Memory
+from dagrep.tools.cache.snapshot import Snapshot
+from dagrep.tools.cache.store import Store
 from dagrep.tools.catalog import TOOLS
 from dagrep.tools.errors import ToolError
 from dagrep.tools.roots import Folder
@@ -47,6 +50,7 @@ class Engine:
         self.breakers = {name: Breaker(name, self.settings) for name in self.actions}
         self.model_breaker = Breaker("The model", self.settings)
         self._root = self.settings.root.split(os.pathsep) if root is None else root
+        self.store = Store(self.settings.home.expanduser(), self.settings.cache_mb)
         self._given_model = model
         self._sandbox: Sandbox | None = None
 
@@ -75,6 +79,11 @@ class Engine:
 
     async def sandbox(self) -> Sandbox:
         return self._sandbox or await asyncio.to_thread(self.open)
+
+    def new_memory(self) -> Memory | None:
+        """The cache, with a snapshot that has yet to see the tree."""
+        snapshot = Snapshot(by_content=self.settings.cache_check == "hash")
+        return Memory(self.store, snapshot) if self.settings.cache else None
 
     def _add(self, tool: "BaseTool", writes: bool) -> None:
         from langchain_core.tools import BaseTool

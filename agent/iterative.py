@@ -68,7 +68,7 @@ async def iterate(turn: Turn, steps_left: int) -> Step:
     if limit and reply.message.tool_calls:
         turn.writer.reset()
         return turn.give_up(limit)
-    return conclude(turn, reader, reply, limit)
+    return await conclude(turn, reader, reply, limit)
 
 
 def _free_id(turn: Turn) -> str:

@@ -53,14 +53,17 @@ class PlanReader(Reader):
         turn, limit = self._turn, self._turn.settings.max_nodes
         if len(self._declared) >= limit:
             raise Failure(f"The plan has over {limit:,} nodes (DAGREP_MAX_NODES). Ask for less.")
-        turn.take_route("plan", "the planner wrote a plan")
+        if turn.route is None:
+            turn.take_route("plan", "the planner wrote a plan")
         job = turn.dag.jobs.get(key_of(turn.dag.round, node.id))
         if job and job.key not in self._declared:
             if job.node == node and job.node.problem == node.problem:
                 self._declared.append(job.key)
                 return
             turn.scheduler.withdraw(job)
-        self._declared.append(turn.scheduler.add(node, self._iteration).key)
+        job = turn.scheduler.add(node, self._iteration)
+        self._declared.append(job.key)
+        turn.expect(job)
 
 
 class AnswerReader(Reader):

@@ -20,7 +20,10 @@ from dagrep.agent.running.executor import Executor
 from dagrep.agent.running.scheduler import Scheduler
 from dagrep.agent.running.tracing import Tracer
 from dagrep.agent.settings import Settings
+from dagrep.tools.cache.memory import Stopwatch
+from dagrep.tools.cache.store import Entry, key_of
 from dagrep.tools.errors import ToolError
+from dagrep.tools.rows import Result
 from dagrep.tools.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -38,7 +41,7 @@ class Run:
         self.dag = Dag(engine.actions)
         context = Context(sandbox, settings, {}, self._ask)
         self.tracer = Tracer(self.dag, self.journal)
-        self.executor = Executor(context, self.journal, self.tracer, engine.breakers)
+        self.executor = Executor(engine, context, self.journal, self.tracer)
         self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)
         self.writer = AnswerWriter(self.dag, self.journal)
         self.route: Route | None = None
@@ -82,6 +85,9 @@ class Run:
                 self.writer.table(job, limit=limit)
 
     def finish(self, status: RunStatus, all_rows: bool = False) -> RunRecord:
+        self.executor.prefetch.stop()
+        if warning := self.engine.store.database.take_warning():
+            self.journal.warn(warning)
         record = RunRecord(
             status=status,
             answer=self.writer.text,
@@ -101,17 +107,29 @@ class Run:
         await asyncio.gather(*self.scheduler.cancel(), return_exceptions=True)
         await self.tracer.end_rounds()
 
-    async def _ask(self, prompt: str, config: "RunnableConfig") -> tuple[str, bool]:
+    async def _ask(self, prompt: str, config: "RunnableConfig") -> Result:
         from langchain_core.messages import HumanMessage, SystemMessage
 
         from dagrep.agent.model.caller import Request
 
+        caller, watch = await self.caller(), Stopwatch()
+        store = self.engine.store if self.settings.cache else None
+        key = key_of("llm", caller.model.identity, prompts.LLM_TOOL, prompt)
+        if store and (found := await asyncio.to_thread(store.get, key)):
+            store.count("llm", "hits", found.cost_ms)
+            return Result(found.value, cached=True, entry=key)
         if spent := self.spent():
             raise ToolError(spent)
         messages = [SystemMessage(prompts.LLM_TOOL), HumanMessage(prompt)]
-        caller = await self.caller()
         reply = await caller.call(Request("llm", lambda _: messages, config=config))
-        return reply.text, reply.cut
+        rows = [{"text": reply.text.strip()}]
+        if reply.cut:
+            note = "the reply was cut off at the model's output limit"
+            return Result(rows, notes=[note], complete=False)
+        if store:
+            store.count("llm", "misses")
+            await asyncio.to_thread(store.put, key, Entry("llm", prompt[:80], rows, watch.ms))
+        return Result(rows, entry=key)
 
 
 async def run_plan(
@@ -140,6 +158,7 @@ async def run_plan(
         await run.scheduler.drain()
     finally:
         await run.cancel()
+    await asyncio.to_thread(engine.store.flush)
     doubt = plan.answer and template.doubt(plan.answer, run.dag)
     if plan.answer and not doubt:
         template.write(plan.answer, run.dag, run.writer)

@@ -77,6 +77,8 @@ class Settings(BaseSettings):
     """Rows in one result."""
     max_result_mb: int = Field(256, ge=1)
     """Megabytes in one result."""
+    max_unpacked_mb: int = Field(512, ge=1)
+    """Megabytes that one document or `.gz` may unpack to."""
     passes: Annotated[frozenset[Pass], NoDecode, BeforeValidator(_items)] = frozenset(
         get_args(Pass)
     )
@@ -105,6 +107,13 @@ class Settings(BaseSettings):
     """Failures in a row after which a tool or model is left alone."""
     breaker_seconds: float = Field(30.0, ge=0)
     """How long it is left alone."""
+
+    cache: bool = True
+    """Reuse results, plans and answers for as long as they hold."""
+    cache_mb: int = Field(1_000, ge=1)
+    """Megabytes that the cache may take."""
+    cache_check: Literal["stat", "hash"] = "stat"
+    """How a changed file is noticed: by its size, inode and times, or also by its content."""
 
     approve_writes: bool = True
     """Pause for approval before each write tool."""

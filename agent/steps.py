@@ -43,7 +43,7 @@ async def plan(turn: Turn) -> Step:
 async def join(turn: Turn, steps_left: int) -> Step:
     if turn.template and not template.doubt(turn.template, turn.dag):
         template.write(turn.template, turn.dag, turn.writer)
-        return turn.conclude("answered")
+        return await turn.answered()
     if spent := turn.spent():
         return turn.give_up(spent)
     model = (await turn.caller()).model
@@ -61,7 +61,7 @@ async def join(turn: Turn, steps_left: int) -> Step:
     if model.weak:
         turn.writer.paragraph("What the tools found:")
         turn.show_results(_WEAK_MODEL_ROWS)
-    return conclude(turn, reader, reply, limit)
+    return await conclude(turn, reader, reply, limit)
 
 
 async def replan(turn: Turn) -> Step:
@@ -70,12 +70,12 @@ async def replan(turn: Turn) -> Step:
     return "task_fetching_unit"
 
 
-def conclude(turn: Turn, reader: AnswerReader, reply: Reply, limit: str | None) -> Step:
+async def conclude(turn: Turn, reader: AnswerReader, reply: Reply, limit: str | None) -> Step:
     if reader.replanned:
         return turn.give_up(limit or "the model asked for more, but called no tool", reader.reason)
     if reply.cut:
         return turn.conclude("limit", f"{OUTPUT_LIMIT}, so this answer is cut off.")
-    return turn.conclude("answered")
+    return await turn.answered()
 
 
 async def draft(turn: Turn) -> Plan:

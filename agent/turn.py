@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any, Literal
 from uuid import uuid4
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from dagrep.agent import prompts
 from dagrep.agent.answer.caveats import caveat
@@ -14,12 +14,16 @@ from dagrep.agent.errors import SetupError
 from dagrep.agent.model.caller import Reader, Reply, Request
 from dagrep.agent.model.choice import Model
 from dagrep.agent.record import CallRole, ModelCall, RunRecord, RunStatus
+from dagrep.agent.replay import Replies
 from dagrep.agent.run import Run
-from dagrep.agent.running.actions import Builtin, new_call, stoppable
+from dagrep.agent.running.actions import Builtin, stoppable
 from dagrep.agent.running.job import Job
 from dagrep.agent.running.saved import Saved, load_node, save_node, save_outcome
 from dagrep.agent.settings import Settings
 from dagrep.agent.transcript import Exchange, Transcript
+from dagrep.tools.cache import warming
+from dagrep.tools.cache.memory import Stopwatch
+from dagrep.tools.cache.store import key_of
 from dagrep.tools.folder_map import folder_map
 from dagrep.tools.sandbox import Sandbox
 
@@ -34,6 +38,7 @@ _EMBEDDED_MAP_CHARS = 600
 _EMBEDDED_EVIDENCE_TOKENS = 1_500
 _WEAK_EVIDENCE_TOKENS = 500
 _SHOWN_ROWS = 20
+_READERS = ("grep", "search", "outline", "cat", "head", "tail", "wc")
 # A server's clients can write to the saved state, so it cannot be trusted to be small.
 _MOST_ROUNDS = 1_000
 
@@ -59,13 +64,36 @@ class Turn(Run):
         # The last round whose plan a person has reviewed.
         self.reviewed = 0
         self.record: RunRecord | None = None
+        # None where replies are not replayed, and so after a resume.
+        self._replies: Replies | None = None
 
     async def look_around(self) -> None:
         model = (await self.caller()).model
         chars = min(_MAP_CHARS, (model.window or 10**9) // 4)
         chars = _EMBEDDED_MAP_CHARS if model.embedded else chars
-        call = new_call(self.sandbox, self.settings)
-        self.folder_map = await stoppable(lambda c: folder_map(c, chars), call, _MAP_SECONDS)
+        new_call = self.executor.context.new_call
+        self.folder_map = await stoppable(lambda c: folder_map(c, chars), new_call(), _MAP_SECONDS)
+        if not self.settings.cache:
+            return
+        transcript = self.transcript
+        # A reviewed plan may not be the one that the model wrote.
+        replays = self.settings.mode == "plan" and not self.settings.review_plan
+        if replays and (names := await stoppable(warming.names_digest, new_call(), _MAP_SECONDS)):
+            asked = (transcript.host_instructions, transcript.history, transcript.question)
+            tools = prompts.planner(self.engine.actions.values())
+            setting = key_of(asked, model.identity, tools, self.sandbox.identity, self.today, names)
+            self._replies = Replies(self.engine.store, transcript.question, setting)
+        self.executor.prefetch.add(warming.take_snapshot)
+        self.executor.prefetch.add(lambda call: warming.prepare_named(call, transcript.question))
+
+    def expect(self, job: Job) -> None:
+        """Prepare the documents of a node that has to wait."""
+        path = job.args.get("path")
+        reads = (
+            job.tool in _READERS and isinstance(path, str) and not self.dag.references(job, path)
+        )
+        if self.settings.cache and job.waiting and reads:
+            self.executor.prefetch.add(lambda call: warming.prepare_within(call, str(path)))
 
     def open_round(self) -> None:
         self.template = None
@@ -82,7 +110,29 @@ class Turn(Run):
         return self.settings.review_plan and self.reviewed < self.dag.round
 
     async def call(self, role: CallRole, reader: Reader, **request: Any) -> Reply:
-        """Send the transcript to the model."""
+        """The reply to the transcript: the one kept from the last time, or else the model's."""
+        if self._replies is None or role == "iterative":
+            return await self._call_model(role, reader, **request)
+        key, watch = self._replies.key(self.transcript.exchanges), Stopwatch()
+        if (text := await self._replies.recall(key)) is not None:
+            self.take_route("cached_plan", "this question was planned before, for the same files")
+            reply = Reply(text, AIMessage(text), cut=False)
+            reader.begin(None)
+            reader.feed(text)
+            reader.end(reply)
+            return reply
+        reply = await self._call_model(role, reader, **request)
+        self._replies.note(key, reply.text, watch.ms, self.journal.calls[-1].tool_count > 0)
+        if reply.cut:
+            self._replies = None
+        return reply
+
+    async def answered(self) -> Step:
+        if self._replies and self.route != "iterative":
+            await self._replies.keep(self.dag, [*map(str, self.sandbox.roots.folders)])
+        return self.conclude("answered")
+
+    async def _call_model(self, role: CallRole, reader: Reader, **request: Any) -> Reply:
         caller = await self.caller()
         system, question = self._opening(caller.model)
         ran = sum(job.started_ms is not None for job in self.dag.jobs.values())

@@ -107,6 +107,10 @@ class FilesystemAgent:
     async def arun_plan(self, plan: WrittenPlan) -> RunRecord:
         return await run_plan(self._engine, parse_plan(plan))
 
+    def get_cache_stats(self) -> dict[str, Any]:
+        """Hits, misses, time saved and size, of all who share this cache, since it was cleared."""
+        return self._engine.store.stats()
+
     @cached_property
     def _graph(self) -> "Graph":
         from dagrep.graphs.wiring import build_graph

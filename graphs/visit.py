@@ -72,6 +72,12 @@ class Visit:
         in_a_thread.__name__ = nodes_ended.__name__  # either kind of run can resume the other
         return await asyncio.wrap_future(task(in_a_thread)())
 
+    async def rest(self) -> None:
+        """Before the end, or a pause."""
+        assert self.turn
+        self.turn.executor.prefetch.stop()
+        await asyncio.to_thread(self._engine.store.flush)
+
     def leave(self, step: Step) -> Command[Any]:
         turn = self.turn
         assert turn

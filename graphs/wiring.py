@@ -54,6 +54,8 @@ def _runnable(node: _Node, engine: Engine, parking: Parking) -> RunnableLambda[S
             if visit.turn:
                 await visit.turn.cancel()
             raise
+        if step in (END, "approve"):
+            await visit.rest()
         return visit.leave(step)
 
     def run_blocking(state: State) -> Command[Any]:

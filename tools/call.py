@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dagrep.tools.cache.memory import Memory
     from dagrep.tools.sandbox import Sandbox
 
 # After a stop, how long the files already known to match may take to give their rows.
@@ -20,14 +21,16 @@ class Limits:
     tool_timeout: float = 30.0
     max_rows: int = 1_000_000
     max_result_mb: int = 256
+    max_unpacked_mb: int = 512
 
 
 class Call:
     """The caller owns the clock: it calls `stop()` from any thread on timeout or cancel."""
 
-    def __init__(self, sandbox: "Sandbox", limits: Limits) -> None:
+    def __init__(self, sandbox: "Sandbox", limits: Limits, memory: "Memory | None" = None) -> None:
         self.sandbox = sandbox
         self.limits = limits
+        self.memory = memory  # None with the cache off
         self._stopped = False
         self._lock = threading.Lock()
         self._stoppers: list[Callable[[], object]] = []
@@ -57,7 +60,7 @@ class Call:
     @contextmanager
     def with_grace(self) -> Iterator["Call"]:
         """A call that stops a moment after this one does."""
-        later = Call(self.sandbox, self.limits)
+        later = Call(self.sandbox, self.limits, self.memory)
         timer = threading.Timer(GRACE_SECONDS, later.stop)
 
         def count_down() -> None:

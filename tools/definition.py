@@ -26,3 +26,5 @@ class Tool(Generic[A]):
     columns: Callable[[Mapping[str, Any], Columns], Columns]
     # Whether this call keeps all cores busy, as a search of a whole tree does.
     heavy: Callable[[A], bool] = lambda _: False
+    # Whether the same files give the same rows again, as a query that reads the clock does not.
+    repeatable: Callable[[A], bool] = lambda _: True

@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, cast
@@ -72,6 +72,18 @@ class Opener:
             return os.stat(self._roots.real(path) if path else self._roots.folders[0])
         name, parent = self._reach(path)
         return os.stat(name, dir_fd=parent, follow_symlinks=False)
+
+    def stat_each(self, prefix: str, names: list[str]) -> list[os.stat_result | None]:
+        """Of many files in one folder, quickly. None for one that is gone."""
+        if HAS_DIR_FD:
+            with suppress(OSError):
+                folder = self._enter(prefix)
+                return [os.lstat(name, dir_fd=folder) for name in names]
+        found: list[os.stat_result | None] = [None] * len(names)
+        for index, name in enumerate(names):
+            with suppress(OSError):
+                found[index] = self.stat(prefix + name)
+        return found
 
     def open(self, path: str) -> int:
         """A descriptor of a regular file, which the caller closes."""

@@ -51,11 +51,14 @@ class Sandbox:
         for own in self.roots.folders:
             if any(map(own.is_relative_to, folders)):
                 raise ToolError(f"{str(own)!r} is dagrep's own data; choose another folder")
-        self.withholding = Withholding(
-            deny=[reading for glob in deny for reading in self._glob_readings(glob)],
-            allow=[reading for glob in allow for reading in self._glob_readings(glob)],
-            private=filter(None, map(self.roots.beneath, folders)),
+        rules = (
+            [reading for glob in deny for reading in self._glob_readings(glob)],
+            [reading for glob in allow for reading in self._glob_readings(glob)],
+            [path for folder in folders if (path := self.roots.beneath(folder))],
         )
+        self.withholding = Withholding(*rules)
+        # All that decides what a tool sees, beside the files themselves.
+        self.identity = (str(self.roots), include_ignored, *(sorted(set(r)) for r in rules))
 
     def opener(self) -> Opener:
         return Opener(self.roots)

@@ -1,11 +1,13 @@
 """Which model answers."""
 
 import asyncio
+import json
 import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.language_models import BaseChatModel
 
@@ -14,12 +16,15 @@ from dagrep.agent.settings import Settings
 
 _AZURE_VARIABLES = ("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY")
 _OPENAI_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE")
+_ADDRESS_FIELDS = ("openai_api_base", "azure_endpoint", "base_url", "anthropic_api_url")
 
 
 @dataclass
 class Model:
     chat: BaseChatModel
     window: int | None
+    # The same for models that would reply alike.
+    identity: str
     # Runs in this machine's CPU time: short prompts, and plans under a grammar.
     embedded: bool = False
     # Not to be trusted to retell a result.
@@ -76,7 +81,16 @@ class ModelSource:
         known = (getattr(chat, "profile", None) or {}).get("max_input_tokens")
         embedded = type(chat).__module__.startswith("dagrep.agent.local")
         window = known if embedded else self._settings.context_tokens or known
-        return Model(chat, window, embedded, weak=getattr(chat, "weak", False))
+        return Model(chat, window, _identity(chat), embedded, weak=getattr(chat, "weak", False))
+
+
+def _identity(chat: BaseChatModel) -> str:
+    """A model that does not describe itself is like no other, so nobody else gets its replies."""
+    about = dict(chat._identifying_params)
+    if not any(about.get(name) for name in ("model", "model_name", "model_id")):
+        return uuid4().hex
+    addresses = [getattr(chat, name, None) for name in _ADDRESS_FIELDS]
+    return json.dumps([type(chat).__name__, about, addresses], sort_keys=True, default=repr)
 
 
 def _build(spec: str, settings: Settings) -> BaseChatModel:

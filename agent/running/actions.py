@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from dagrep.agent.settings import Settings
 from dagrep.tools.arguments import Role, problems
+from dagrep.tools.cache.memory import Memory
 from dagrep.tools.call import Call, Limits
 from dagrep.tools.data import Data
 from dagrep.tools.definition import Columns, Tool
@@ -37,8 +38,14 @@ class Context:
     sandbox: Sandbox
     settings: Settings
     config: "RunnableConfig"
-    # Sends one prompt to the model. The flag in its reply says that the text was cut off.
-    ask: Callable[[str, "RunnableConfig"], Awaitable[tuple[str, bool]]]
+    # Sends one prompt to the model, and gives its reply as one row's text.
+    ask: Callable[[str, "RunnableConfig"], Awaitable[Result]]
+    memory: Memory | None = None
+
+    def new_call(self) -> Call:
+        names = (field.name for field in fields(Limits))
+        limits = Limits(**{name: getattr(self.settings, name) for name in names})
+        return Call(self.sandbox, limits, self.memory)
 
 
 class Action(ABC):
@@ -47,6 +54,8 @@ class Action(ABC):
     writes = False
     # Calling it twice is harmless, so it may be merged with a twin, or retried.
     idempotent = True
+    # It keeps this machine busy, as opposed to waiting for another.
+    local = False
     # The argument that takes a node's item or one dependency, if the node refers to nothing.
     default_input: str | None = None
 
@@ -76,8 +85,14 @@ class Action(ABC):
     def heavy(self, arguments: Any) -> bool:
         return False
 
+    def repeatable(self, arguments: Any) -> bool:
+        """Whether a plan with this call may be replayed. `arguments` is None if it never ran."""
+        return False
+
 
 class Builtin(Action):
+    local = True
+
     def __init__(self, tool: Tool[Any]) -> None:
         self.tool = tool
         self.name = tool.name
@@ -116,7 +131,7 @@ class Builtin(Action):
 
     async def run(self, arguments: Any, context: Context) -> Result:
         if self._is_slight(arguments):
-            return self.tool.run(arguments, new_call(context.sandbox, context.settings))
+            return self.tool.run(arguments, context.new_call())
         [result] = await in_time(lambda call: [self.tool.run(arguments, call)], context)
         return result
 
@@ -125,6 +140,9 @@ class Builtin(Action):
 
     def heavy(self, arguments: Any) -> bool:
         return self.tool.heavy(arguments)
+
+    def repeatable(self, arguments: Any) -> bool:
+        return arguments is None or self.tool.repeatable(arguments)
 
     def _is_slight(self, arguments: Any) -> bool:
         """Whether it only rearranges a few rows, in less time than a thread takes to wake."""
@@ -138,7 +156,7 @@ class Builtin(Action):
 async def in_time(work: Callable[[Call], Sequence[R]], context: Context) -> Sequence[R]:
     """Run tools within the time limit. What it cuts short says so."""
     settings = context.settings
-    call = new_call(context.sandbox, settings)
+    call = context.new_call()
     results = await stoppable(work, call, settings.tool_timeout)
     for result in results:
         if call.stopped() and isinstance(result, Result) and not result.complete:
@@ -148,10 +166,6 @@ async def in_time(work: Callable[[Call], Sequence[R]], context: Context) -> Sequ
 
 def timed_out(settings: Settings) -> str:
     return f"stopped after {settings.tool_timeout:g} s (DAGREP_TOOL_TIMEOUT)"
-
-
-def new_call(sandbox: Sandbox, settings: Settings) -> Call:
-    return Call(sandbox, Limits(settings.tool_timeout, settings.max_rows, settings.max_result_mb))
 
 
 async def stoppable(work: Callable[[Call], T], call: Call, seconds: float) -> T:

@@ -55,7 +55,8 @@ def gather(children: list[Job], notes: list[str]) -> Outcome:
     if failed:
         notes.append(f"{len(failed)} of {len(children)} items failed; {first}")
     cut_tie = any(child.result.cut_tie for child in children)
-    return Outcome("completed", Result(rows, notes=notes, complete=complete, cut_tie=cut_tie))
+    cached = bool(children) and all(child.result.cached for child in children)
+    return Outcome("completed", Result(rows, (), notes, complete, cut_tie, cached))
 
 
 def _skip(reason: str, not_chosen: bool = False) -> Outcome:

@@ -1,5 +1,6 @@
 """The `llm` tool: the model as one more node of a plan."""
 
+from dataclasses import replace
 from typing import Annotated, Any, NoReturn
 
 from pydantic import Field, PlainValidator, WithJsonSchema
@@ -36,6 +37,7 @@ def _needs_a_model(arguments: LlmArguments, call: Call) -> NoReturn:
 
 class LlmTool(Builtin):
     default_input = "input"
+    local = False
 
     def __init__(self) -> None:
         description = "have a model summarize, classify or extract -> text"
@@ -56,7 +58,5 @@ class LlmTool(Builtin):
             pieces.append(prompts.as_data(text))
             if shown < len(rows):
                 notes.append(f"the model saw {shown:,} of the {len(rows):,} rows of {part.label}")
-        reply, cut = await context.ask("".join(pieces).strip(), context.config)
-        if cut:
-            notes.append("the reply was cut off at the model's output limit")
-        return Result([{"text": reply.strip()}], notes=notes, complete=not notes)
+        reply = await context.ask("".join(pieces).strip(), context.config)
+        return replace(reply, notes=notes + reply.notes, complete=reply.complete and not notes)

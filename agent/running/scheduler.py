@@ -34,7 +34,7 @@ class Scheduler:
         self.dispatcher = Dispatcher(dag, executor, journal, settings, self.finish)
         # Outcomes from a checkpoint, by key. A job takes its own instead of running again.
         self.saved: dict[str, Saved] = {}
-        self._journal, self._settings = journal, settings
+        self._executor, self._journal, self._settings = executor, journal, settings
         self._undecided: deque[Job] = deque()
         self._deciding = False
         self._ended: list[Job] = []
@@ -47,6 +47,9 @@ class Scheduler:
         return bool(self._ended) or self.dispatcher.busy
 
     def open_round(self) -> None:
+        if self.dag.round:  # the first round keeps the snapshot that its planner was shown
+            self._executor.look_afresh()
+            self._first_callers.clear()
         self.dag.round += 1
         self.dispatcher.plan_is_whole = False
 
@@ -109,6 +112,7 @@ class Scheduler:
     def cancel(self) -> list[asyncio.Task[None]]:
         """Stop all work, and return the tasks that are winding down."""
         self.dispatcher.paused = True
+        self._executor.prefetch.stop()
         return self.dispatcher.stop(set(self.dag.jobs.values()))
 
     def abandon(self, reason: str) -> None:

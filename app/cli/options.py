@@ -36,6 +36,7 @@ IncludeIgnored = Annotated[
     bool, Option("--include-ignored", help="Also search what ignore files exclude.")
 ]
 ReviewPlan = Annotated[bool, Option("--review-plan", help="Ask before each plan runs.")]
+NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
 Tools = Annotated[
     list[str] | None,
     Option("--tools", metavar="MODULE:NAME", help="Add your own LangChain tools. Repeatable."),
@@ -58,6 +59,7 @@ class Options:
     allow: Sequence[str] | None = None
     include_ignored: bool = False
     review_plan: bool = False
+    no_cache: bool = False
     tools: Sequence[str] | None = None
     write_tools: Sequence[str] | None = None
 
@@ -65,7 +67,8 @@ class Options:
         """The settings that an option replaces. The others are left to the environment."""
         names = ("model", "mode", "max_rounds", "include_ignored", "review_plan")
         given = {name: getattr(self, name) for name in names}
-        return {name: v for name, v in given.items() if v is not None and v is not False}
+        given = {name: v for name, v in given.items() if v is not None and v is not False}
+        return given | ({"cache": False} if self.no_cache else {})
 
     def permissions(self) -> str:
         """The options that decide what a run may read and do, as they would be typed."""

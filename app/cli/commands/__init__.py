@@ -10,6 +10,9 @@ COMMANDS = {
     "ask": "Ask a question that is also the name of a command.",
     "run": "Run a plan file. Needs no model.",
     "chat": "Have a conversation in the terminal.",
+    "serve": "Open a chat page that shows each plan as it runs.",
+    "show": "Draw a plan, or the last run.",
+    "cache": "See, fill or empty the cache.",
 }
 
 

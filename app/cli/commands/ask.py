@@ -55,6 +55,7 @@ def ask(
     deny: options.Deny = None,
     allow: options.Allow = None,
     include_ignored: options.IncludeIgnored = False,
+    no_cache: options.NoCache = False,
     tools: options.Tools = None,
     write_tools: options.WriteTools = None,
     version: Version = False,
@@ -78,6 +79,7 @@ def ask(
         allow=allow,
         include_ignored=include_ignored,
         review_plan=review_plan,
+        no_cache=no_cache,
         tools=tools,
         write_tools=write_tools,
     )

@@ -19,6 +19,7 @@ def chat(
     deny: options.Deny = None,
     allow: options.Allow = None,
     include_ignored: options.IncludeIgnored = False,
+    no_cache: options.NoCache = False,
     tools: options.Tools = None,
     write_tools: options.WriteTools = None,
 ) -> Exit:
@@ -37,6 +38,7 @@ def chat(
         allow=allow,
         include_ignored=include_ignored,
         review_plan=review_plan,
+        no_cache=no_cache,
         tools=tools,
         write_tools=write_tools,
     )

@@ -28,6 +28,7 @@ def run(
     deny: options.Deny = None,
     allow: options.Allow = None,
     include_ignored: options.IncludeIgnored = False,
+    no_cache: options.NoCache = False,
     tools: options.Tools = None,
     model: options.Model = None,
 ) -> Exit:
@@ -49,6 +50,7 @@ def run(
         deny=deny,
         allow=allow,
         include_ignored=include_ignored,
+        no_cache=no_cache,
         tools=tools,
     )
     engine = open_engine(chosen, needs_model=needs_model)

@@ -1,0 +1,1 @@
+"""What has been worked out before, and the means to tell that it still holds."""

@@ -1,0 +1,85 @@
+"""The tree as one round sees it. Each folder is listed, and each file checked, at most once."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from operator import attrgetter
+from time import time_ns
+from typing import TYPE_CHECKING
+
+from dagrep.tools.opener import Opener
+
+if TYPE_CHECKING:
+    from dagrep.tools.walk import Listing
+
+# By name, a number that changes when the file does. None where that cannot be promised.
+States = dict[str, int | None]
+
+# Size and mtime alone miss an edit that keeps both. No program can set ctime.
+stamp = attrgetter("st_size", "st_ino", "st_mtime_ns", "st_ctime_ns")
+
+# A second edit within one tick of the file system's clock leaves the stamp as it was. So a stamp
+# counts only once its tick is over. Round times betray a coarse clock, such as FAT's two seconds.
+_FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_100_000_000
+_ROUND_NS = 10_000_000
+_MOST_NAMES = 1_000_000
+_CHUNK_BYTES = 1 << 20
+
+
+class Snapshot:
+    """Threads share one. Two may look at the same folder at once, and either look will do."""
+
+    def __init__(self, *, by_content: bool) -> None:
+        self._by_content = by_content
+        self._started = time_ns()
+        self._listings: dict[str, Listing] = {}
+        self._states: dict[str, States] = {}
+        self._names = 0
+
+    def listing(self, prefix: str) -> "Listing | None":
+        known = self._listings.get(prefix)
+        return known and known.copy()
+
+    def keep(self, listing: "Listing") -> None:
+        self._names += len(listing.files) + 1
+        if self._names < _MOST_NAMES:
+            self._listings[listing.prefix] = listing.copy()
+
+    def states(self, listing: "Listing", opener: Opener, stopped: Callable[[], bool]) -> States:
+        known = self._states.setdefault(listing.prefix, {})
+        if new := [name for name in listing.files if name not in known]:
+            if self._by_content:
+                found = [_content_state(opener, listing.prefix + name, stopped) for name in new]
+            else:
+                found = self._settled(opener.stat_each(listing.prefix, new))
+            if stopped():
+                return dict.fromkeys(listing.files)
+            known.update(zip(new, found, strict=True))
+        return {name: known[name] for name in listing.files}
+
+    def _settled(self, found: list[os.stat_result | None]) -> list[int | None]:
+        old = self._started - _COARSE_TICK_NS
+        stamps = [each and stamp(each) for each in found]
+        return [hash(s) if s and (s[3] < old or self._tick_is_over(s[3])) else None for s in stamps]
+
+    def _tick_is_over(self, changed: int) -> bool:
+        return bool(changed % _ROUND_NS) and changed < self._started - _FINE_TICK_NS
+
+
+def content_digest(descriptor: int, stopped: Callable[[], bool]) -> str:
+    digest = hashlib.sha256()
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    while not stopped() and (chunk := os.read(descriptor, _CHUNK_BYTES)):
+        digest.update(chunk)
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    return digest.hexdigest()
+
+
+def _content_state(opener: Opener, path: str, stopped: Callable[[], bool]) -> int | None:
+    with suppress(OSError), open(opener.open(path), "rb", buffering=0) as file:
+        # With the stamp too, or an edit while a tool reads, undone later, would go unseen.
+        return hash(
+            (stamp(os.fstat(file.fileno())), int(content_digest(file.fileno(), stopped), 16))
+        )
+    return None
