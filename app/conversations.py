@@ -25,6 +25,7 @@ FORMAT = 1
 _FILE = "conversations.db"
 _BUSY_SECONDS = 10.0
 _TITLE_CHARS = 80
+_SELECT = "SELECT thread_id, roots, title, created, updated FROM conversations"
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS conversations (
     thread_id TEXT PRIMARY KEY,
@@ -79,6 +80,11 @@ class Conversations:
         await self._execute("INSERT INTO conversations VALUES (?, ?, ?, ?, ?)", *values)
         return new
 
+    async def get(self, roots: Sequence[Path], thread_id: str) -> Conversation | None:
+        statement = f"{_SELECT} WHERE roots = ? AND thread_id = ?"
+        rows = await self._execute(statement, _key(roots), thread_id)
+        return _conversation(*rows[0]) if rows else None
+
     async def latest(self, roots: Sequence[Path]) -> Conversation | None:
         return next(iter(await self.list(roots, limit=1)), None)
 
@@ -87,12 +93,11 @@ class Conversations:
     ) -> Sequence[Conversation]:
         """Those about `roots`, or all of them, the most recently used first."""
         rows = await self._execute(
-            "SELECT thread_id, roots, title, created, updated FROM conversations "
-            "WHERE roots = coalesce(?, roots) ORDER BY updated DESC, rowid DESC LIMIT ?",
+            f"{_SELECT} WHERE roots = coalesce(?, roots) ORDER BY updated DESC, rowid DESC LIMIT ?",
             None if roots is None else _key(roots),
             limit,
         )
-        return [Conversation(id, tuple(map(Path, json.loads(key))), *r) for id, key, *r in rows]
+        return [_conversation(*row) for row in rows]
 
     async def rename(self, thread_id: str, title: str) -> None:
         statement = "UPDATE conversations SET title = ? WHERE thread_id = ?"
@@ -176,6 +181,10 @@ class Conversations:
             except Timeout:
                 return False
         return True
+
+
+def _conversation(id: str, roots: str, title: str, created: float, updated: float) -> Conversation:
+    return Conversation(id, tuple(map(Path, json.loads(roots))), title, created, updated)
 
 
 def _folder_in(home: Path) -> Path:

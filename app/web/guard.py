@@ -7,6 +7,7 @@ its own name at this machine (DNS rebinding) is, to the browser, the same origin
 
 import hashlib
 import hmac
+from collections.abc import Container, Sequence
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
@@ -20,10 +21,17 @@ _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
-        self._app = app
+    def __init__(
+        self,
+        app: ASGIApp,
+        settings: ServerSettings,
+        public: Container[str] = (),
+        origins: Sequence[str] = (STUDIO_ORIGIN,),
+    ) -> None:
+        """`public` paths can be read without the key. `origins` add to those in the settings."""
+        self._app, self._public = app, public
         self._hosts = (*_LOOPBACK, *settings.allowed_hosts)
-        self._origins = (STUDIO_ORIGIN, *settings.allowed_origins)
+        self._origins = (*origins, *settings.allowed_origins)
         key = settings.api_key
         self._key_digest = _digest(key.get_secret_value().encode()) if key else None
 
@@ -43,7 +51,7 @@ class Guard:
             return _error(403, f"The host {host!r} is not in DAGREP_ALLOWED_HOSTS.")
         if origin is not None and not self._knows_origin(origin.lower(), host):
             return _error(403, f"The origin {origin!r} is not in DAGREP_ALLOWED_ORIGINS.")
-        if self._has_key(headers) or _is_preflight(scope, headers):
+        if self._has_key(headers) or self._is_public(scope) or _is_preflight(scope, headers):
             return None
         refusal = _error(401, "Send DAGREP_API_KEY as `Authorization: Bearer KEY` or `x-api-key`.")
         refusal.headers["WWW-Authenticate"] = "Bearer"
@@ -61,6 +69,10 @@ class Guard:
     def _knows_origin(self, origin: str, host: str) -> bool:
         # Either scheme is the server's own, since a proxy in front of it may end TLS.
         return origin in (*self._origins, f"http://{host}", f"https://{host}")
+
+    def _is_public(self, scope: Scope) -> bool:
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        return scope.get("method") == "GET" and path in self._public
 
     def _has_key(self, headers: Headers) -> bool:
         if self._key_digest is None:

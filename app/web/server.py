@@ -2,8 +2,15 @@
 
 from fastapi import FastAPI
 
+from dagrep.agent.engine import Engine
 from dagrep.web.guard import Guard
+from dagrep.web.page import PUBLIC, page_routes
 from dagrep.web.settings import ServerSettings
 
+_settings = ServerSettings.load()
+# Only a folder that was named: a user's own graph may have nothing to do with the working one.
+_engine = Engine(None) if "root" in _settings.model_fields_set else None
+
 app = FastAPI(title="dagrep")  # Aegra takes no plain Starlette app
-app.add_middleware(Guard, settings=ServerSettings.load())
+app.include_router(page_routes(_engine))
+app.add_middleware(Guard, settings=_settings, public=PUBLIC)

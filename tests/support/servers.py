@@ -1,4 +1,4 @@
-"""Real servers for langgraph.json, on free loopback ports: `langgraph dev`, and Aegra."""
+"""Real servers on free loopback ports: `dagrep serve`, `langgraph dev`, and Aegra."""
 
 import json
 import os
@@ -9,11 +9,13 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from langgraph_sdk import get_client
 
 REPOSITORY = Path(__file__).parents[2]
 LANGGRAPH = Path(sys.executable).with_name("langgraph")
+DAGREP = Path(sys.executable).with_name("dagrep")
 CLUSTER = [sys.executable, REPOSITORY / "scripts/cluster.py"]
 
 _OFFLINE = {
@@ -43,6 +45,20 @@ class Server:
 def environment(**variables):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
     return kept | _OFFLINE | {name: str(value) for name, value in variables.items()}
+
+
+@contextmanager
+def page_server(folder, *arguments, port=0, **variables):
+    """`dagrep serve` with `arguments`, run in `folder`."""
+    command, log = [DAGREP, "serve", "--port", str(port), *arguments], folder / "serve.log"
+    env = environment(**{"DAGREP_HOME": folder / "home", **variables})
+    with (
+        log.open("wb") as errors,
+        _running(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=errors) as process,
+    ):
+        address = process.stdout.readline().decode()
+        assert address, log.read_text()
+        yield Server(urlsplit(address).port, process.pid, log, env.get("DAGREP_API_KEY"))
 
 
 @contextmanager

@@ -1,0 +1,159 @@
+"""The runs of `dagrep serve`. A run outlives its request, and keeps its events for latecomers."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+from typing import Any, Literal
+from uuid import uuid4
+
+import orjson
+from fastapi import HTTPException
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command, StateSnapshot
+
+from dagrep.agent.engine import Engine
+from dagrep.agent.errors import DagrepError
+from dagrep.conversations import Conversations
+from dagrep.graphs.driver import stream_events
+from dagrep.graphs.wiring import build_graph
+from dagrep.web.bodies import NewRun
+
+logger = logging.getLogger(__name__)
+
+_HEARTBEAT_SECONDS = 10.0
+_REMEMBERED_THREADS = 32
+
+
+class Run:
+    task: asyncio.Task[None]
+
+    def __init__(self, thread_id: str, request: NewRun) -> None:
+        self.id, self.thread_id, self.request = str(uuid4()), thread_id, request
+        self.status: Literal["pending", "running", "success", "error", "interrupted"] = "pending"
+        self._frames: list[bytes] = []
+        self._changed = asyncio.Event()
+
+    def describe(self) -> dict[str, Any]:
+        kwargs = self.request.model_dump(include={"input", "command"})
+        ids = {"run_id": self.id, "thread_id": self.thread_id}
+        return ids | {"status": self.status, "kwargs": kwargs}
+
+    def add(self, name: str, data: dict[str, Any]) -> None:
+        head = f"id: {len(self._frames) + 1}\nevent: {name}\ndata: ".encode()
+        self._frames.append(head + orjson.dumps(data) + b"\n\n")
+        self._wake()
+
+    def ended(self, task: asyncio.Task[None]) -> None:
+        if task.cancelled():
+            self.status = "interrupted"
+        elif error := task.exception():
+            self.status = "error"
+            known = isinstance(error, DagrepError)
+            message = str(error) if known else f"Unexpected {type(error).__name__}: {error}"
+            logger.error("A question failed. %s", message, exc_info=error)
+            self.add("error", {"error": type(error).__name__, "message": message})
+        else:
+            self.status = "success"
+        self._wake()
+
+    @property
+    def active(self) -> bool:
+        return self.status in ("pending", "running")
+
+    async def follow(self, seen: int) -> AsyncIterator[bytes]:
+        """Server-sent events: all but the first `seen`, until the run ends."""
+        while self.active or seen < len(self._frames):
+            fresh = self._frames[seen:]
+            seen += len(fresh)
+            yield b"".join(fresh) or b": alive\n\n"
+            if self.active and seen >= len(self._frames):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_HEARTBEAT_SECONDS):
+                        await self._changed.wait()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed.clear()
+
+
+class Runs:
+    def __init__(self, engine: Engine, store: Conversations, permissions: str) -> None:
+        self._store, self._permissions = store, permissions
+        self._graph = build_graph(engine, store.checkpointer)
+        # The runs of each thread's latest question: the first, and one more for each approval.
+        self._by_thread: dict[str, list[Run]] = {}
+
+    def of(self, thread_id: str) -> list[Run]:
+        return self._by_thread.get(thread_id, [])
+
+    async def state(self, thread_id: str) -> StateSnapshot:
+        with self._store.explained():
+            return await self._graph.aget_state(self._config(thread_id))
+
+    async def start(self, thread_id: str, request: NewRun) -> Run:
+        input = self._input(request, await self.state(thread_id))
+        if any(run.active for run in self.of(thread_id)):
+            raise HTTPException(409, "This conversation is still answering. Wait, or stop it.")
+        run = Run(thread_id, request)
+        run.task = asyncio.create_task(self._work(run, input))
+        run.task.add_done_callback(run.ended)
+        earlier = self._by_thread.pop(thread_id, [])
+        self._by_thread[thread_id] = [*earlier, run] if request.command else [run]
+        for old in list(self._by_thread)[:-_REMEMBERED_THREADS]:
+            if not self._by_thread[old][-1].active:
+                del self._by_thread[old]
+        return run
+
+    async def cancel(self, runs: list[Run]) -> None:
+        """Returns once their tools have stopped and their state is saved."""
+        tasks = [run.task for run in runs if run.active]
+        for task in tasks:
+            if not task.cancelling():  # a second cancel would cut the saving short
+                task.cancel()
+        if tasks:
+            await asyncio.wait(tasks)
+
+    async def forget(self, thread_id: str) -> None:
+        await self.cancel(self._by_thread.pop(thread_id, []))
+
+    async def close(self) -> None:
+        await self.cancel([runs[-1] for runs in self._by_thread.values()])
+
+    def _input(self, request: NewRun, state: StateSnapshot) -> Any:
+        if request.input:
+            known = {message.id for message in state.values.get("messages", [])}
+            # What is gone already need not be removed, and LangGraph would fail on it.
+            kept = [m for m in request.input.messages if m.role != "remove" or m.id in known]
+            return {"messages": [message.model_dump() for message in kept]}
+        assert request.command
+        if not state.interrupts:
+            raise HTTPException(409, "Nothing in this conversation waits for a decision.")
+        saved = dict(state.metadata or {}).get("permissions", self._permissions)
+        if saved != self._permissions:  # a forgotten --deny would show a file
+            raise HTTPException(
+                409,
+                f"That question was asked with {saved or 'no options for files or tools'}. "
+                "Serve with the same to go on with it, or ask it again.",
+            )
+        return Command(resume=request.command.resume)
+
+    async def _work(self, run: Run, input: Any) -> None:
+        store, thread_id = self._store, run.thread_id
+        async with store.hold(thread_id):
+            run.status = "running"
+            await store.touch(thread_id)
+            answered = False
+            events = stream_events(self._graph, input, self._config(thread_id), None)
+            async with aclosing(events):
+                async for event in events:
+                    run.add("custom", event)
+                    answered = event["type"] == "done"
+            if answered:
+                await store.compact(thread_id)
+
+    def _config(self, thread_id: str) -> RunnableConfig:
+        return {
+            "configurable": {"thread_id": thread_id},
+            "metadata": {"permissions": self._permissions},
+        }

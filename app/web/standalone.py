@@ -1,0 +1,75 @@
+"""The server of `dagrep serve`: the page, and as much of LangGraph's API as the page needs."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+
+from dagrep.agent.engine import Engine
+from dagrep.conversations import Conversations, StoreError
+from dagrep.web.bodies import BodyLimit
+from dagrep.web.guard import Guard
+from dagrep.web.page import PUBLIC, page_routes
+from dagrep.web.runs import Runs
+from dagrep.web.settings import ServerSettings
+from dagrep.web.threads import thread_routes
+
+
+async def serve(
+    engine: Engine,
+    settings: ServerSettings,
+    permissions: str,
+    listener: socket.socket,
+    ready: Callable[[], None],
+) -> None:
+    """Until it is cancelled. Questions in progress are then stopped and saved."""
+    async with Conversations.open(engine.settings.home) as store:
+        runs = Runs(engine, store, permissions)
+        app = _app(engine, settings, store, runs)
+        config = uvicorn.Config(
+            app, log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=1
+        )
+        server = _Server(config)
+        serving = asyncio.create_task(server.serve([listener]))
+        ready()
+        try:
+            await asyncio.shield(serving)
+        finally:
+            server.should_exit = True
+            await runs.close()  # which ends their streams, for which the server waits
+            await serving
+
+
+def _app(engine: Engine, settings: ServerSettings, store: Conversations, runs: Runs) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.include_router(page_routes(engine))
+    app.include_router(thread_routes(store, runs, engine.open().roots.folders))
+    app.add_middleware(BodyLimit)
+    app.add_middleware(Guard, settings=settings, public=PUBLIC | {"/"}, origins=())
+
+    @app.get("/")
+    async def home() -> Response:
+        return RedirectResponse("chat")
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        place, reason = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        return JSONResponse({"detail": f"The request is malformed at {place}: {reason}."}, 422)
+
+    @app.exception_handler(StoreError)
+    async def unusable(_: Request, error: StoreError) -> Response:
+        return JSONResponse({"detail": str(error)}, 500)
+
+    return app
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        """The caller turns signals into a cancel."""
+        return nullcontext()

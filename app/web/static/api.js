@@ -1,0 +1,108 @@
+// Every request of the page. The thread and run routes are those of a LangGraph server.
+
+import { askForKey, authorization } from "./key.js";
+
+const GRAPH = "dagrep";
+const OURS = { client: "dagrep-chat" };
+// Every server sends a heartbeat more often than this.
+const SILENCE_MS = 45_000;
+
+/** `status` is 0 where no reply came. */
+export class ApiError extends Error {
+  constructor(status, message = "The server cannot be reached.") {
+    super(message);
+    this.status = status;
+  }
+
+  /** Whether the same request may work in a moment. */
+  get passing() {
+    return [0, 502, 503, 504].includes(this.status);
+  }
+}
+
+const unreachable = () => Promise.reject(new ApiError(0));
+
+async function send(method, path, { body, signal, headers } = {}) {
+  for (;;) {
+    const key = authorization();
+    const response = await fetch(path, {
+      method,
+      signal,
+      cache: "no-store",
+      body: body && JSON.stringify(body),
+      headers: {
+        ...headers,
+        ...(body && { "content-type": "application/json" }),
+        ...(key && { authorization: key }),
+      },
+    }).catch(unreachable);
+    if (response.ok) return response;
+    if (response.status !== 401) throw await refusal(response);
+    await askForKey(key);
+  }
+}
+
+async function refusal(response) {
+  const body = await response.json().catch(() => null);
+  const reason = [body?.detail, body?.message].find((text) => typeof text === "string");
+  return new ApiError(response.status, reason ?? `The server answered ${response.status}.`);
+}
+
+const json = async (method, path, body) =>
+  (await send(method, path, { body })).json().catch(unreachable);
+const thread = (id) => `threads/${encodeURIComponent(id)}`;
+
+export const about = () => json("GET", "chat/about");
+export const readFile = (path, first, count) =>
+  json("GET", `chat/file?${new URLSearchParams({ path, first, count })}`);
+
+export const listThreads = (limit) =>
+  json("POST", "threads/search", { metadata: OURS, limit, sort_by: "updated_at", sort_order: "desc" });
+export const createThread = (title) => json("POST", "threads", { metadata: { ...OURS, title } });
+export const renameThread = (id, title) => json("PATCH", thread(id), { metadata: { title } });
+export const deleteThread = (id) => send("DELETE", thread(id));
+export const readState = (id) => json("GET", `${thread(id)}/state`);
+
+/** The newest first. */
+export const listRuns = (id) => json("GET", `${thread(id)}/runs?limit=50`);
+export const cancelRun = (id, run) => send("POST", `${thread(id)}/runs/${run}/cancel`);
+
+/** The run belongs to no connection, so it goes on whatever happens to this page. */
+export const startRun = (id, request) =>
+  json("POST", `${thread(id)}/runs`, {
+    ...request,
+    assistant_id: GRAPH,
+    stream_mode: ["custom"],
+    stream_resumable: true,
+    multitask_strategy: "reject",
+  });
+
+/** Yields `{id, name, data}` for each event of a run after `lastId`, until the run ends. */
+export async function* runEvents(id, run, lastId, signal) {
+  const headers = { "last-event-id": lastId ?? "0" };
+  const response = await send("GET", `${thread(id)}/runs/${run}/stream`, { signal, headers });
+  let event = { data: [] };
+  for await (const line of lines(response)) {
+    const [, field, value] = /^([^:]*):? ?(.*)$/s.exec(line);
+    if (field === "data") event.data.push(value);
+    else if (field === "id" || field === "event") event[field] = value;
+    else if (!line) {
+      const data = event.data.join("\n");
+      if (data) yield { id: event.id, name: event.event?.split("|")[0], data: JSON.parse(data) };
+      event = { data: [] };
+    }
+  }
+}
+
+async function* lines(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = ""; ; ) {
+    // A connection can die without a word, as when a laptop sleeps.
+    const watchdog = setTimeout(() => reader.cancel(), SILENCE_MS);
+    const { value, done } = await reader.read().catch(unreachable).finally(() => clearTimeout(watchdog));
+    if (done) return;
+    const parts = (rest + value).split(/\r?\n/);
+    rest = parts.pop();
+    yield* parts;
+  }
+}

@@ -1,0 +1,121 @@
+// Connects the address bar, the question box, the list and the open conversation.
+
+import { about } from "./api.js";
+import { Conversation } from "./conversation.js";
+import { byId, isComposing, notify } from "./dom.js";
+import { addressOf, createSidebar, showDrawer } from "./sidebar.js";
+import { recall, remember } from "./storage.js";
+import { closeFile } from "./viewer.js";
+
+const box = byId("question");
+const scroller = byId("scroller");
+const hasKeyboard = matchMedia("(hover: hover)").matches;
+const idInAddress = () => new URLSearchParams(location.search).get("c") || null;
+
+let conversation = null;
+let listed = null;
+// Whether the view follows the end of the conversation as it grows.
+let following = true;
+
+const sidebar = createSidebar((id) => {
+  if (id !== idInAddress()) history.pushState(null, "", addressOf(id));
+  open(id);
+  if (hasKeyboard) box.focus();
+});
+
+function open(id) {
+  conversation?.close();
+  closeFile();
+  notify();
+  conversation = new Conversation(id, update);
+  byId("turns").replaceChildren(conversation.element);
+  following = true;
+  if (id) conversation.sync();
+  else update();
+}
+
+function update() {
+  const { id, busy, running, isEmpty } = conversation;
+  if (id !== idInAddress()) history.replaceState(null, "", addressOf(id));
+  const hadFocus = document.activeElement === byId(running ? "send" : "stop");
+  byId("welcome").hidden = busy || !isEmpty;
+  byId("turns").ariaBusy = busy;
+  byId("stop").hidden = !running;
+  byId("send").hidden = running;
+  if (hadFocus && hasKeyboard) box.focus();
+  fitBox();
+  if (listed !== `${id} ${running}`) sidebar.refresh(id);
+  listed = `${id} ${running}`;
+}
+
+function fitBox() {
+  byId("send").disabled = conversation.busy || !box.value.trim();
+  box.style.height = "auto";
+  box.style.height = `${box.scrollHeight}px`;
+}
+
+async function ask(text) {
+  if (conversation.busy || !text) return;
+  box.value = "";
+  following = true;
+  // The draft is kept until the server has the question, and comes back if it is refused.
+  if (!(await conversation.ask(text))) box.value = [text, box.value].join("\n").trim();
+  remember("draft", box.value);
+  fitBox();
+}
+
+byId("composer").onsubmit = (event) => {
+  event.preventDefault();
+  ask(box.value.trim());
+};
+byId("stop").onclick = () => conversation.stop();
+byId("starters").onclick = ({ target }) => target.matches("button") && ask(target.textContent);
+box.oninput = () => {
+  remember("draft", box.value);
+  fitBox();
+};
+box.onkeydown = (event) => {
+  if (isComposing(event)) return;
+  if (event.key === "Enter" && !event.shiftKey) {
+    event.preventDefault();
+    byId("composer").requestSubmit();
+  }
+};
+
+document.onkeydown = (event) => {
+  if (event.defaultPrevented || isComposing(event) || document.querySelector(":modal")) return;
+  if (event.key === "Escape") {
+    if (!showDrawer(false) && !closeFile() && event.target === box) conversation.stop();
+  } else if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, textarea")) {
+    event.preventDefault();
+    box.focus();
+  }
+};
+
+let lastTop = 0;
+scroller.onscroll = () => {
+  const { scrollTop, scrollHeight, clientHeight } = scroller;
+  if (scrollHeight - scrollTop - clientHeight < 8) following = true;
+  else if (scrollTop < lastTop) following = false;
+  lastTop = scrollTop;
+};
+// What a person unfolds stays under their pointer.
+byId("turns").addEventListener("click", ({ target }) => {
+  if (target.closest("summary, [aria-expanded], .citation")) following = false;
+});
+new ResizeObserver(() => following && scroller.scrollTo(0, scroller.scrollHeight)).observe(byId("turns"));
+
+window.onpopstate = () => open(idInAddress());
+// The terminal, or another tab, may have gone on with it.
+document.onvisibilitychange = () => {
+  if (document.hidden || conversation.busy) return;
+  sidebar.refresh(conversation.id);
+  if (conversation.id) conversation.sync();
+};
+
+box.value = recall("draft");
+open(idInAddress());
+about().then(
+  ({ folders }) => (byId("folders").textContent = folders.join(", ") || "Files"),
+  (error) => notify(error.message),
+);

@@ -1,0 +1,62 @@
+"""Part of a file for a person who checks a citation, under the same rules as the tools."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+from fastapi import HTTPException
+
+from dagrep.agent.engine import Engine
+from dagrep.tools.call import Call, Limits
+from dagrep.tools.collector import Collector, Remark
+from dagrep.tools.errors import ToolError, WithheldError
+from dagrep.tools.scope import Scope
+from dagrep.tools.spelling import shown
+
+MAX_LINES = 500
+
+
+def folder_name(name: str, folder: Path) -> str:
+    """Never the whole path, which says more about the machine than a visitor needs."""
+    return shown(name or folder.name or "/")
+
+
+def excerpt(engine: Engine, path: str, first: int, count: int) -> dict[str, Any]:
+    """Up to `count` lines from `first` on. Blocks for at most the time of one tool call."""
+    seconds = engine.settings.tool_timeout
+    call = Call(engine.open(), Limits(tool_timeout=seconds))
+    clock = threading.Timer(seconds, call.stop)
+    clock.daemon = True
+    clock.start()
+    try:
+        return _read(Collector(call), path, first, count)
+    except ToolError as error:
+        raise HTTPException(403 if isinstance(error, WithheldError) else 404, str(error)) from error
+    finally:
+        clock.cancel()
+
+
+def _read(out: Collector, written: str, first: int, count: int) -> dict[str, Any]:
+    sandbox = out.call.sandbox
+    path = sandbox.relative(written)
+    with Scope(out, ()) as scope:
+        place = sandbox.locate(path, scope.opener)
+        if place.is_folder or place.is_special:
+            raise ToolError(f"{path!r} is not a regular file")
+        file = scope.open(place.path)
+        if file is None and out.remarked(Remark.WITHHELD):
+            raise WithheldError(path)
+        if file is None:
+            raise ToolError(" ".join(out.result().notes))
+        with file:
+            # One line more shows whether the file goes on.
+            lines = [text for _, text in file.lines(first, first + count)]
+            sections = [each for each in file.sections if first <= each[0] < first + count]
+    return {
+        "path": path,
+        "first": first,
+        "lines": lines[:count],
+        "more": len(lines) > count,
+        "sections": sections,
+        "notes": out.result().notes,
+    }
