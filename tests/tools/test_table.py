@@ -68,7 +68,7 @@ SAVED = {
     "list.json": (f"[{','.join(JSON_ROWS)}]", ""),
     "lenient.json": (f'// all\n{{"data": {{"items": [{",".join(JSON_ROWS)},]}}}}', ""),
     "lines.jsonl": ("\n\n".join(JSON_ROWS), ""),
-    "commas.jsonl": (",\n".join(JSON_ROWS) + ",", ""),
+    "commas.jsonl": ("// all\n" + ",\n".join(JSON_ROWS).replace("}", ",}"), ""),
     "lines.log": ("\n".join(JSON_ROWS), ""),
     "list.yaml": ("".join("- " + p.replace("\n", "\n  ").rstrip() + "\n" for p in PAIRS), ""),
     "documents.yml": ("---\n".join(PAIRS), ""),

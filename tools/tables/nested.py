@@ -19,13 +19,9 @@ _LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[\]}])', re.DOTALL)
 
 def read_json(text: str, sheet: str | None) -> Records:
     try:
-        documents = _documents(text)
-    except json.JSONDecodeError:
-        # Editors' settings files have comments and a comma after the last item.
-        try:
-            documents = _documents(_LAST_COMMA.sub(r"\1", _COMMENT.sub(_uncommented, text)))
-        except json.JSONDecodeError as error:
-            raise ToolError(f"it is not valid JSON: {error}") from error
+        documents = _lenient(text)
+    except json.JSONDecodeError as error:
+        raise ToolError(f"it is not valid JSON: {error}") from error
     return _records(documents[0] if len(documents) == 1 else documents, sheet)
 
 
@@ -44,8 +40,7 @@ def read_json_lines(text: str) -> Records:
     items, broken = [], []
     for number, line in enumerate(text.split("\n"), 1):
         try:
-            if line.strip():
-                items.append(_DECODER.decode(line.rstrip(", \t")))
+            items += _lenient(line.rstrip(", \t"))
         except json.JSONDecodeError:
             broken.append(number)
     if len(broken) > len(items):  # records that span lines, if it is JSON at all
@@ -85,6 +80,14 @@ def read_yaml(text: str, sheet: str | None) -> Records:
     except yaml.YAMLError as error:
         raise ToolError(f"it is not valid YAML: {' '.join(str(error).split())}") from error
     return _records(documents[0] if len(documents) == 1 else documents, sheet)
+
+
+def _lenient(text: str) -> list[Any]:
+    try:
+        return _documents(text)
+    except json.JSONDecodeError:
+        # Files that people edit have comments, and a comma after the last item.
+        return _documents(_LAST_COMMA.sub(r"\1", _COMMENT.sub(_uncommented, text)))
 
 
 def _documents(text: str) -> list[Any]:
