@@ -1,0 +1,50 @@
+"""A plan by its layers, or a run by its model calls, for a terminal."""
+
+from dagrep.agent.plan.shape import call_text, draw_text
+from dagrep.cli.display.figures import duration
+from dagrep.export import words
+from dagrep.export.graph import Graph
+from dagrep.export.subject import Subject
+from dagrep.export.vertices import Vertex
+
+
+def to_text(subject: Subject) -> str:
+    if not subject.ran:
+        return "\n".join(map(words.line, draw_text(subject.record.nodes).split("\n")))
+    graph = Graph(subject)
+    lines = []
+    for step in graph.steps:
+        lines.append(_step(step, subject))
+        tools = [tool for tool in graph.tools if graph.planner[tool] is step]
+        lines += [f"  {'└─' if tool is tools[-1] else '├─'} {_tool(tool)}" for tool in tools]
+    lines += ["", *filter(None, [words.route(subject), words.summary(subject)])]
+    return "\n".join(map(words.line, lines))
+
+
+def _step(step: Vertex, subject: Subject) -> str:
+    if step.call:
+        return f"{step.title}  {_joined(step.caption, _took(step.call.duration_ms))}"
+    if step.kind == "input":
+        return f"{step.title}  {words.clip(subject.title, 200)}"
+    return f"{step.title}  {_joined(step.caption, words.clip(subject.record.answer, 200))}"
+
+
+def _tool(tool: Vertex) -> str:
+    node = tool.node
+    if node is None:
+        return f"{tool.title}, {tool.caption}"
+    items = "" if node.items is None else f" ×{node.items:,}"
+    needs = [
+        f"{id} (round {node.earlier[id]})" if id in node.earlier else id for id in node.depends_on
+    ]
+    after = f"  ← {', '.join(needs)}" if needs else ""
+    ending = _joined(tool.outcome, _took(node.duration_ms), node.error and f"✗ {node.error}")
+    return f"{node.id} {call_text(node)}{items}{after}  {ending}"
+
+
+def _took(ms: float | None) -> str:
+    return "" if ms is None else duration(ms)
+
+
+def _joined(*parts: str | None) -> str:
+    return " · ".join(filter(None, parts))
