@@ -45,7 +45,7 @@ def test_a_row_is_a_passage_with_its_place(folder):
         ("404", "Http404"),
         ("the who", "The Who"),
         ("cafe", "CAFÉ"),
-        ("café", "cafe\u0301"),
+        ("cafe\u0301", "café"),
         ("Straße", "STRASSE"),
         ("Rechnungen", "Die Rechnung"),
         ("ошибки", "Ошибка сети"),

@@ -121,7 +121,7 @@ _LANGUAGES = {
 _BY_SUFFIX = {suffix: found for key, found in _LANGUAGES.items() for suffix in key.split()}
 _INTERPRETERS = {"python": "py", "node": "js", "ruby": "rb", "php": "php", "lua": "lua", "sh": "sh"}
 
-MARKDOWN = frozenset(["md", "markdown", "mdx", "qmd", "rmd", "ipynb", "docx"])
+MARKDOWN = frozenset(["md", "markdown", "mdx", "qmd", "rmd"])
 _PROSE = MARKDOWN | {"rst", "rest", "txt", "text"}
 _BARE_PROSE = ("readme", "change", "news", "notes", "history", "todo", "install", "contributing")
 

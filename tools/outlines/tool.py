@@ -135,7 +135,7 @@ class _Outliner:
             return prose_outline(parts, last_line, "section")
         if language := language_of(file.path, text):
             plain = dotted(self._name or "").rpartition(".")[2]
-            if plain and not may_define(_composed(text), language, plain):
+            if plain and not may_define(text, language, plain):
                 return Outline([])
             return code_outline(self._out.call, text, language)
         if is_prose(file.path):
@@ -147,15 +147,11 @@ class _Outliner:
         if self._name is None:
             return True
         if found.kind in ("heading", "section"):
-            title = _composed(found.name).strip("`*").removesuffix("()")
+            title = found.name.strip("`*").removesuffix("()")
             return title.casefold() == self._name.casefold()
         # People also put the module in front, as in `shop.cart.Cart.add`.
         module = path.rpartition(".")[0].removesuffix("/__init__").replace("/", ".")
-        return _composed(f".{module}.{found.full_name}").endswith(f".{dotted(self._name)}")
-
-
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+        return f".{module}.{found.full_name}".endswith(f".{dotted(self._name)}")
 
 
 def _few(paths: list[str]) -> str:
