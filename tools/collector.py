@@ -18,7 +18,10 @@ class Remark(Enum):
     IGNORED = "Ignored files were left out (name one outright, or set include_ignored)"
     UNIGNORED = "Ignore rules were set aside, since they hide everything in"
     UNREADABLE = "Could not be read"
+    PARTLY_READ = "Could be read only in part"
     BINARY = "Binary, so not read as text"
+    GUESSED = "The encoding was guessed for"
+    BAD_BYTES = "Bytes that do not fit the file's encoding read as \ufffd in"
     SPECIAL = "Skipped, since not a regular file"
     LINK = "Symbolic links were not followed"
     DEAD_LINK = "Skipped links that lead to nothing readable inside the root"
@@ -55,9 +58,9 @@ class Collector:
         for value in row.values():
             self._bytes += len(value) + 16 if type(value) is str else 16
         if len(self.rows) >= limits.max_rows:
-            self._overflow(f"{limits.max_rows:,} rows (max_rows)")
+            self._overflow(f"{counted(limits.max_rows, 'row')} (DAGREP_MAX_ROWS)")
         elif self._bytes > limits.max_result_mb << 20:
-            self._overflow(f"{limits.max_result_mb:,} MB (max_result_mb)")
+            self._overflow(f"{limits.max_result_mb:,} MB (DAGREP_MAX_RESULT_MB)")
         else:
             self.rows.append(row)
         return not self.full
@@ -73,10 +76,13 @@ class Collector:
 
     def remark(self, remark: Remark, path: str, detail: str = "") -> None:
         self._remarks[remark][path] = detail
-        self.complete &= remark is not Remark.UNREADABLE
+        self.complete &= remark not in (Remark.UNREADABLE, Remark.PARTLY_READ)
 
     def remarked(self, remark: Remark) -> int:
         return len(self._remarks.get(remark, ()))
+
+    def retract(self, remark: Remark) -> None:
+        self._remarks.pop(remark, None)
 
     def unreadable(self, path: str, error: OSError) -> None:
         self.remark(Remark.UNREADABLE, path, (error.strerror or "unknown error").lower())
@@ -92,6 +98,10 @@ class Collector:
     def _overflow(self, limit: str) -> None:
         self.full = True
         self.note(f"Stopped at the limit of {limit}; there is more.", incomplete=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _some(details: dict[str, str]) -> str:

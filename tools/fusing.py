@@ -23,6 +23,7 @@ from dagrep.tools.ripgrep import Query, Ripgrep
 from dagrep.tools.rows import Result
 from dagrep.tools.scope import Scope
 from dagrep.tools.walk import Listing
+from dagrep.tools.widening import WideQuery, widened
 
 # The calls end side by side, so that one with many rows does not use up the others' time.
 _CALLS_AT_ONCE = 8
@@ -74,15 +75,13 @@ def _compiles(query: Query, call: Call) -> bool:
 
 
 def _any_of(greps: Sequence[GrepArguments]) -> Query:
-    """It matches at least every line that one of the greps does."""
-    alternatives = []
-    for grep in greps:
+    """It nominates at least every file that one of the greps does."""
+    alternatives = [
         # The inner group is the one that ripgrep adds, which makes even `a)(b` valid.
-        regex = f"(?{'i' * grep.ignore_case}:(?:{without_names(grep.query().regex)}))"
-        # ASCII word edges include all of Unicode's, and are much faster to find.
-        edged = rf"(?-u:\b{{start-half}}){regex}(?-u:\b{{end-half}})"
-        alternatives.append(edged if grep.word else regex)
-    return Query("|".join(alternatives) or r"[^\s\S]", ("--crlf",))
+        f"(?{'i' * grep.ignore_case}:(?:{without_names(widened(grep.query()).regex)}))"
+        for grep in greps
+    ]
+    return WideQuery("|".join(alternatives) or r"[^\s\S]", ("--crlf",))
 
 
 def _survey(

@@ -11,11 +11,12 @@ from functools import cached_property
 from itertools import groupby
 
 from dagrep.tools.errors import ToolError
+from dagrep.tools.spelling import composed
 
 MAX_ALTERNATIVES = 1_000
 
 _TOKEN = re.compile(r"\\.|\[[!^]?+.[^\]]*\]|.", re.DOTALL)
-_NOT_LITERAL = re.compile(r"\\[^/]|\[[!^]?+[^/][^\]]*\]|[*?]")
+_NOT_LITERAL = re.compile(r"\\[^/]|\[[!^]?+[^/][^\]]*\]|[*?]|[^\x00-\x7f]")
 _CLASS_MEMBER = re.compile(r"\\?(.)(?:-\\?(.))?", re.DOTALL)
 _INNERMOST_BRACES = re.compile(r"(?<!\\)\{((?:\\.|[^{}\\])*+)\}")
 
@@ -40,9 +41,10 @@ def joined(names: Iterable[str]) -> str:
 
 
 class Glob:
-    """One pattern without braces."""
+    """One pattern without braces. Accents match whether composed or not."""
 
     def __init__(self, pattern: str) -> None:
+        pattern = composed(pattern)
         self.folders_only = pattern.endswith("/")
         self._anchored = "/" in pattern.rstrip("/")
         segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
@@ -54,11 +56,15 @@ class Glob:
         self.clue = _longest_literal(f"/{self._name}/")
         self.parent_clue = max(map(_longest_literal, self._parents), key=len, default="")
 
-    def among(self, prefix: str, names: Iterable[str]) -> Iterable[str]:
+    def among(self, prefix: str, names: Collection[str]) -> Iterable[str]:
         """Those of the names in the folder `prefix` that match."""
-        if self._anchored and not (self.parent_clue in prefix and self._match_prefix(prefix)):
+        if self._anchored and not (
+            self.parent_clue in prefix and self._match_prefix(composed(prefix))
+        ):
             return ()
-        return filter(self._match_name, names)
+        if "".join(names).isascii():
+            return filter(self._match_name, names)
+        return [name for name in names if self._match_name(composed(name))]
 
     @cached_property
     def _match_name(self) -> Callable[[str], object]:

@@ -1,5 +1,6 @@
 """grep."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from itertools import islice
@@ -11,7 +12,7 @@ from pydantic import Field, model_validator
 from dagrep.tools.arguments import Arguments
 from dagrep.tools.call import Call
 from dagrep.tools.candidates import Candidates, Shortlist
-from dagrep.tools.collector import Collector
+from dagrep.tools.collector import Collector, Remark
 from dagrep.tools.definition import Columns, Tool
 from dagrep.tools.errors import ToolError
 from dagrep.tools.fields import spelled
@@ -21,12 +22,14 @@ from dagrep.tools.patterns import Regex, group_names
 from dagrep.tools.ripgrep import Query
 from dagrep.tools.rows import Result
 from dagrep.tools.scope import Scope
-from dagrep.tools.spelling import shown
-from dagrep.tools.text import TextFile
+from dagrep.tools.spelling import composed, shown
+from dagrep.tools.text import TextFile, converted_ahead
 from dagrep.tools.values import type_column
 from dagrep.tools.walk import Listing
 
 _SNIPPET_COLUMNS = ("snippet", "start_line", "end_line")
+# Unpacked copies wait on disk for their search, so a batch ends once they hold this much.
+_BATCH_COPY_BYTES = 64 << 20
 
 Mode = Annotated[
     Literal["lines", "files", "count"],
@@ -75,11 +78,12 @@ class GrepArguments(Arguments):
         if self.mode != "lines":
             return ("path",) if self.mode == "files" else ("path", "count")
         snippet = _SNIPPET_COLUMNS if self.context else ()
-        return tuple(dict.fromkeys(("path", "line", "text", *snippet, *self.groups())))
+        return tuple(dict.fromkeys(("path", "line", "text", "section", *snippet, *self.groups())))
 
     def query(self) -> Query:
         flags = {"--crlf": True, "--ignore-case": self.ignore_case, "--word-regexp": self.word}
-        return Query(self.pattern.regex(literal=self.literal), tuple(filter(flags.get, flags)))
+        regex = composed(self.pattern.regex(literal=self.literal))
+        return Query(regex, tuple(filter(flags.get, flags)))
 
     def listings(self, scope: Scope) -> Iterator[Listing]:
         return scope.contents(None if self.recursive else 1, self.glob)
@@ -102,15 +106,17 @@ def grep_among(
         while not out.done() and (batch := list(islice(paths, batch_size()))):
             # To name a file that was withheld for its content would tell that it matched.
             opened = (scope.open(path, quietly=candidates.screened) for path in sorted(batch))
-            files: Iterable[TextFile] = filter(None, opened)
-            if arguments.mode == "files":
-                files = _unsettled(files, candidates, out)
-            _search(arguments, query, out, files)
+            with closing(converted_ahead(filter(None, opened))) as ahead:
+                files = _unsettled(ahead, candidates, out) if arguments.mode == "files" else ahead
+                while _search(arguments, query, out, files) and not out.full:
+                    pass
     out.rows.sort(key=itemgetter("path"))
     for name in arguments.groups():
         type_column(out.rows, name)
     if not out.rows:
         _explain_absence(arguments, out, candidates)
+    elif candidates.screened:
+        out.retract(Remark.BINARY)  # a large tree has some, and nobody expects them to match
     return out.result()
 
 
@@ -119,7 +125,7 @@ def _unsettled(
 ) -> Iterator[TextFile]:
     """List the files that the first pass has seen to match, and pass on the rest."""
     for file in files:
-        if file.is_text and candidates.matched(file.path):
+        if candidates.matched(file.path) and not file.copy and file.is_text:
             file.close()
             out.add({"path": shown(file.path)})
         else:
@@ -127,16 +133,25 @@ def _unsettled(
 
 
 def _search(
-    arguments: GrepArguments, query: Query, out: Collector, opened: Iterable[TextFile]
-) -> None:
+    arguments: GrepArguments, query: Query, out: Collector, opened: Iterator[TextFile]
+) -> bool:
+    """Search the next of the files together. False once there are none left."""
     with ExitStack() as stack:
-        files = [file for file in opened if stack.enter_context(file).is_text]
+        files, copied = [], 0
+        for file in opened:
+            stack.enter_context(file).keep_only_text()
+            if file.is_text:
+                files.append(file)
+            copied += os.fstat(file.descriptor).st_size if file.copy else 0
+            if copied > _BATCH_COPY_BYTES:
+                break
         if not files:
-            return
+            return False
         batch = Batch(out, stack.enter_context(out.call.with_grace()), query, files)
         for row in stack.enter_context(closing(_rows(arguments, batch))):
             if not out.add(row):
                 break
+        return True
 
 
 def _rows(arguments: GrepArguments, batch: Batch) -> Rows:
@@ -150,9 +165,7 @@ def _rows(arguments: GrepArguments, batch: Batch) -> Rows:
 def _explain_absence(arguments: GrepArguments, out: Collector, candidates: Candidates) -> None:
     if not arguments.literal and r"\|" in arguments.pattern.written():
         out.note(r"In this syntax \| is a literal bar; write a|b for alternatives.")
-    if candidates.screened:
-        out.note("Binary files, if any, were not searched.")
-    elif arguments.glob and not candidates.files:
+    if arguments.glob and not candidates.files:
         out.note("No file matches the glob.")
 
 
@@ -169,7 +182,7 @@ def _columns(written: Mapping[str, Any], _: Columns) -> Columns:
 
 GREP = Tool(
     "grep",
-    "Regex search -> path, line, text, and a column per (?P<name>..); "
+    "Regex search -> path, line, text, section, and a column per (?P<name>..); "
     "mode files -> path; mode count -> path, count",
     GrepArguments,
     grep,

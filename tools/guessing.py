@@ -8,7 +8,7 @@ from dagrep.tools.collector import Collector
 from dagrep.tools.errors import NotFoundError
 from dagrep.tools.globs import split
 from dagrep.tools.opener import Opener
-from dagrep.tools.spelling import shown, tidied
+from dagrep.tools.spelling import composed, shown, tidied
 from dagrep.tools.walk import Walker
 
 # Comparing names is slow, and a list of a thousand missing files needs no thousand hints.
@@ -26,11 +26,11 @@ class Guesser:
 
     def guess(self, written: str) -> str:
         """The only path that ends with `written`, in any letter case. Raises NotFoundError."""
-        text = tidied(written).removeprefix("./").rstrip("/")
+        text = composed(tidied(written)).removeprefix("./").rstrip("/")
         name = split(text)[1].lower()
         namesakes = self._by_name.get(name, [])
-        fits = [path for path in namesakes if f"/{path}".endswith(f"/{text}")] or [
-            path for path in namesakes if f"/{path}".lower().endswith(f"/{text}".lower())
+        fits = [path for path in namesakes if composed(f"/{path}").endswith(f"/{text}")] or [
+            path for path in namesakes if composed(f"/{path}").lower().endswith(f"/{text}".lower())
         ]
         if len(fits) == 1 and not self._call.stopped():
             return fits[0]
@@ -57,5 +57,5 @@ class Guesser:
             # A file that is named outright is read although ignored, or refused as withheld.
             skipped = [name for name in listing.ignored + listing.withheld if name[-1] != "/"]
             for name in listing.files + listing.folders + skipped:
-                paths[name.lower()].append(listing.prefix + name)
+                paths[composed(name).lower()].append(listing.prefix + name)
         return paths

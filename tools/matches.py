@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from dagrep.tools.call import Call
 from dagrep.tools.collector import Collector, Remark
+from dagrep.tools.outlines.sections import SectionFinder, section_finder
 from dagrep.tools.ripgrep import Query, Ripgrep
 from dagrep.tools.rows import Row
 from dagrep.tools.spelling import shown
@@ -46,7 +47,7 @@ class Batch:
         by_descriptor = os.path.exists(f"/dev/fd/{files[0].descriptor}")
         self._descriptors = [file.descriptor for file in files] if by_descriptor else []
         self._files = {
-            os.fsencode(f"/dev/fd/{file.descriptor}" if by_descriptor else f"./{file.path}"): file
+            os.fsencode(f"/dev/fd/{file.descriptor}" if by_descriptor else _name(file)): file
             for file in files
         }
 
@@ -66,11 +67,12 @@ class Batch:
             for file, group in groupby(records, itemgetter(0)):
                 path = shown(file.path)
                 lines = (_parse(file, record) for _, record in group)
+                section = section_finder(self._call, file)
                 if context:
-                    yield from _with_snippets(path, lines, context)
-                else:
-                    for number, text, _ in lines:
-                        yield {"path": path, "line": number, "text": text}
+                    yield from _with_snippets(path, lines, context, section)
+                    continue
+                for number, text, _ in lines:
+                    yield {"path": path, "line": number, "text": text, "section": section(number)}
 
     def captures(self, groups: tuple[str, ...], context: int) -> Rows:
         """A row for each match. ripgrep prints either lines or groups, so it runs twice."""
@@ -126,6 +128,10 @@ class Batch:
             self._out.note("Some files could not be searched.", incomplete=True)
 
 
+def _name(file: TextFile) -> str:
+    return str(file.copy.name) if file.copy else f"./{file.path}"
+
+
 def _parse(file: TextFile, record: bytes) -> _Line:
     """A match is `line:column:offset:text`, and a line of context is `line-offset-text`."""
     fields = record.split(b":", 3)
@@ -138,7 +144,9 @@ def _parse(file: TextFile, record: bytes) -> _Line:
     return _Line(int(number), decode(text), matches)
 
 
-def _with_snippets(path: str, lines: Iterable[_Line], context: int) -> Iterator[Row]:
+def _with_snippets(
+    path: str, lines: Iterable[_Line], context: int, section: SectionFinder
+) -> Iterator[Row]:
     window: deque[_Line] = deque(maxlen=2 * context + 1)
     waiting: deque[_Line] = deque()
 
@@ -148,6 +156,7 @@ def _with_snippets(path: str, lines: Iterable[_Line], context: int) -> Iterator[
             "path": path,
             "line": match.number,
             "text": match.text,
+            "section": section(match.number),
             "snippet": "\n".join(line.text for line in near),
             "start_line": near[0].number,
             "end_line": near[-1].number,

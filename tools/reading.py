@@ -9,6 +9,7 @@ from dagrep.tools.arguments import Arguments
 from dagrep.tools.call import Call
 from dagrep.tools.collector import Collector, Remark
 from dagrep.tools.definition import Tool
+from dagrep.tools.outlines.sections import section_finder
 from dagrep.tools.paths import Paths, Target
 from dagrep.tools.rows import Result, Row
 from dagrep.tools.scope import Scope
@@ -16,6 +17,8 @@ from dagrep.tools.spelling import shown
 from dagrep.tools.text import TextFile
 
 LINE_COLUMNS = ("path", "line", "text")
+# The last is there only when some of the lines come from a document.
+_POSSIBLE_COLUMNS = (*LINE_COLUMNS, "section")
 WC_COLUMNS = ("path", "lines", "words", "bytes")
 
 Lines = Iterable[tuple[int, str]]
@@ -94,7 +97,13 @@ def _read(call: Call, paths: tuple[Target, ...], choose: Callable[[TextFile], Li
     with Scope(out, paths) as scope:
         for file in scope.texts():
             path = shown(file.path)
-            out.extend({"path": path, "line": line, "text": text} for line, text in choose(file))
+            rows: Iterable[Row] = ({"path": path, "line": n, "text": t} for n, t in choose(file))
+            if file.sections:
+                out.columns, section = _POSSIBLE_COLUMNS, section_finder(call, file)
+                rows = (row | {"section": section(row["line"])} for row in rows)
+            out.extend(rows)
+    for row in out.rows if out.columns != LINE_COLUMNS else ():
+        row.setdefault("section", None)
     return out.result()
 
 
@@ -121,13 +130,21 @@ CAT = Tool(
     "Read files: whole, lines start to end, or around a line -> path, line, text",
     CatArguments,
     cat,
-    lambda *_: LINE_COLUMNS,
+    lambda *_: _POSSIBLE_COLUMNS,
 )
 HEAD = Tool(
-    "head", "First lines of files -> path, line, text", EndArguments, head, lambda *_: LINE_COLUMNS
+    "head",
+    "First lines of files -> path, line, text",
+    EndArguments,
+    head,
+    lambda *_: _POSSIBLE_COLUMNS,
 )
 TAIL = Tool(
-    "tail", "Last lines of files -> path, line, text", EndArguments, tail, lambda *_: LINE_COLUMNS
+    "tail",
+    "Last lines of files -> path, line, text",
+    EndArguments,
+    tail,
+    lambda *_: _POSSIBLE_COLUMNS,
 )
 WC = Tool(
     "wc",

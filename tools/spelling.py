@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from urllib.parse import unquote
 
@@ -14,6 +15,11 @@ def shown(path: str) -> str:
     if path.isascii():
         return path or "."
     return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def composed(text: str) -> str:
+    """With each accent joined to its letter. macOS often keeps them apart in names."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
 def unquoted(written: str) -> str:
@@ -30,6 +36,13 @@ def tidied(written: str) -> str:
 
 def readings(written: str, root_name: str) -> Iterator[str]:
     """What `written` may mean, the most literal first, since any odd name may be a real one."""
+    for reading in _readings(written, root_name):
+        yield reading
+        if not reading.isascii():
+            yield from (composed(reading), unicodedata.normalize("NFD", reading))
+
+
+def _readings(written: str, root_name: str) -> Iterator[str]:
     yield written
     yield _ESCAPED_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), written)
     text = tidied(written)
@@ -38,5 +51,5 @@ def readings(written: str, root_name: str) -> Iterator[str]:
         yield os.path.expanduser(text)
     yield text.lstrip("/")
     first, _, rest = text.removeprefix("./").lstrip("/").partition("/")
-    if first == root_name:
+    if composed(first) == composed(root_name):
         yield rest.lstrip("/")

@@ -7,6 +7,7 @@ import pytest
 from dagrep.tools.catalog import TOOLS
 from dagrep.tools.data import Spliced, plain
 from dagrep.tools.errors import ToolError
+from support import documents
 
 
 @pytest.mark.parametrize("name", TOOLS)
@@ -40,6 +41,7 @@ def test_a_tool_is_described_for_models_and_people(name):
 def test_columns_are_known_before_the_run(folder, data, name, written):
     if name in ("count", "sort"):
         written = written | {"input": data([], "n")}
+    folder.write({"paper.pdf": documents.pdf(["text"])})  # so that tail has every column it can
     assert TOOLS[name].columns(written, ("n",)) == folder.run(name, **written).columns
 
 

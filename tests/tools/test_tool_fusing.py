@@ -12,6 +12,7 @@ from dagrep.tools.errors import ToolError
 from dagrep.tools.fusing import fusion_key, grep_fused
 from dagrep.tools.grep import GrepArguments, grep
 from dagrep.tools.opener import Opener
+from support import documents
 
 FILES = {
     "plain.txt": "cat\nCat dog\ncats (x)\n\nab\nAB=12\n",
@@ -22,7 +23,7 @@ FILES = {
     "d/e/line\nend\u3000": "bird\n",
     "dé \udcff/#发票.txt": "bird=1\n",
     "wide.txt": "fish\n".encode("utf-16"),
-    "paper.pdf": "%PDF-1.4\nbird\n",
+    "paper.pdf": documents.pdf(["fish"]),
     "early.bin": "\0cat dog\n",
     "late.bin": "cat\n" + "filler\n" * 30_000 + "\0\ndog\n",
     "after.bin": "filler\n" * 30_000 + "\0dog\n",

@@ -42,11 +42,16 @@ def test_named_groups_give_a_row_for_each_match(folder):
     folder.write({"a": "x=1 y=2.50!\nnothing\nz=-3\n"})
     result = folder.run("grep", pattern=r"(?P<key>\w)=(?<value>[-\d.]+)(?P<bang>!)?")
     assert [tuple(row.values())[1:] for row in result.rows] == [
-        (1, "x=1 y=2.50!", "x", 1, None),
-        (1, "x=1 y=2.50!", "y", 2.5, "!"),
-        (3, "z=-3", "z", -3, None),
+        (1, "x=1 y=2.50!", None, "x", 1, None),
+        (1, "x=1 y=2.50!", None, "y", 2.5, "!"),
+        (3, "z=-3", None, "z", -3, None),
     ]
-    assert folder.run("grep", pattern=r"\(?P<a>|[(?P<b>]").columns == ("path", "line", "text")
+    assert folder.run("grep", pattern=r"\(?P<a>|[(?P<b>]").columns == (
+        "path",
+        "line",
+        "text",
+        "section",
+    )
     with pytest.raises(ToolError, match="another name"):
         folder.run("grep", pattern="(?P<path>x)")
 
@@ -69,6 +74,12 @@ def test_context_gives_each_match_its_own_snippet(folder):
         (7, 8, "7\nhit"),
         (1, 2, "1\nhit"),
     ]
+
+
+def test_a_match_names_its_section(folder):
+    folder.write({"a.py": "x = 1\ndef f():\n    x = 2\n", "b.md": "# Title\nx = 3\n"})
+    for written in ({"pattern": "x ="}, {"pattern": "x = (?P<n>.)", "context": 1}):
+        assert folder.run("grep", **written).column("section") == [None, "f", "Title"]
 
 
 def test_referenced_values_are_data(folder, data):

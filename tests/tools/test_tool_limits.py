@@ -73,7 +73,7 @@ def test_max_rows(folder, five_rows, tool, written):
     folder.limits = Limits(max_rows=4)
     result = five_rows(tool, written)
     assert (len(result.rows), result.complete) == (4, False)
-    assert "max_rows" in result.notes[0]
+    assert "4 rows (DAGREP_MAX_ROWS)" in result.notes[0]
 
 
 @pytest.mark.parametrize(("tool", "written"), CALLS)
@@ -91,7 +91,7 @@ def test_max_result_mb(folder, tool, written):
     folder.write({"a": ("x" * 999 + "\n") * 5_000}).limits = Limits(max_result_mb=1)
     result = folder.run(tool, path="a", **written)
     assert 900 < len(result.rows) < 1_049
-    assert "max_result_mb" in result.notes[0]
+    assert "DAGREP_MAX_RESULT_MB" in result.notes[0]
 
 
 def test_a_stop_ends_the_walk_and_keeps_the_hits_so_far(folder, processes, monkeypatch):
@@ -159,3 +159,8 @@ def test_ripgrep_runs_behind_the_second_wall(folder):
     script(folder, f'! /bin/cat {outside} >&2 && ! /bin/touch new && exec "$rg" "$@"; exit 134')
     assert folder.run("grep", pattern="hit").complete
     assert os.listdir(folder.root) == ["a"]
+
+
+def test_a_limit_of_one_is_singular(folder):
+    folder.write({"a": "1\n2\n"}).limits = Limits(max_rows=1)
+    assert "limit of 1 row (" in folder.notes("cat", path="a")

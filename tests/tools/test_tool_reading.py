@@ -1,6 +1,7 @@
 """cat, head, tail, wc, find, ls and tree."""
 
 import os
+import unicodedata
 from datetime import datetime
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from dagrep.tools import text
 from dagrep.tools.errors import ToolError
+from dagrep.tools.formats import recoding
 
 
 @pytest.mark.parametrize(
@@ -40,18 +42,23 @@ def test_impossible_ranges_are_explained(folder):
 @given(
     lines=st.lists(st.text("aé \t", max_size=9), max_size=12),
     end=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-16-le"]),
+    form=st.sampled_from(["NFC", "NFD"]),
     last=st.sampled_from(["", "unended"]),
     bom=st.sampled_from(["", "\ufeff"]),
     chunk=st.integers(1, 20),
     n=st.integers(1, 14),
 )
-def test_lines_do_not_depend_on_where_chunks_fall(new_folder, lines, end, last, bom, chunk, n):
+def test_lines_do_not_depend_on_where_chunks_fall(
+    new_folder, lines, end, last, bom, chunk, n, encoding, form
+):
     body = "".join(line + end for line in lines) + last
-    folder = new_folder().write({"a": bom + body})
+    saved = (bom if encoding == "utf-8" else "\ufeff") + unicodedata.normalize(form, body)
+    folder = new_folder().write({"a": saved.encode(encoding)})
     numbered = enumerate(body.splitlines(), 1)
     rows = [{"path": "a", "line": number, "text": line} for number, line in numbered]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "_CHUNK_BYTES", chunk)
+        patch.setattr(recoding, "CHUNK_BYTES", chunk)
         assert folder.run("cat", path="a", start=n).rows == rows[n - 1 :]
         assert folder.run("head", path="a", lines=n).rows == rows[:n]
         assert folder.run("tail", path="a", lines=n).rows == rows[-n:]
@@ -66,12 +73,6 @@ def test_binary_files_get_a_note_with_type_and_size(folder):
     assert folder.run("wc", path="data.bin").rows == [
         {"path": "data.bin", "lines": None, "words": None, "bytes": 2048}
     ]
-
-
-def test_text_that_cannot_be_decoded_makes_the_result_incomplete(folder):
-    result = folder.write({"log.txt": "total=42".encode("utf-16")}).run("grep", pattern="total")
-    assert not result.complete
-    assert "UTF-16" in result.notes[0]
 
 
 @pytest.mark.parametrize("tool", ["cat", "head", "tail"])

@@ -44,7 +44,7 @@ def test_grep(new_folder, tree, pattern, option, few_files):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(candidates, "FEW_FILES", few_files)
         result = folder.run("grep", pattern=pattern, **({name: True} if name else {}))
-    assert [tuple(row.values()) for row in result.rows] == sorted(expected)
+    assert [(row["path"], row["line"], row["text"]) for row in result.rows] == sorted(expected)
 
 
 @given(

@@ -1,0 +1,91 @@
+"""What a file is, judged by its first bytes and its name."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from dagrep.tools.formats.encodings import has_stray_nuls, marked_encoding, wide_encoding
+
+HEAD_BYTES = 8_192
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+# Formats that need converting, yet may hold no NUL byte to give them away.
+DISGUISED_SUFFIXES = (".pdf", ".ipynb", ".bz2")
+
+
+class Family(Enum):
+    TEXT = auto()
+    PACKED = auto()
+    DOCUMENT = auto()
+    UNSUPPORTED = auto()  # it holds text that is out of reach
+    BINARY = auto()
+
+
+class Kind(NamedTuple):
+    family: Family
+    name: str  # of the module that reads it, or else words for a note
+
+
+_TEXT = Kind(Family.TEXT, "text")
+_ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_BY_MARK = {
+    b"\x1f\x8b": Kind(Family.PACKED, "gzip"),
+    b"\xfd7zXZ\0": Kind(Family.PACKED, "lzma"),
+    **{b"BZh%d1AY&SY" % level: Kind(Family.PACKED, "bz2") for level in range(1, 10)},
+    b"%PDF-": Kind(Family.DOCUMENT, "pdf"),
+    b"\x28\xb5\x2f\xfd": Kind(Family.UNSUPPORTED, "packed with zstd; unpack it"),
+    b"\x89PNG": Kind(Family.BINARY, "PNG image"),
+    b"\xff\xd8\xff": Kind(Family.BINARY, "JPEG image"),
+    b"\x7fELF": Kind(Family.BINARY, "program"),
+    b"PAR1\x15": Kind(Family.BINARY, "Parquet data, which table and sql read"),
+    b"SQLite format 3\0": Kind(Family.BINARY, "SQLite database"),
+    _ZIP: Kind(Family.BINARY, "ZIP archive"),
+    _COMPOUND: Kind(Family.BINARY, "data"),
+}
+_MARKS = tuple(_BY_MARK)
+_READERS = {
+    **dict.fromkeys(["docx", "docm", "dotx"], "word"),
+    **dict.fromkeys(["pptx", "pptm", "ppsx", "potx"], "slides"),
+    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xltx", "xls", "ods"], "sheets"),
+    "pdf": "pdf",
+}
+_UNSUPPORTED = {
+    "doc": "an old Word file; save it as .docx",
+    "ppt": "an old PowerPoint file; save it as .pptx",
+    "odt": "an OpenDocument text; save it as .docx",
+    "odp": "an OpenDocument presentation; save it as .pptx",
+    **{s: f"a .{s} file; save it as PDF" for s in ("pages", "numbers", "epub", "msg", "xps")},
+}
+
+
+def unpacked_name(path: str) -> str:
+    return path.rpartition(".")[0] if path.lower().endswith(PACKED_SUFFIXES) else path
+
+
+def kind_of(path: str, head: bytes) -> Kind:
+    """Content comes first, since an export named .xls is often text."""
+    name = path.rpartition("/")[2].lower()
+    suffix = name.rpartition(".")[2] if "." in name else ""
+    kind = _by_content(head)
+    if kind.family is Family.TEXT:
+        if suffix == "pdf" and b"%PDF-" in head[:1_024]:
+            return Kind(Family.DOCUMENT, "pdf")
+        return Kind(Family.DOCUMENT, "notebook") if suffix == "ipynb" else kind
+    # Office and macOS leave small files beside a document, under nearly its name.
+    if kind.family is not Family.BINARY or name.startswith(("~$", "._")):
+        return kind
+    if suffix in _READERS:
+        if head.startswith(_COMPOUND) and suffix != "xls":
+            return Kind(Family.UNSUPPORTED, "encrypted, or in an old Office format")
+        return Kind(Family.DOCUMENT, _READERS[suffix])
+    return Kind(Family.UNSUPPORTED, _UNSUPPORTED[suffix]) if suffix in _UNSUPPORTED else kind
+
+
+def _by_content(head: bytes) -> Kind:
+    if head.startswith(_MARKS):
+        return next(kind for mark, kind in _BY_MARK.items() if head.startswith(mark))
+    if b"\0" not in head:
+        return _TEXT
+    if head[257:262] == b"ustar":
+        return Kind(Family.BINARY, "tar archive")
+    if marked_encoding(head) or wide_encoding(head) or has_stray_nuls(head):
+        return _TEXT
+    return Kind(Family.BINARY, "data")

@@ -1,0 +1,100 @@
+"""What Word, PowerPoint and Excel files share: a ZIP archive of linked XML parts."""
+
+import io
+import posixpath
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, ParseError, fromstring
+
+from dagrep.tools.formats.parts import TooLargeError, UnreadableError
+
+_CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+# Properties, text that was moved or deleted, and the second copy kept for older programs.
+_UNSEEN = {"pPr", "rPr", "del", "moveFrom", "Fallback"}
+
+
+class Link(NamedTuple):
+    kind: str
+    part: str
+
+
+class Package:
+    def __init__(self, data: bytes, max_bytes: int) -> None:
+        try:
+            self._archive = zipfile.ZipFile(io.BytesIO(data))
+        except zipfile.BadZipFile as error:
+            raise UnreadableError("damaged") from error
+        members = self._archive.infolist()
+        # Pictures and films are never unpacked.
+        if sum(m.file_size for m in members if "/media/" not in m.filename) > max_bytes:
+            raise TooLargeError
+        self._members = {member.filename.lower(): member for member in members}
+
+    def main_part(self) -> str:
+        for link in self.links("").values():
+            if link.kind == "officeDocument":
+                return link.part
+        raise UnreadableError("damaged")
+
+    def xml(self, part: str) -> Element:
+        """With namespaces dropped from the tags, since each format has two sets of them."""
+        try:
+            root = fromstring(self._archive.read(self._members[part.lower()]))
+        except (KeyError, ParseError, zipfile.BadZipFile, zlib.error) as error:
+            raise UnreadableError("damaged") from error
+        for element in root.iter():
+            element.tag = element.tag.rpartition("}")[2]
+        return root
+
+    def links(self, part: str) -> dict[str, Link]:
+        folder, name = posixpath.split(part)
+        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        links = {}
+        for link in self.xml(listing) if listing.lower() in self._members else ():
+            target = posixpath.normpath(posixpath.join(folder, unquote(link.get("Target", ""))))
+            kind = link.get("Type", "").rpartition("/")[2]
+            links[link.get("Id", "")] = Link(kind, target.lstrip("/"))
+        return links
+
+
+def attribute(element: Element | None, name: str) -> str:
+    """One that has a namespace, whichever that is."""
+    items = () if element is None else element.items()
+    return next((value for key, value in items if key.endswith(f"}}{name}")), "")
+
+
+def blocks(element: Element) -> Iterator[tuple[Element, str]]:
+    """Each paragraph with its text, and each table row with tabs between its cells."""
+    for child in element:
+        if child.tag == "p":
+            yield child, _inline(child).strip("\n")
+        elif child.tag == "tr":
+            yield child, "\t".join(" ".join(text_of(cell).split()) for cell in _cells(child))
+        elif child.tag not in _UNSEEN:
+            yield from blocks(child)
+
+
+def text_of(element: Element) -> str:
+    return "\n".join(text for _, text in blocks(element) if text.strip())
+
+
+def has_pictures(element: Element) -> bool:
+    return element.find(".//blip") is not None or element.find(".//imagedata") is not None
+
+
+def _cells(element: Element) -> Iterator[Element]:
+    for child in element:
+        yield from [child] if child.tag == "tc" else _cells(child)
+
+
+def _inline(element: Element) -> str:
+    if element.tag == "t":
+        return element.text or ""
+    if element.tag == "txbxContent":  # a text box, anchored in this paragraph
+        return f"\n{text_of(element)}\n"
+    if element.tag in _UNSEEN:
+        return ""
+    return _CHARACTERS.get(element.tag) or "".join(map(_inline, element))
