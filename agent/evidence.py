@@ -14,7 +14,9 @@ from dagrep.tools.rows import Row, value_text
 
 # A result that another node has used is only sampled: what came of it matters more.
 _SAMPLE_TOKENS = 150
-_CELL_CHARS = 2_000
+_LINE_SAMPLE_TOKENS = 600
+# Less than this of a long row is not worth showing.
+_LEAST_OF_A_ROW = 100
 _READERS = ("cat", "head", "tail")
 _RESUME_HINTS = 5
 
@@ -45,13 +47,13 @@ def gather(dag: Dag, round: int, budget: int) -> Evidence:
     seen: set[Hashable] = set()
     with_rows = [job for job in jobs if job.result.rows]
     wants = {
-        job: _cost(job.result.rows, left) if is_final(job, dag) else _SAMPLE_TOKENS
+        job: _cost(job.result.rows, left) if is_final(job, dag) else _sample(job)
         for job in with_rows
     }
     for place, job in enumerate(sorted(with_rows, key=wants.__getitem__)):
         final = is_final(job, dag)
         share = left // (len(with_rows) - place)
-        body, shown = _body(job, share if final else min(share, _SAMPLE_TOKENS), seen, final)
+        body, shown = _body(job, share if final else min(share, _sample(job)), seen, final)
         evidence.texts[job.key] += "\n" + body
         left -= estimate(body)
         if final and shown < len(job.result.rows):
@@ -62,7 +64,22 @@ def gather(dag: Dag, round: int, budget: int) -> Evidence:
 def rows_text(rows: Sequence[Row], budget: int) -> tuple[str, int]:
     """As many of the first rows as fit in `budget` tokens, and how many that is."""
     chosen = _fitting(rows, budget)
-    return _render(chosen), len(chosen)
+    return _with_a_start(rows, chosen, budget), len(chosen)
+
+
+def _sample(job: Job) -> int:
+    """Lines say more than the paths that a later node may have taken from them."""
+    return _LINE_SAMPLE_TOKENS if _is_line(job.result.rows[0]) else _SAMPLE_TOKENS
+
+
+def _with_a_start(rows: Sequence[Row], chosen: list[Row], budget: int) -> str:
+    """The chosen rows, and if the next is a long one, such as a whole class, its start."""
+    text = _render(chosen)
+    room = budget - _cost(chosen, budget)
+    if len(chosen) == len(rows) or room < _LEAST_OF_A_ROW:
+        return text
+    long = _render([rows[len(chosen)]])
+    return f"{text}\n{long[: len(long) * (room - 5) // estimate(long)]}… [cut]".lstrip()
 
 
 def _heading(job: Job) -> str:
@@ -103,7 +120,8 @@ def _body(job: Job, budget: int, seen: set[Hashable], final: bool) -> tuple[str,
     chosen = _spread(fresh, room, tool) if tool in _READERS else _fitting(fresh, room)
     if final:
         seen.update(identity(row) for row in chosen if _is_line(row))
-    lines = [prompts.as_data(_render(chosen))] if chosen else []
+    text = _render(chosen) if tool in _READERS and chosen else _with_a_start(fresh, chosen, room)
+    lines = [prompts.as_data(text)] if text else []
     repeats = len(rows) - len(fresh)
     if repeats:
         lines.append(f"[{repeats} of these rows stand under another node]")
@@ -203,5 +221,4 @@ def _line(row: Row) -> str:
 
 
 def _cell(value: object) -> str:
-    text = value_text(value).replace("\n", "\\n")
-    return text if len(text) <= _CELL_CHARS else f"{text[:_CELL_CHARS]}… [cut]"
+    return value_text(value).replace("\n", "\\n")

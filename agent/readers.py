@@ -1,11 +1,17 @@
 """Taking a model's reply in as it streams: nodes go to the scheduler, words to the answer."""
 
+import re
+from collections import defaultdict
+
 from dagrep.agent.model.caller import OUTPUT_LIMIT, Reader, Reply
 from dagrep.agent.plan.nodes import Node
 from dagrep.agent.plan.parser import PlanParser
 from dagrep.agent.retry import Failure
-from dagrep.agent.running.job import key_of
+from dagrep.agent.running.job import Job, key_of
 from dagrep.agent.turn import Turn
+
+_END_OF_THOUGHT = "</think>\n"
+_NAME = re.compile(r"(?<!#)#([^\W\d]\w*)")
 
 
 class PlanReader(Reader):
@@ -19,15 +25,27 @@ class PlanReader(Reader):
         self._turn = turn
         self._parser = PlanParser()
         self._iteration: int | None = None
-        self._declared: list[str] = []
+        self._tail = ""
+        # What an earlier reply declared, if this one is a repair.
+        self._before = turn.dag.planned(turn.dag.round)
+        # Keys: those of this attempt, and those to withdraw unless it declares them.
+        self._declared: set[str] = set()
         self._void: set[str] = set()
+        # The jobs in whose arguments `#name` was taken for text, by that name.
+        self._mentions: dict[str, list[Job]] = defaultdict(list)
 
     def begin(self, iteration: int | None) -> None:
-        self._void.update(self._declared)
-        self._parser, self._iteration, self._declared = PlanParser(), iteration, []
+        self._void |= self._declared - {job.key for job in self._before}
+        self._parser, self._iteration, self._declared = PlanParser(), iteration, set()
+        self._tail = ""
 
     def feed(self, text: str) -> None:
-        for node in self._parser.feed(text):
+        # Some servers open the think block themselves, so only its end shows that it was a draft.
+        _, ended, rest = (self._tail + text).rpartition(_END_OF_THOUGHT)
+        if ended:
+            self.begin(self._iteration)
+        self._tail = rest[-len(_END_OF_THOUGHT) :]
+        for node in self._parser.feed(rest if ended else text):
             self._add(node)
 
     def end(self, reply: Reply) -> int:
@@ -37,15 +55,19 @@ class PlanReader(Reader):
                 self._add(node)
             turn.template = self._parser.answer or turn.template
         elif self._declared:
+            lost = "the end of the plan was lost at the model's output limit"
             turn.template = None
-            turn.journal.gaps.append("the end of the plan was lost at the model's output limit")
+            turn.journal.gaps.append(lost)
+            turn.scheduler.skip_writes(lost)
         else:
             raise Failure(f"{OUTPUT_LIMIT} before its first node ended. Raise it on the server.")
+        if self._declared:
+            self._void |= {job.key for job in self._before if job.node.misnamed}
         self.drop_void()
         return len(self._declared)
 
     def drop_void(self) -> None:
-        for key in sorted(self._void.difference(self._declared)):
+        for key in sorted(self._void - self._declared):
             if job := self._turn.dag.jobs.get(key):
                 self._turn.scheduler.withdraw(job)
 
@@ -55,15 +77,30 @@ class PlanReader(Reader):
             raise Failure(f"The plan has over {limit:,} nodes (DAGREP_MAX_NODES). Ask for less.")
         if turn.route is None:
             turn.take_route("plan", "the planner wrote a plan")
-        job = turn.dag.jobs.get(key_of(turn.dag.round, node.id))
-        if job and job.key not in self._declared:
-            if job.node == node and job.node.problem == node.problem:
-                self._declared.append(job.key)
+        old = turn.dag.jobs.get(key_of(turn.dag.round, node.id))
+        if old and old.key not in self._declared:
+            if old.node == node and old.node.problem == node.problem:
+                self._declared.add(old.key)
                 return
-            turn.scheduler.withdraw(job)
+            if not old.problem:
+                turn.template = None  # it was written for what this id meant before
+            turn.scheduler.withdraw(old)
         job = turn.scheduler.add(node, self._iteration)
-        self._declared.append(job.key)
+        self._declared.add(job.key)
+        if job.writes:  # a repair may give the same write another id
+            self._void |= {j.key for j in self._before if (j.tool, j.args) == (job.tool, job.args)}
+        self._resolve_mentions(job)
         turn.expect(job)
+
+    def _resolve_mentions(self, job: Job) -> None:
+        """Declare again each node that named this one before its id was known."""
+        dag, scheduler = self._turn.dag, self._turn.scheduler
+        for key in dict.fromkeys(early.key for early in self._mentions.pop(job.id, ())):
+            if (early := dag.jobs.get(key)) and job.id not in early.inputs:
+                scheduler.withdraw(early)
+                scheduler.add(early.node, early.iteration)
+        for name in set(_NAME.findall(str(job.args))) - dag.ids:
+            self._mentions[name].append(job)
 
 
 class AnswerReader(Reader):

@@ -14,6 +14,7 @@ from dagrep.agent.evidence import is_final
 from dagrep.agent.journal import Journal
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.record import NodeRecord, Route, RunRecord, RunStatus
+from dagrep.agent.retry import Failure
 from dagrep.agent.running.actions import Context
 from dagrep.agent.running.dag import Dag
 from dagrep.agent.running.executor import Executor
@@ -121,12 +122,15 @@ class Run:
         if spent := self.spent():
             raise ToolError(spent)
         messages = [SystemMessage(prompts.LLM_TOOL), HumanMessage(prompt)]
-        reply = await caller.call(Request("llm", lambda _: messages, config=config))
+        try:
+            reply = await caller.call(Request("llm", lambda _: messages, config=config))
+        except Failure as failure:  # the caller has retried already
+            raise ToolError(str(failure)) from failure
         rows = [{"text": reply.text.strip()}]
         if reply.cut:
             note = "the reply was cut off at the model's output limit"
             return Result(rows, notes=[note], complete=False)
-        if store:
+        if store and reply.text.strip():
             store.count("llm", "misses")
             await asyncio.to_thread(store.put, key, Entry("llm", prompt[:80], rows, watch.ms))
         return Result(rows, entry=key)

@@ -22,9 +22,8 @@ def caveat(
             why = markdown.inline("; ".join(result.notes[-2:]))
             reasons.append(f"{name} is incomplete: {why}")
         elif job.key in shown and tables.get(job.key) != len(result.rows):
-            reasons.append(
-                f"the model saw {shown[job.key]:,} of {len(result.rows):,} rows of {name}"
-            )
+            rows = f"{shown[job.key]:,} of {len(result.rows):,} rows"
+            reasons.append(f"the model saw {rows if shown[job.key] else 'only a part'} of {name}")
     if not reasons:
         return None
     more = f"; and {len(reasons) - _MOST} more" if len(reasons) > _MOST else ""

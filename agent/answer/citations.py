@@ -21,8 +21,10 @@ class Checker:
 
     def check(self, before: str, first: int, last: int) -> Citation | None:
         """The citation whose `:first-last` follows the text `before`, if that is one."""
+        before = before.rstrip("`")
         token = _TOKEN.search(before)
-        if not token or "://" in token[0]:
+        is_address = token and ("://" in token[0] or before.endswith("](", 0, token.start()))
+        if not token or is_address:
             return None
         written = token[0].replace("\\", "/").removeprefix("./")
         candidates = self._read_paths(before.replace("\\", "/"), written)

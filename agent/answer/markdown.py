@@ -7,7 +7,7 @@ from typing import Any
 from dagrep.tools.rows import Result, value_text
 
 MAX_ROWS = 200
-_MAX_CELL_CHARS = 400
+_MAX_CELL_CHARS = 1_000
 _MARKUP = re.compile(r"[*`<\[\]\\~]|&\w*#?\w+;|(?<![^\W_])_|_(?![^\W_])|^[#>+]|^- |://")
 
 
@@ -35,6 +35,8 @@ def table(result: Result, columns: Sequence[str] = (), limit: int = MAX_ROWS) ->
         "|" + " --- |" * len(columns),
         *(_line([row.get(column) for column in columns]) for row in rows),
     ]
+    if any(len(value_text(row.get(c))) > _MAX_CELL_CHARS for row in rows for c in columns):
+        lines += ["", f"Cells of over {_MAX_CELL_CHARS:,} characters are cut at …"]
     if len(result.rows) > limit:
         lines += ["", f"The first {limit:,} of {len(result.rows):,} rows are shown."]
     return "\n".join(lines)

@@ -1,5 +1,6 @@
 """A plan's ANSWER: filled in with no model call, but only where nothing about it is in doubt."""
 
+import re
 from collections.abc import Iterator
 
 from dagrep.agent.answer import markdown
@@ -23,6 +24,10 @@ def write(template: str, dag: Dag, writer: AnswerWriter) -> None:
             writer.table(job, only.column)
         else:
             writer.verbatim("".join(p if isinstance(p, str) else _value(p, dag) for p in parts))
+    # No model has read how the data files were taken, so the reader must.
+    readers = (job for job in dag.planned(dag.round) if job.tool in ("table", "sql"))
+    for note in dict.fromkeys(note for job in readers for note in job.result.notes):
+        writer.paragraph(f"Note: {markdown.inline(note)}")
 
 
 def _doubts(template: str, dag: Dag) -> Iterator[str]:
@@ -48,6 +53,9 @@ def _doubts(template: str, dag: Dag) -> Iterator[str]:
                 yield f"{reference} has several rows, but stands in a sentence"
             elif values and values[0] in (None, "", 0):
                 yield f"{reference} is null or zero"
+    names = "|".join(map(re.escape, dag.ids))
+    if re.search(rf"#({names})(\.\w+)?\[|\{{\s*#?({names})\b", template):
+        yield "the answer has a reference in a form that does not exist"
     if not used:
         yield "the answer refers to no result"
     rests_on = _rests_on(list(used), dag)
@@ -112,8 +120,9 @@ def _alone(parts: list[str | Reference]) -> Reference | None:
 
 
 def _is_table(reference: Reference, dag: Dag) -> bool:
-    several = len(_result(reference.id, dag).rows) > 1
-    return reference.column is None or (several and not reference.counts_rows)
+    job = dag.newest(reference.id)
+    stands_apart = bool(job and (len(job.result.rows) > 1 or job.tool == "llm"))
+    return reference.column is None or (stands_apart and not reference.counts_rows)
 
 
 def _value(reference: Reference, dag: Dag) -> str:

@@ -5,22 +5,26 @@ so the tokens always add up to the final answer.
 """
 
 import re
+from contextlib import suppress
 
 from dagrep.agent.answer import markdown
 from dagrep.agent.answer.citations import Checker
 from dagrep.agent.journal import Journal
-from dagrep.agent.plan.references import split
+from dagrep.agent.plan.references import Reference, split
 from dagrep.agent.plan.shape import call_text
 from dagrep.agent.record import Citation
 from dagrep.agent.running.dag import Dag
 from dagrep.agent.running.job import Job
+from dagrep.tools.errors import ToolError
 
 UNVERIFIED = " (unverified)"
 
 _REPLAN = re.compile(r"(?:\*\*)?REPLAN(?:\*\*)?:(?:\*\*)?")
+# The start of a reply is a key however it is dressed up. Further on, that would be a quotation.
+_OPENING = re.compile(r"[#>*`\s]*(REPLAN|ANSWER)[*`]*:\**[ \t]*", re.IGNORECASE)
 _FENCE = re.compile(r"\s*(```|~~~)")
-_LINE_NUMBER = re.compile(r":(\d{1,9})(?:[-–](\d{1,9}))?(?::\d+)?(?!\d)`?")
-_UNDECIDED = re.compile(r"(:[\d:–-]*|\s+)$")
+_LINE_NUMBER = re.compile(r":L?(\d{1,9})(?:[-–]L?(\d{1,9}))?(?::\d+)?(?!\d)`?")
+_UNDECIDED = re.compile(r"(:[\dL:–-]*|\s+)$")
 
 
 class AnswerWriter:
@@ -38,15 +42,21 @@ class AnswerWriter:
         self.tables: dict[str, int] = {}
         self._checker = Checker(self._dag)
         self._line, self._sent, self._gap, self._fenced = "", 0, "", False
+        # The reply began with `ANSWER:`, so its references stand for their values.
+        self._filling = False
 
     def write(self, text: str) -> str | None:
         """Take more of the answer. From an unfenced `REPLAN:` on, hand the text back instead."""
         pieces = text.split("\n")
         for number, piece in enumerate(pieces, 1):
             self._line += piece
+            replan = None if self._fenced else _REPLAN.match(self._line)
             if not self.text and not self._sent:
                 self._line = self._line.lstrip()
-            if not self._fenced and (replan := _REPLAN.match(self._line)):
+                opening = _OPENING.match(self._line)
+                replan = opening if opening and opening[1].upper() == "REPLAN" else None
+                self._filling |= bool(opening and opening[1] == "ANSWER")
+            if replan:
                 rest, self._line = self._line[replan.end() :], ""
                 return "\n".join([rest, *pieces[number:]])
             if number < len(pieces):
@@ -58,9 +68,13 @@ class AnswerWriter:
 
     def end_line(self) -> None:
         line = self._line = self._line.rstrip("\r")
+        if self._filling and not self.text:
+            line = self._line = _OPENING.sub("", line, count=1) if _OPENING.match(line) else line
         if not self._fenced and (wanted := self._table_in(line)):
             self.table(*wanted)
         else:
+            if self._filling and not self._fenced:
+                line = self._line = "".join(map(self._filled, split(line, self._dag.ids)))
             self._send(len(line))
             self._fenced ^= bool(_FENCE.match(line))
             self._gap += "\n"
@@ -70,8 +84,9 @@ class AnswerWriter:
         """Add dagrep's own words, which need no checking."""
         self._gap = ("\n```" if self._fenced else "") + "\n\n"
         self._fenced = False
-        self._emit(text)
-        self._gap = "\n\n"
+        if text:
+            self._emit(text)
+            self._gap = "\n\n"
 
     def verbatim(self, text: str) -> None:
         """Add text that holds values from files, and so must not be searched for markers."""
@@ -89,6 +104,10 @@ class AnswerWriter:
             return
         result = job.result
         self.tables[job.key] = min(limit, len(result.rows))
+        if job.tool == "llm" and job.children is None:  # the model's own prose
+            self.paragraph("")
+            self.verbatim(result.rows[0]["text"])
+            return
         self.paragraph(markdown.table(result, [column] if column else (), limit))
         for row in [] if column else result.rows[:limit]:
             if isinstance(path := row.get("path"), str) and isinstance(
@@ -104,12 +123,20 @@ class AnswerWriter:
         known = job and reference.column in (None, *job.result.columns)
         return (job, reference.column) if job and known else None
 
+    def _filled(self, part: str | Reference) -> str:
+        if isinstance(part, Reference) and part.column and (job := self._dag.newest(part.id)):
+            with suppress(ToolError):
+                if job.status == "completed":
+                    return markdown.inline(part.data(job.result).one())
+        return str(part)
+
     def _may_be_special(self) -> bool:
-        if self._sent:
-            return False
+        if self._sent or self._filling:
+            return self._filling
         start = self._line.strip()
-        may_replan = "REPLAN:".startswith(start.replace("*", ""))
-        return may_replan or bool(re.fullmatch(r"[#$][\w.-]*", start))
+        bare = re.sub(r"[#>*`\s]", "", start).upper()
+        may_open = "REPLAN:".startswith(bare) or (not self.text and "ANSWER:".startswith(bare))
+        return may_open or bool(re.fullmatch(r"[#$][\w.-]*", start))
 
     def _send(self, end: int) -> None:
         line, text, position = self._line, "", self._sent

@@ -23,6 +23,7 @@ from dagrep.agent.transcript import size
 OUTPUT_LIMIT = "The model hit its output limit"
 
 _OVERFLOW_TRIES = 3
+_EMPTY_PATIENCE = 10
 
 
 @dataclass
@@ -119,7 +120,9 @@ class Caller:
             except _DefaultRefused:
                 continue
         self._account(call, messages, reply)
-        if not (reply.text.strip() or reply.message.tool_calls or reply.message.invalid_tool_calls):
+        calls = request.tools and (reply.message.tool_calls or reply.message.invalid_tool_calls)
+        # An `llm` node may well be asked for something that is not there.
+        if not (reply.text.strip() or calls or request.role == "llm"):
             if reply.cut:
                 raise Failure(f"{OUTPUT_LIMIT} before it wrote anything. Raise it on the server.")
             raise Failure(
@@ -142,7 +145,8 @@ class Caller:
                 chunks.append(chunk)
                 take(_reasoning(chunk), "")
                 take(*splitter.feed(chunk.text))
-                if (length := length + len(chunk.text)) > self._settings.max_plan_bytes:
+                length += len(chunk.text) + len(_reasoning(chunk))
+                if length > self._settings.max_plan_bytes:
                     raise Failure(
                         f"The model wrote over {self._settings.max_plan_bytes:,} characters "
                         "(DAGREP_MAX_PLAN_BYTES). Ask a narrower question."
@@ -168,11 +172,16 @@ class Caller:
             runnable = chat.bind_tools(request.tools) if request.tools else chat
             stream = cast(AsyncGenerator[AIMessage], runnable.astream(messages, config, **options))
             async with aclosing(stream):
+                # An empty chunk is a sign of life, but not for ever.
+                now, patience = asyncio.get_running_loop().time, silence * _EMPTY_PATIENCE
+                said = now()
                 while True:
-                    async with asyncio.timeout(silence) as clock:
+                    async with asyncio.timeout_at(min(now() + silence, said + patience)) as clock:
                         chunk = await anext(stream, None)
                     if chunk is None:
                         return
+                    if chunk.content or chunk.additional_kwargs or _has_calls(chunk):
+                        said = now()
                     yield chunk
         except Exception as error:  # every provider has exception types of its own
             if clock and clock.expired():
@@ -217,6 +226,10 @@ def _reasoning(chunk: AIMessage) -> str:
         return str(chunk.additional_kwargs.get("reasoning_content") or "")
     blocks = chunk.content_blocks
     return "".join(block.get("reasoning", "") for block in blocks if block["type"] == "reasoning")
+
+
+def _has_calls(chunk: AIMessage) -> bool:
+    return bool(getattr(chunk, "tool_call_chunks", None))
 
 
 def _joined(chunks: list[AIMessage]) -> AIMessage:

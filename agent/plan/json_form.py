@@ -7,7 +7,7 @@ from dagrep.agent.plan import loose_json
 from dagrep.agent.plan.nodes import Node, Plan, build_node
 from dagrep.tools.errors import unknown
 
-_START = re.compile(r"^[ \t]*[{\[]|\{\s*[\"'](?:nodes|dag)[\"']", re.MULTILINE)
+_START = re.compile(r"^[ \t]*(?:\{|\[\s*\{)|\{\s*[\"'](?:nodes|dag)[\"']", re.MULTILINE)
 _KEYS = ("id", "tool", "args", "depends_on", "for_each", "when", "unless")
 _SYNONYMS = {"node": "id", "arguments": "args", "dependencies": "depends_on"}
 _REMARKS = {"description", "reason", "thought", "comment"}

@@ -11,6 +11,7 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _BARE_REFERENCE = re.compile(
     rf"({_STRING.pattern})|(#\w+(?:\.\w+)?|\$\w+\.output[.\w]*)", re.DOTALL
 )
+_MORE_JSON = re.compile(r"""[\s,{]*["']\w+["']\s*:""")
 _MAX_DEPTH = 20
 
 
@@ -24,7 +25,9 @@ def loads(text: str) -> Any:
     """The value that `text` starts with. Raises ValueError where repair would be a guess."""
     text = _STRING.sub(_keep_backslashes, text.strip().strip("`"))
     try:
-        value, _ = json.JSONDecoder(strict=False).raw_decode(text)
+        value, end = json.JSONDecoder(strict=False).raw_decode(text)
+        if _MORE_JSON.match(text, end):
+            raise ValueError("more follows its closing bracket")
     except json.JSONDecodeError as error:
         if '"' in _STRING.sub("", text):
             raise ValueError("a string is never closed") from error

@@ -19,6 +19,8 @@ class Node:
     # Why it could not be read. Such a node keeps its id, so that its dependents can say so.
     problem: str | None = field(default=None, compare=False)
     place: str = field(default="", compare=False)
+    # It had no id, or one that was taken, and so goes by one that its writer does not know.
+    misnamed: bool = field(default=False, compare=False)
 
     def text(self) -> str:
         fields = {
@@ -95,4 +97,5 @@ def build_node(fields: dict[str, Any], place: str, problem: str | None = None) -
         unless=sources["unless"],
         problem=problem,
         place=place,
+        misnamed=not ids,
     )

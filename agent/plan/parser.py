@@ -1,4 +1,4 @@
-"""Reads a plan as it streams. Lenient about form; `validation` is strict about meaning."""
+"""Reads a plan as it streams. Lenient about form; the dag is strict about meaning."""
 
 import re
 from dataclasses import dataclass, field
@@ -12,11 +12,21 @@ from dagrep.agent.plan.thinking import ThinkSplitter
 
 # Models decorate a key with bullets, numbers, headings and bold.
 _FIELD = re.compile(
-    r"[\s>*#`\-\d.)]*(node|tool|args|arguments|depends[_ -]?on|for[_ -]?each|when|unless|answer)"
-    r"[*`]*\s*:(?:\*\*)?[ \t]*(.*)",
+    r"[\s>*#`\-\d.)]*(node|tool|args?|arguments|params|parameters|depends[_ -]?on|dependencies"
+    r"|for[_ -]?each|when|unless|answer)[*`]*\s*:(?:\*\*)?[ \t]*(.*)",
     re.IGNORECASE,
 )
-_KEYS = {"node": "id", "arguments": "args", "dependson": "depends_on", "foreach": "for_each"}
+_KEYS = {"node": "id", "foreach": "for_each"}
+_KEYS |= dict.fromkeys(["arg", "arguments", "params", "parameters"], "args")
+_KEYS |= dict.fromkeys(["dependson", "dependencies"], "depends_on")
+_NUMBERED = re.compile(r"[\s>*#`\-]*node (\d+)[*`]*\s*(?::|$)", re.IGNORECASE)
+# A line within a node that is no prose, so that to pass over it would change the call.
+_STRAY = re.compile(
+    r"[\s>*`\-]*(?!(?i:description|reason|thought|comment|note|purpose)\b)"
+    r"(?:[A-Z][A-Z_ ]*[*`]*:|\w+[*`]*:[*\s]*[{\[#\"]|\{)"
+)
+_ARGUMENTS_IN_TOOL = re.compile(r"\{|\w\s*=|\(\s*[\"'#]")
+_LINES = "they are NODE, TOOL, ARGS, DEPENDS_ON, FOR_EACH, WHEN and UNLESS"
 _FENCE = re.compile(r"\s*(```|~~~)[\w-]*\s*$")
 _LINE_END = re.compile(r"\r\n|\n|\r(?=.)", re.DOTALL)
 _ATTEMPT = re.compile(r"\b(NODE|TOOL|ARGS)\W{0,2}:|[\"'](tool|nodes)[\"']\s*:|<tool_call>")
@@ -28,7 +38,10 @@ class _Block:
     fields: dict[str, str] = field(default_factory=dict)
     last: str = ""
     shouted: bool = False  # a key in capitals is meant as a key, never as prose
-    repeated: str | None = None
+    problem: str | None = None
+    # Blank lines stand between its fields, so one does not end it.
+    spaced: bool = False
+    after_blank: bool = False
 
     def wants_more(self) -> bool:
         value = self.fields[self.last]
@@ -68,7 +81,7 @@ class PlanParser:
         nodes = self.feed("\n")
         self._finish()
         if not self._found and (plan := find_json_plan("\n".join(self._lines))):
-            self._answer = [plan.answer or ""]
+            self._answer = [plan.answer] if plan.answer else self._answer
             return list(plan.nodes)
         return nodes + self.feed("")
 
@@ -84,6 +97,8 @@ class PlanParser:
         block = self._block
         if match:
             self._read_field(match[1], match[2])
+        elif numbered := _NUMBERED.match(line):
+            self._read_field("node", f"node{numbered[1]}")
         elif _FENCE.match(line):
             self._fenced = not self._fenced
             if block and block.last != "args":
@@ -92,21 +107,30 @@ class PlanParser:
             block.fields[block.last] += "\n" + line
         elif block and block.last == "depends_on" and line.lstrip().startswith("- "):
             block.fields[block.last] += " " + line
-        elif block and not line.strip() and ("tool" in block.fields or "id" not in block.fields):
-            self._finish()
+        elif block and not line.strip():
+            block.after_blank = True
+            unfinished = "id" in block.fields and not {"tool", "args"} <= block.fields.keys()
+            if not block.spaced and not unfinished:
+                self._finish()
+        elif block and not block.after_blank and _STRAY.match(line):
+            block.problem = block.problem or f"{line.strip()[:40]!r} is no line of a node; {_LINES}"
 
     def _read_field(self, written: str, value: str) -> None:
         key = re.sub("[_ -]", "", written.lower())
         key = _KEYS.get(key, key)
         if key == "answer":
             self._finish()
-            self._answer, self._answering = [value], True
+            if self._found or written.isupper():  # else it is a preface
+                self._answer, self._answering = [value], True
             return
-        if key == "id" and self._block and "id" in self._block.fields:
+        if self._block and key in self._block.fields and (key == "id" or self._block.after_blank):
             self._finish()
         block = self._block = self._block or _Block(len(self._lines))
         if key in block.fields:
-            block.repeated = written.upper()
+            block.problem = f"{written.upper()} is given twice"
+        if key == "tool" and _ARGUMENTS_IN_TOOL.search(value):
+            block.problem = "TOOL takes only a name; put the arguments into ARGS, as JSON"
+        block.spaced, block.after_blank = block.spaced or block.after_blank, False
         block.fields[key], block.last = value, key
         block.shouted |= written.isupper()
 
@@ -115,7 +139,7 @@ class PlanParser:
         if not block or not (block.shouted or {"id", "tool"} <= block.fields.keys()):
             return
         fields: dict[str, Any] = dict(block.fields)
-        problem = block.repeated and f"{block.repeated} is given twice"
+        problem = block.problem
         try:
             fields["args"] = loose_json.loads(fields.get("args", "").strip() or "{}")
         except ValueError as error:

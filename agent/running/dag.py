@@ -53,18 +53,25 @@ class Dag:
         """Declare a node. An invalid one is declared too, with its `problem`."""
         if key_of(self.round, node.id) in self.jobs:
             problem = f"the id {node.id} is already taken; give each node its own"
-            node = replace(node, id=f"{node.id}~{self.declared}", problem=problem)
+            node = replace(
+                node, id=f"{node.id}_{self.declared + 1}", problem=problem, misnamed=True
+            )
         self.declared += 1
         job = Job(node, self.round, iteration, args=node.args, position=(self.declared, 0))
+        self.compile(job, bound)
+        self.ids.add(job.id)
+        self.jobs[job.key] = job
+        return job
+
+    def compile(self, job: Job, bound: Mapping[str, str] = {}) -> None:
+        """Check a job against those that it needs. Again, when one of them has been replaced."""
+        job.problem = None
         try:
             self._compile(job, bound)
         except ToolError as error:
-            job.problem = _placed(node, str(error))
-        self.ids.add(job.id)
-        self.jobs[job.key] = job
+            job.problem = _placed(job.node, str(error))
         for key in job.inputs.values():
             self._dependents[key][job.key] = job
-        return job
 
     def add_item(self, parent: Job, index: int, item: Row) -> Job:
         node = Node(f"{parent.id}[{index}]", parent.node.tool)

@@ -39,6 +39,7 @@ class Scheduler:
         self._deciding = False
         self._ended: list[Job] = []
         self._changed: set[str] = set()
+        self._withdrawn: set[str] = set()
         self._first_callers: dict[Hashable, Job] = {}
         self._twins: dict[Job, list[Job]] = defaultdict(list)
 
@@ -59,6 +60,12 @@ class Scheduler:
             if source.abridged and passes.needs_lines(job, source, self.dag):
                 self._rerun(source)
         self._admit(job)
+        if job.key in self._withdrawn:
+            self._withdrawn.remove(job.key)
+            for other in sorted(self.dag.descendants(job)[1:], key=lambda each: each.position):
+                if not other.outcome and other.arguments is None:
+                    self.dag.compile(other)
+                    self._consider(other)
         return job
 
     def close_round(self) -> None:
@@ -68,8 +75,20 @@ class Scheduler:
         for job in self.dag.planned(self.dag.round):
             if job.problem and not job.outcome:
                 self.finish(job, Outcome("failed", error=job.problem))
+        if any(job.node.misnamed for job in self.dag.planned(self.dag.round)):
+            self.skip_writes("a part of the plan could not be placed")
         self.dispatcher.plan_is_whole = True
         self.dispatcher.wake()
+
+    def skip_writes(self, why: str) -> None:
+        """Before the round is closed. What is missing may have been a condition, or an undoing."""
+        for job in self.dag.planned(self.dag.round):
+            if job.writes and not job.outcome:
+                items, job.children = job.children or [], None
+                self.dispatcher.stop({job, *items})
+                for item in items:
+                    self.dag.remove(item)
+                self.finish(job, Outcome("skipped", error=f"{why}, so no write runs"))
 
     def withdraw(self, job: Job) -> None:
         """Take back a node that the model has replaced. What rested on it waits again."""
@@ -81,6 +100,7 @@ class Scheduler:
         for followers in self._twins.values():
             followers[:] = [twin for twin in followers if twin not in undone]
         twins = [twin for other in undone for twin in self._twins.pop(other, [])]
+        self._withdrawn.add(job.key)
         job.outcome = Outcome("skipped", error="the model withdrew this node")
         self._journal.emit("tool_result", **job.fields())
         for gone in (job, *children):

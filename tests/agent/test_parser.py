@@ -39,6 +39,11 @@ FORMS = {
         'TOOL: find\nARGS: {"name_pattern": "*.py"}\nNODE: node1\n\n'
         'NODE: node2\nDEPENDS_ON: "#node1"\nARGS: {"path": "#node1"}\nTOOL: wc'
     ),
+    "blank lines everywhere": CLEAN.replace("\n", "\n\n"),
+    "other keys": CLEAN.replace("ARGS", "PARAMS").replace("DEPENDS_ON", "NOTE: hm\nDependencies"),
+    "numbered": CLEAN.replace("NODE: node1", "NODE 1").replace("NODE: node2", "Node 2: measure"),
+    "preface": f"Answer: let me look.\n\n{CLEAN.lower()}",
+    "json after a bracket": f"[Plan]\n{json.dumps(AS_JSON)}",
     "loose json": (
         "NODE: node1\nTOOL: find\nARGS: {\n  name_pattern: '*.py',\n\n}\nDEPENDS_ON: none\n\n"
         'NODE: node2\nTOOL: wc\nARGS: {"path": #node1\nDEPENDS_ON: [node1]  # needs the files'
@@ -122,6 +127,11 @@ def test_backslashes_mean_what_the_model_meant(written, meant):
         ("TOOL: grep\nARGS: " + "[" * 5000, "nested too deeply"),
         ('TOOL: grep\nARGS: {"n": 99999999999999999999999}', "64-bit"),
         ("ARGS: {}", "names no tool"),
+        ("TOOL: find\nPATH: src", "'PATH: src' is no line of a node"),
+        ("TOOL: ls\nARGS: {}\nIf: #node1", "is no line of a node"),
+        ('TOOL: find\n{"path": "src"}', "is no line of a node"),
+        ('TOOL: find(path="src")', "TOOL takes only a name"),
+        ('TOOL: grep\nARGS: {"pattern": "a"}, "path": "src"}', "more follows"),
         ("TOOL: ls\nTOOL: cat", "TOOL is given twice"),
         ("TOOL: ls\nWHEN: #node1.rows > 3", "WHEN takes one reference"),
         ("TOOL: ls\nWHEN: not #node1", "WHEN takes one reference"),

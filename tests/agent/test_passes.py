@@ -168,7 +168,7 @@ def test_the_model_is_told_the_same_with_all_passes_and_with_none(tree, mock):
     told = []
     for passes in (get_args(Pass), []):
         mock.says(str(plan).replace("'", '"'), "#a")
-        graph = create_graph(tree, passes=passes, evidence_tokens=300)
+        graph = create_graph(tree, passes=passes, evidence_tokens=300, cache=False)
         answer = graph.invoke({"messages": [("user", "?")]})["messages"][-1].text
         told.append((mock.told(), answer))
     assert told[0] == told[1]

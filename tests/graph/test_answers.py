@@ -57,6 +57,8 @@ DOUBTS = {
     "a column is unknown": (TODOS + "ANSWER: It is #node1.colour.", {}),
     "a node is unknown": (TODOS + "ANSWER: #node1.rows of #node7.rows", {}),
     "a branch was not taken": (TODOS + node("a", "ls", unless="#node1") + "ANSWER: #a.rows", {}),
+    "a reference is indexed": (TODOS + "ANSWER: #node1.rows, first #node1[0].path", {}),
+    "a reference is in braces": (TODOS + "ANSWER: #node1.rows, in {node1.path}", {}),
     "it is a guess": (TODOS + "ANSWER: There are three.", {}),
 }
 
@@ -110,6 +112,9 @@ def test_the_models_answer_may_embed_a_table_but_not_in_a_fence(ask):
     [
         ("src/main.py:2", [("src/main.py", 2, True)]),
         ("(`./src/main.py:2`)", [("src/main.py", 2, True)]),
+        ("`src/main.py`:2", [("src/main.py", 2, True)]),
+        ("`src/main.py`:L7", [("src/main.py", 7, False)]),
+        ("[src/main.py:7](src/main.py:7)", [("src/main.py", 7, False)]),
         ("main.py:2", [("src/main.py", 2, True)]),
         ("src/server.py:2-3", [("src/server.py", 2, True)]),
         ("my notes.txt:1", [("my notes.txt", 1, True)]),
@@ -139,7 +144,7 @@ REPLY = (
 def test_any_chunking_gives_the_same_answer(ask, cuts):
     edges = [0, *sorted(cuts), len(REPLY)]
     pieces = [REPLY[start:end] for start, end in zip(edges, [*edges[1:], None], strict=True)]
-    assert ask(TODOS, Stream(pieces)).answer == ask(TODOS, REPLY).answer
+    assert ask(TODOS, Stream(pieces), cache=False).answer == ask(TODOS, REPLY, cache=False).answer
 
 
 @pytest.mark.parametrize(
@@ -156,3 +161,50 @@ def test_partial_evidence_is_told_whatever_the_model_wrote(ask, project, plan, c
     assert first == "That is all of them."
     assert last.startswith("Partial evidence:")
     assert reason in last
+
+
+REPORT = "# Report\n\n" + "- fix src/main.py:2 before the release\n" * 80 + "The end."
+WRITE_REPORT = TODOS + node("node2", "llm", prompt="Write a report", input="#node1")
+
+
+@pytest.mark.parametrize("reference", ["#node2", "#node2.text"])
+def test_a_report_that_an_llm_node_wrote_is_shown_whole(ask, reference):
+    record = ask(WRITE_REPORT + f"ANSWER:\n{reference}", REPORT)
+    assert (record.answer, record.citations[0].verified) == (REPORT, True)
+
+
+def test_a_long_row_is_seen_whole_or_said_to_be_cut(ask, mock):
+    assert ask(WRITE_REPORT, REPORT, "Read.").answer == "Read."
+    assert "The end." in mock.told()
+    record = ask(WRITE_REPORT, REPORT, "Read.", evidence_tokens=600, cache=False)
+    assert ("# Report" in mock.told(), "The end." in mock.told()) == (True, False)
+    assert record.answer.endswith("the model saw only a part of node2 (llm).")
+
+
+def test_a_table_says_when_it_cuts_a_cell(ask, project):
+    (project / "wide.txt").write_text("x" * 1500)
+    assert "are cut at" in ask(node("a", "cat", path="wide.txt") + "ANSWER:\n#a").answer
+
+
+@pytest.mark.parametrize(
+    "start", ["`REPLAN: more`", "Replan: more", "### REPLAN:", "**REPLAN:** x"]
+)
+def test_a_dressed_up_replan_is_one(ask, start):
+    record = ask(TODOS, in_chunks(f"{start}\n{node('a', 'ls')}", 1), "Done.")
+    assert (record.answer, len(record.nodes)) == ("Done.", 2)
+
+
+def test_a_joiner_that_writes_an_answer_line_has_it_filled_in(ask):
+    record = ask(TODOS, in_chunks("ANSWER: There are #node1.rows TODOs.\nIn #node1.path."))
+    assert record.answer == "There are 3 TODOs.\nIn #node1.path."
+
+
+def test_a_guess_about_a_data_file_is_shown_with_its_answer(ask, project):
+    (project / "days.csv").write_text("day,n\n01/02/2024,1\n03/04/2024,2\n")
+    record = ask(
+        node("a", "sql", query="SELECT max(day) AS last FROM 'days.csv'") + "ANSWER: #a.last"
+    )
+    assert record.usage.model_calls == 1
+    assert (
+        record.answer.splitlines()[2:] == [f"Note: {note}" for note in record.nodes[0].notes] != []
+    )

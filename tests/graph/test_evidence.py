@@ -44,7 +44,9 @@ def test_a_cut_result_keeps_its_true_total(project, ask, mock):
         == f"137.\n\nPartial evidence: the model saw {shown} of 137 rows of node1 (grep)."
     )
 
-    record = ask(plan + node("node2", "count", input="#node1"), "137.", evidence_tokens=400)
+    record = ask(
+        plan + node("node2", "count", input="#node1"), "137.", evidence_tokens=400, cache=False
+    )
     assert "<data>\ncount\n137\n</data>" in evidence(mock)
     assert record.answer == "137."
 

@@ -52,7 +52,9 @@ def test_usage_is_exact_or_unknown(ask):
     assert (usage.model_calls, usage.input_tokens, usage.output_tokens) == (2, 2200, 35)
     assert usage.cost == pytest.approx(0.00475)
 
-    usage = ask(Stream([PORT], usage=False), Stream(["8080."], usage=False), input_price=2).usage
+    usage = ask(
+        Stream([PORT], usage=False), Stream(["8080."], usage=False), input_price=2, cache=False
+    ).usage
     assert (usage.input_tokens, usage.output_tokens, usage.cost) == (None, None, None)
 
 

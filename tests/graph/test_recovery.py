@@ -7,7 +7,7 @@ import pytest
 from langchain_core.tools import tool
 
 from dagrep import FilesystemAgent
-from support.mock_openai import CUT, STALL, Refusal, Stream, tool_calls
+from support.mock_openai import CUT, STALL, Refusal, Stream, in_chunks, tool_calls
 from support.plans import answer_text, by_id, node, of_type
 
 PORT = node("node1", "grep", pattern="^port")
@@ -199,3 +199,83 @@ def test_a_spent_budget_ends_with_the_results_so_far(ask, mock, mode, budget):
     assert f"DAGREP_{next(iter(budget)).upper()}" in record.answer
     assert ("port = 8080" in record.answer) == (len(mock.requests) == 1)
     assert len(mock.requests) <= 1
+
+
+def test_a_repair_upstream_mends_what_rests_on_it(ask):
+    uses = node("b", "count", input="#a", by="name")
+    named = node("a", "grep", pattern=r"def (?P<name>\w+)")
+    record = ask(node("a", "grep", pattern="def") + uses + "ANSWER: #a.rows", named + uses, "Two.")
+    assert (by_id(record)["b"].total, record.answer) == (2, "Two.")
+
+
+def test_a_repair_that_is_cut_takes_no_valid_node_with_it(ask):
+    bad, good = node("b", "cont", ["node1"]), node("b", "count", ["node1"])
+    assert ask(PORT + bad + "ANSWER: #b.count", Stream([PORT, CUT]), good).answer == "1"
+
+
+@pytest.mark.parametrize("id", ["node1_2", "other"])
+def test_a_duplicate_id_can_be_repaired(ask, mock, id):
+    record = ask(PORT + node("node1", "ls"), node(id, "ls"), "Ok.")
+    assert "- node1_2: " in mock.told(1)
+    assert (record.answer, [(n.id, n.tool) for n in record.nodes]) == (
+        "Ok.",
+        [("node1", "grep"), (id, "ls")],
+    )
+
+
+def test_a_write_that_a_repair_renames_runs_once(ask, note):
+    plan, again = (
+        node("a", "note", text="x") + node("b", "lss"),
+        node("b", "ls") + node("c", "note", text="x"),
+    )
+    ask(plan, again, "Ok.", write_tools=[note], approve_writes=False)
+    assert note.metadata["calls"] == ["x"]
+
+
+WRITE = PORT + node("w", "note", for_each="#node1", text="#item.text")
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [Stream([WRITE, 0.2, "NODE: n\nTOOL: no"], finish="length")],
+        [WRITE + "UNLESS: #node1\n\n", "Fine."],
+    ],
+)
+def test_no_write_runs_from_a_plan_that_is_not_whole(ask, note, replies):
+    record = ask(*replies, "Ok.", write_tools=[note], approve_writes=False)
+    assert (note.metadata["calls"], "no write runs" in by_id(record)["w"].error) == ([], True)
+
+
+def test_a_name_that_is_declared_later_is_a_reference_after_all(ask):
+    early = node("hits", "grep", pattern="#names.n", word=True, mode="files")
+    late = node("names", "grep", pattern="def (?P<n>serve)")
+    assert ask(Stream([early, 0.1, late, "ANSWER: #hits.rows"])).answer == "2"
+
+
+def test_a_draft_before_a_lone_end_of_thought_is_dropped(ask):
+    draft = f"Maybe:\n{node('node1', 'ls')}{node('node2', 'tree')}No.\n</think>\n"
+    record = ask(in_chunks(f"{draft}{PORT}ANSWER: #node1.text"))
+    assert (record.answer, len(record.nodes)) == ("port = 8080", 1)
+
+
+def test_a_native_call_that_nobody_asked_for_is_no_answer(ask):
+    assert ask(PORT, tool_calls(("ls", {})), "8080.").answer == "8080."
+
+
+def test_one_bad_llm_item_fails_alone(ask, mock):
+    mock.respond = lambda r: Refusal(500) if "main" in str(r) and "Do just" in str(r) else "Ok."
+    plan = node("a", "find", name_pattern="*.py") + node(
+        "b", "llm", for_each="#a", prompt="#item.path"
+    )
+    record = ask(plan)
+    assert (record.status, by_id(record)["b"].total, len(mock.requests)) == ("answered", 1, 7)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "cause"),
+    [([{"content": ""}, 0.05] * 200, "silent"), ([{"reasoning": "x" * 900}] * 9, "wrote over")],
+)
+def test_a_stream_that_says_nothing_for_ever_is_ended(ask, pieces, cause):
+    record = ask(Stream([*pieces, "Hi."]), retries=0, stream_timeout=0.3, max_plan_bytes=5000)
+    assert cause in record.answer
