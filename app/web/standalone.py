@@ -30,7 +30,7 @@ async def serve(
     """Until it is cancelled. Questions in progress are then stopped and saved."""
     async with Conversations.open(engine.settings.home) as store:
         runs = Runs(engine, store, permissions)
-        app = _app(engine, settings, store, runs)
+        app = build_app(engine, settings, store, runs)
         config = uvicorn.Config(
             app, log_level="error", lifespan="off", ws="none", timeout_graceful_shutdown=1
         )
@@ -45,7 +45,9 @@ async def serve(
             await serving
 
 
-def _app(engine: Engine, settings: ServerSettings, store: Conversations, runs: Runs) -> FastAPI:
+def build_app(
+    engine: Engine, settings: ServerSettings, store: Conversations, runs: Runs
+) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.include_router(page_routes(engine))
     app.include_router(thread_routes(store, runs, engine.open().roots.folders))

@@ -73,6 +73,13 @@ def test_the_guard_covers_aegras_routes(instances):
     assert [reply.status_code for reply in replies] == [200, 401, 403, 403]
 
 
+def test_the_page_is_open_and_its_files_need_the_key(instances):
+    page, file = f"{instances[0].url}/chat", f"{instances[0].url}/chat/file?path=1.ini"
+    assert [httpx.get(url).status_code for url in (page, file)] == [200, 401]
+    reply = httpx.get(file, headers={"x-api-key": instances[0].key})
+    assert reply.json()["lines"][0] == "port = 8001"
+
+
 async def test_fifty_conversations_at_once_get_their_own_answers(instances, model):
     everyone = threading.Barrier(CONVERSATIONS, timeout=90)  # so they really are at once
 

@@ -1,6 +1,9 @@
 import pytest
 
 from support.browser import chromium, new_page
+from support.chat import FILES, Chat
+from support.mock_openai import MockOpenAI
+from support.servers import page_server
 
 
 # Not for the whole session: while Playwright runs, no async test can start its own event loop.
@@ -14,3 +17,42 @@ def browser():
 def page(browser):
     with new_page(browser) as page:
         yield page
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """The servers' working directory."""
+    site = tmp_path_factory.mktemp("site")
+    for name, text in FILES.items():
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).write_text(text)
+    (site / "shop/link.txt").symlink_to(site / "diary.txt")
+    return site
+
+
+@pytest.fixture(scope="session")
+def site_model():
+    with MockOpenAI() as model:
+        yield model
+
+
+@pytest.fixture
+def model(site_model):
+    """The servers' model, with nothing left over from another test."""
+    site_model.script.clear()
+    site_model.requests.clear()
+    return site_model
+
+
+@pytest.fixture(scope="session")
+def served(site, site_model):
+    """One `dagrep serve` for the tests here."""
+    options = ["shop", "--deny", "payroll.*", "--write-tools", "own.py:note"]
+    with page_server(site, *options, **site_model.env) as server:
+        yield server
+    assert "Traceback" not in server.log.read_text()
+
+
+@pytest.fixture
+def chat(page, served):
+    return Chat(page, served.url)

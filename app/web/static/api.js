@@ -56,8 +56,8 @@ export const about = () => json("GET", "chat/about");
 export const readFile = (path, first, count) =>
   json("GET", `chat/file?${new URLSearchParams({ path, first, count })}`);
 
-export const listThreads = (limit) =>
-  json("POST", "threads/search", { metadata: OURS, limit, sort_by: "updated_at", sort_order: "desc" });
+export const listThreads = (offset, limit) =>
+  json("POST", "threads/search", { metadata: OURS, offset, limit, sort_by: "updated_at", sort_order: "desc" });
 export const createThread = (title) => json("POST", "threads", { metadata: { ...OURS, title } });
 export const renameThread = (id, title) => json("PATCH", thread(id), { metadata: { title } });
 export const deleteThread = (id) => send("DELETE", thread(id));

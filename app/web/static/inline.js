@@ -5,18 +5,13 @@ import { h } from "./dom.js";
 
 // Stands in the text for a finished node, so that emphasis can span one but not look inside it.
 const SLOT = "\uFFFC";
-const ATOM = new RegExp(
-  [
-    /(?<fence>`+)(?!`)(?<code>[^]{0,2000}?[^`])\k<fence>(?!`)/,
-    /\\(?<escaped>[!-/:-@[-`{-~])/,
-    /!?\[(?<label>[^[\]\n]{0,300})\]\((?<target>(?:[^\s()]|\([^\s()]*\)){1,2000})(?: "[^"\n]*")?\)/,
-    LINES,
-    /(?<plain>`+|\uFFFC)/,
-  ]
-    .map((part) => part.source)
-    .join("|"),
-  "g",
-);
+const ATOMS = [
+  /(?<fence>`+)(?!`)(?<code>[^]{0,2000}?[^`])\k<fence>(?!`)/,
+  /\\(?<escaped>[!-/:-@[-`{-~])/,
+  /!?\[(?<label>[^[\]\n]{0,300})\]\((?<target>(?:[^\s()]|\([^\s()]*\)){1,2000})(?: "[^"\n]*")?\)/,
+  LINES,
+  /(?<plain>`+|\uFFFC)/,
+].map((pattern) => pattern.source);
 // Not `__`, which about code far more often belongs to a name such as __init__.
 const EMPHASIS =
   /(?<![*])(\*{1,3})(?![\s*])(.{0,1000}?[^\s*]\*{0,2})\1(?!\*)|(~~)(?!\s)(.{1,1000}?)~~|(?<![\p{L}\p{N}_/.])(_)(?![\s_])([^_\n]{1,1000})(?<!\s)_(?![\p{L}\p{N}_]|\.\w)/gsu;
@@ -26,12 +21,16 @@ const ENDS_WITH_LINES = new RegExp(`${LINES.source}$`);
 /** `known` are the run's citations. With `isPath`, all of the text may be one, whatever its name. */
 export function inline(source, known, isPath = false) {
   const nodes = [];
-  const atoms = new RegExp(ATOM);
+  const atoms = atomPattern(known);
   let text = "";
   let position = 0;
   for (let match; (match = atoms.exec(source)); position = atoms.lastIndex) {
     text += source.slice(position, match.index);
-    const { code, escaped, label, target, first, plain } = match.groups;
+    const { name, code, escaped, label, target, first, plain } = match.groups;
+    if (name) {
+      text += name;
+      continue;
+    }
     const marked = source.startsWith(UNVERIFIED, atoms.lastIndex);
     let node = escaped ?? plain;
     if (target) node = link(label, target, known);
@@ -58,6 +57,14 @@ export function inline(source, known, isPath = false) {
     text += SLOT;
   }
   return emphasized(text + source.slice(position), nodes.values());
+}
+
+/** A cited file's name comes first, in case it reads as Markdown. */
+function atomPattern(known) {
+  const odd = known.map(({ path }) => path).filter((path) => /[`[\\]/.test(path));
+  const names = [...new Set(odd)].map((path) => path.replace(/[^\w\s]/g, "\\$&"));
+  const first = names.length ? [`(?<name>${names.join("|")})(?=:\\d)`] : [];
+  return new RegExp([...first, ...ATOMS].join("|"), "g");
 }
 
 function wholeCitation(text, known, marked, isPath, label = text) {

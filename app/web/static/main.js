@@ -85,7 +85,7 @@ box.onkeydown = (event) => {
 document.onkeydown = (event) => {
   if (event.defaultPrevented || isComposing(event) || document.querySelector(":modal")) return;
   if (event.key === "Escape") {
-    if (!showDrawer(false) && !closeFile() && event.target === box) conversation.stop();
+    if (!showDrawer(false) && !closeFile() && [box, document.body].includes(event.target)) conversation.stop();
   } else if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, textarea")) {
     event.preventDefault();
     box.focus();

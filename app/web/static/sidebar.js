@@ -14,7 +14,7 @@ const report = (error) => notify(error.message);
 export function createSidebar(open) {
   let threads = [];
   let current = null;
-  let limit = PAGE;
+  let pages = 1;
   let latestRequest = 0;
 
   function follow(event, id) {
@@ -27,9 +27,9 @@ export function createSidebar(open) {
   async function refresh() {
     const request = ++latestRequest;
     try {
-      const found = await api.listThreads(limit);
+      const found = await Promise.all(Array.from({ length: pages }, (_, at) => api.listThreads(at * PAGE, PAGE)));
       if (request !== latestRequest) return;
-      threads = found.map(({ thread_id, metadata, updated_at }) => ({ thread_id, metadata, updated_at }));
+      threads = found.flat();
       draw();
     } catch (error) {
       if (!(error instanceof api.ApiError)) throw error;
@@ -47,8 +47,11 @@ export function createSidebar(open) {
       const startsPeriod = !index || period(thread) !== period(threads[index - 1]);
       return startsPeriod ? [h("h2", {}, period(thread)), row(thread)] : [row(thread)];
     });
-    const older = () => refresh((limit += PAGE));
-    if (threads.length >= limit) parts.push(h("button.more", { onclick: older }, "Show older"));
+    const older = () => {
+      pages++;
+      refresh();
+    };
+    if (threads.length >= pages * PAGE) parts.push(h("button.more", { onclick: older }, "Show older"));
     list.replaceChildren(...parts);
     parts.find((part) => focused && part.dataset.id === focused)?.firstChild.focus();
   }

@@ -78,6 +78,8 @@ function lineElements({ first, lines, sections }, from, to) {
   return lines.flatMap((text, index) => {
     const number = first + index;
     const line = h(number >= from && number <= to ? "div.line.cited" : "div.line", {}, h("span", {}, text));
+    // The rest of a long line hangs under its start, so that code keeps its shape.
+    line.style.setProperty("--hang", `${Math.min(text.search(/[^ ]|$/), 20) + 2}ch`);
     line.dataset.number = number;
     return labels.has(number) ? [h("div.section", {}, labels.get(number)), line] : [line];
   });

@@ -1,0 +1,193 @@
+"""`dagrep serve` without a browser: starting it, its guard, the files it shows, bad requests."""
+
+import asyncio
+import json
+import socket
+import subprocess
+
+import httpx
+import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+
+from dagrep.agent.engine import Engine
+from dagrep.agent.errors import SetupError
+from dagrep.conversations import Conversations
+from dagrep.web import standalone
+from dagrep.web.guard import STUDIO_ORIGIN
+from dagrep.web.listening import listen
+from dagrep.web.page import PUBLIC, page_routes
+from dagrep.web.runs import Runs
+from dagrep.web.settings import ServerSettings
+from support.mock_openai import STALL, Stream
+from support.plans import node
+from support.servers import DAGREP, environment, question
+
+
+@pytest.fixture(scope="module")
+def http(served):
+    with httpx.Client(base_url=served.url) as http:
+        yield http
+
+
+@pytest.fixture
+def thread(http):
+    return (
+        "/threads/" + http.post("/threads", json={"metadata": {"title": "t"}}).json()["thread_id"]
+    )
+
+
+def run_to_its_end(http, thread, **body):
+    run = http.post(f"{thread}/runs", json=body).raise_for_status().json()
+    return http.get(f"{thread}/runs/{run['run_id']}/stream").text
+
+
+def test_the_terminal_and_the_page_share_conversations(http, site, model):
+    model.says("From the terminal.", node("node1", "note", name="c", text="x"))
+    env = environment(DAGREP_HOME=site / "home", **model.env)
+    subprocess.run([DAGREP, "Shared?", "shop"], cwd=site, env=env, check=True, capture_output=True)
+    [found] = http.post("/threads/search", json={"limit": 1}).json()
+    thread = f"/threads/{found['thread_id']}"
+    assert found["metadata"]["title"] == "Shared?"
+    run_to_its_end(http, thread, input=question("Note it"))
+    assert "From the terminal." in model.told()
+    [pause] = http.get(f"{thread}/state").json()["interrupts"]
+    assert pause["value"]["action_requests"][0]["name"] == "note"
+
+
+async def test_another_server_sees_only_its_folder_and_resumes_only_its_own_rules(
+    http, thread, site, model
+):
+    model.says(node("node1", "note", name="d", text="x"))
+    await asyncio.to_thread(run_to_its_end, http, thread, input=question("A note, please"))
+    replies = []
+    async with Conversations.open(site / "home") as store:
+        for folder in ("docs", "shop"):
+            engine = Engine(site / folder)
+            app = standalone.build_app(engine, ServerSettings(), store, Runs(engine, store, ""))
+            async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as other:
+                resume = {"command": {"resume": "approve"}}
+                replies.append(await other.post(f"http://localhost{thread}/runs", json=resume))
+    assert [reply.status_code for reply in replies] == [404, 409]
+    assert "--deny 'payroll.*'" in replies[1].text
+
+
+async def test_with_a_key_only_the_page_itself_is_open(project):
+    engine, settings = Engine(project), ServerSettings.load(api_key="key")
+    async with Conversations.open(None) as store:
+        app = standalone.build_app(engine, settings, store, Runs(engine, store, ""))
+        routes = [(m, path) for path, methods in app.openapi()["paths"].items() for m in methods]
+        assert ("get", "/threads/{thread_id}/state") in routes
+        routes += [("get", path) for path in ("/chat/about", "/chat/file", *PUBLIC)]
+        routes += [("post", "/chat"), ("get", "/chat/static/%2e%2e/file")]
+        transport = httpx.ASGITransport(app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
+            opened = {r for r in routes if (await http.request(*r)).status_code != 401}
+    assert opened == {("get", path) for path in ("/", *PUBLIC)}
+
+
+@pytest.mark.parametrize(
+    "headers", [{"origin": "https://a.example"}, {"origin": STUDIO_ORIGIN}, {"host": "a.example"}]
+)
+@pytest.mark.parametrize("path", ["/chat", "/chat/file?path=app.ini"])
+def test_another_site_is_refused(headers, path, http):
+    assert (http.get(path).status_code, http.get(path, headers=headers).status_code) == (200, 403)
+
+
+def test_the_page_has_a_strict_policy_and_is_fetched_once(http):
+    reply = http.get("/chat/?c=1", follow_redirects=True)
+    assert reply.url.raw_path == b"/chat?c=1"
+    policy = reply.headers["content-security-policy"]
+    assert "default-src 'none'" in policy
+    assert not any(loose in policy for loose in ("unsafe", "*", "http", "data:"))
+    assert http.get("/chat", headers={"if-none-match": reply.headers["etag"]}).status_code == 304
+    assert http.get("/chat/static/%2e%2e/page.py").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        *[(path, 403) for path in (".env", "src/../.env", "payroll.txt", "notes.txt")],
+        *[(path, 404) for path in ("../diary.txt", "{site}/diary.txt", "link.txt", "src", "*")],
+        *[(path, 404) for path in ("gone.txt", "a\0b", "n" * 4000)],
+        ("", 422),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_files_that_no_tool_would_read_stay_closed(path, status, http, site):
+    reply = http.get("/chat/file", params={"path": path.format(site=site)})
+    assert reply.status_code == status
+    assert reply.json()["detail"]
+    assert "hidden" not in reply.text
+
+
+def test_a_file_comes_in_bounded_parts_that_say_what_was_left_out(http):
+    def read(path, **more):
+        return http.get("/chat/file", params={"path": path, **more}).json()
+
+    start, end = read("long.log"), read("long.log", first=1199, count=2)
+    assert (len(start["lines"]), start["more"]) == (500, True)
+    assert (end["lines"], end["more"]) == (["entry 1199", "entry 1200"], False)
+    assert "count" in read("long.log", count=501)["detail"]
+    wide, binary = read("wide.txt"), read("logo.png")
+    assert len(wide["lines"][0]) < 5000
+    assert "wide.txt" in wide["notes"][0]
+    assert (binary["lines"], "binary" in binary["notes"][0].lower()) == ([], True)
+
+
+def test_a_server_with_no_named_folder_opens_no_files():
+    app = FastAPI()
+    app.include_router(page_routes(None))
+    reply = TestClient(app).get("/chat/file?path=README.md")
+    assert (reply.status_code, "DAGREP_ROOT" in reply.text) == (404, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ("{", 422, "JSON"),
+        ("[" * 100_000, 400, "parsing"),
+        ("{}", 422, "input or command"),
+        (json.dumps({"input": question(" ")}), 422, "must be a question"),
+        (json.dumps({"input": question("\ud800")}), 422, "content"),
+        (json.dumps({"input": question("x" * 200_001)}), 422, "at most 200000"),
+        (json.dumps({"input": {"messages": [{"role": "system", "content": "x"}]}}), 422, "role"),
+        (json.dumps({"command": {"update": {"turn": {}}}}), 422, "resume"),
+        (json.dumps({"command": {"resume": ["\ud800"]}}), 422, "surrogates"),
+        (json.dumps({"command": {"resume": "approve"}}), 409, "waits for a decision"),
+        (" " * 2_000_001, 413, "at most 2,000,000 bytes"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_request_is_told_why(body, status, cause, http, thread):
+    chunked = iter([body.encode()])
+    headers = {"content-type": "application/json"}
+    reply = http.post(f"{thread}/runs", content=chunked, headers=headers)
+    assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
+    assert http.get(f"{thread}/runs").json() == []
+
+
+def test_one_question_at_a_time_and_deleting_stops_it(http, thread, model):
+    model.says(Stream([{"reasoning_content": "Hm."}, STALL]))
+    run = http.post(f"{thread}/runs", json={"input": question("One")}).json()
+    with http.stream("GET", f"{thread}/runs/{run['run_id']}/stream") as stream:
+        lines = stream.iter_lines()
+        assert any("Hm." in line for line in lines)
+        assert http.post(f"{thread}/runs", json={"input": question("Two")}).status_code == 409
+        assert http.delete(thread).status_code == 204
+        assert not any('"done"' in line for line in lines)
+    assert http.get(f"{thread}/state").status_code == 404
+
+
+def test_it_does_not_start_beyond_loopback_without_a_key(project):
+    command = [DAGREP, "serve", project, "--host", "0.0.0.0", "--port", "0"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=50)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "Set DAGREP_API_KEY" in done.stderr
+
+
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(SetupError, match=f"Port {port} is in use"):
+            listen("127.0.0.1", port, has_key=False)
