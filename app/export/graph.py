@@ -6,7 +6,7 @@ planned it and the step that read its result.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Literal
 
 from dagrep.export.subject import Subject
@@ -29,7 +29,9 @@ class Graph:
         self.planner = {
             t: self._by_key.get(f"call{t.iteration}", self.steps[0]) for t in self.tools
         }
-        self._reader = {tool: self._reader_of(tool) for tool in self.tools}
+        # A reply from the cache has no number, but follows the calls of the nodes before its own.
+        calls = accumulate((tool.iteration for tool in self.tools), max)
+        self._reader = {t: self._reader_of(t, n) for t, n in zip(self.tools, calls, strict=True)}
         self.edges = list(self._edges())
 
     def _edges(self) -> Iterator[Edge]:
@@ -49,14 +51,14 @@ class Graph:
         bridged = {(planner[tool], reader[tool]) for tool in self.tools}
         yield from (Edge(*pair, "step") for pair in pairwise(self.steps) if pair not in bridged)
 
-    def _reader_of(self, tool: Vertex) -> Vertex | None:
+    def _reader_of(self, tool: Vertex, after: int) -> Vertex | None:
         # The iterative loop starts afresh, and a repair sees errors but no results.
         planned_by = self.planner[tool].call
         if self._iterative and planned_by and planned_by.role != "iterative":
             return None
         for step in self.steps:
             reads = step.call and step.call.role in ("joiner", "iterative")
-            if (reads and step.iteration > tool.iteration) or step.kind == "response":
+            if (reads and step.iteration > after) or step.kind == "response":
                 return step
         return None
 

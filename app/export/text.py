@@ -1,6 +1,7 @@
 """A plan by its layers, or a run by its model calls, for a terminal."""
 
 from dagrep.agent.plan.shape import call_text, draw_text
+from dagrep.agent.record import NodeRecord
 from dagrep.cli.display.figures import duration
 from dagrep.export import words
 from dagrep.export.graph import Graph
@@ -10,7 +11,8 @@ from dagrep.export.vertices import Vertex
 
 def to_text(subject: Subject) -> str:
     if not subject.ran:
-        return "\n".join(map(words.line, draw_text(subject.record.nodes).split("\n")))
+        drawing = draw_text([_on_one_line(node) for node in subject.record.nodes])
+        return "\n".join(map(words.line, drawing.split("\n")))
     graph = Graph(subject)
     lines = []
     for step in graph.steps:
@@ -19,6 +21,12 @@ def to_text(subject: Subject) -> str:
         lines += [f"  {'└─' if tool is tools[-1] else '├─'} {_tool(tool)}" for tool in tools]
     lines += ["", *filter(None, [words.route(subject), words.summary(subject)])]
     return "\n".join(map(words.line, lines))
+
+
+def _on_one_line(node: NodeRecord) -> NodeRecord:
+    args = {words.line(name): value for name, value in node.args.items()}
+    error = node.error and words.line(node.error)
+    return node.model_copy(update={"tool": words.line(node.tool), "args": args, "error": error})
 
 
 def _step(step: Vertex, subject: Subject) -> str:

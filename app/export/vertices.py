@@ -113,7 +113,7 @@ def _tool_state(node: NodeRecord) -> str:
 
 def _omitted(record: RunRecord) -> list[Vertex]:
     """A stored record drops its last nodes to stay small. One vertex a call stands in for them."""
-    last = (record.nodes[-1].iteration or 0) if record.nodes else 0
+    last = max((node.iteration or 0 for node in record.nodes), default=0)
     later = [
         (c.iteration, c.tool_count) for c in record.calls if c.iteration and c.iteration > last
     ]

@@ -10,6 +10,8 @@ import { Viewport } from "./viewport.js";
 
 const ZOOM = 1.3;
 const PAN = 60;
+// Edges that climb further than this come in crowds, and are drawn finer.
+const STEEP = 400;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 let canvases = 0;
@@ -33,11 +35,19 @@ export class Canvas {
     this.#onSelect = onSelect;
     const size = { markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse" };
     const head = svg("path", { class: "xg-arrow", d: PATHS.arrow });
-    const marker = svg("marker", { id: this.#arrow, ...size, refX: 3, refY: 3.5, orient: "auto" }, head);
+    const marker = svg(
+      "marker",
+      { id: this.#arrow, ...size, refX: 3, refY: 3.5, orient: "auto" },
+      head,
+    );
     const scene = svg("g", { class: "xg-scene" }, this.#edges, this.#vertices);
     const label = "Execution graph. Arrow keys move between nodes, and Enter opens one.";
     const drawing = svg("svg", { role: "group", "aria-label": label }, marker, scene);
-    const frame = html("div", { class: "xg-frame", onkeydown: (event) => this.#key(event) }, drawing);
+    const frame = html(
+      "div",
+      { class: "xg-frame", onkeydown: (event) => this.#key(event) },
+      drawing,
+    );
     this.#viewport = new Viewport(frame, scene, () => this.#point(null));
     const button = (name, text, onclick) =>
       html("button", { type: "button", "aria-label": name, title: name, onclick }, text);
@@ -60,25 +70,46 @@ export class Canvas {
       this.#viewport.hold({ width, height, start: at.get("input") });
     }
     if (!graph.byKey.has(this.#current)) this.#current = "input";
-    sync(this.#edges, graph.edges, () => svg("path", { class: "xg-edge" }), (path, edge) => {
-      const idle = ["pending", "skipped"].includes(graph.byKey.get(edge.to).state);
-      const near = [edge.from, edge.to].includes(selected);
-      const d = this.#layout.paths.get(edge.key);
-      set(path, { d, "data-kind": edge.kind, "data-idle": idle, "data-near": near });
-    });
-    sync(this.#vertices, graph.vertices, ({ key }) => this.#create(key), (group, vertex) => {
-      const { x, y } = this.#layout.at.get(vertex.key);
-      set(group, {
-        transform: `translate(${x} ${y})`,
-        tabindex: vertex.key === this.#current ? 0 : -1,
-        "aria-pressed": vertex.key === selected,
-        "aria-label": [vertex.title, vertex.node?.id, STATES[vertex.state]].filter(Boolean).join(", "),
-      });
-      refill(group, looks(vertex), () => figure(vertex));
-    });
+    sync(
+      this.#edges,
+      graph.edges,
+      () => svg("path", { class: "xg-edge" }),
+      (path, edge) => {
+        const idle = ["pending", "skipped"].includes(graph.byKey.get(edge.to).state);
+        const near = [edge.from, edge.to].includes(selected);
+        const d = this.#layout.paths.get(edge.key);
+        const [from, to] = [edge.from, edge.to].map((key) => this.#layout.at.get(key));
+        const steep = Math.abs(from.y - to.y) > STEEP;
+        set(path, {
+          d,
+          "data-kind": edge.kind,
+          "data-idle": idle,
+          "data-near": near,
+          "data-steep": steep,
+        });
+      },
+    );
+    sync(
+      this.#vertices,
+      graph.vertices,
+      ({ key }) => this.#create(key),
+      (group, vertex) => {
+        const { x, y } = this.#layout.at.get(vertex.key);
+        set(group, {
+          transform: `translate(${x} ${y})`,
+          tabindex: vertex.key === this.#current ? 0 : -1,
+          "aria-pressed": vertex.key === selected,
+          "aria-label": [vertex.title, vertex.node?.id, STATES[vertex.state]]
+            .filter(Boolean)
+            .join(", "),
+        });
+        refill(group, looks(vertex), () => figure(vertex));
+      },
+    );
     const states = [...new Set(graph.tools.map((tool) => tool.state))].sort();
     const dashed = graph.edges.some((edge) => edge.kind === "result");
-    refill(this.#legend, [states, dashed], () => legend(states, dashed));
+    const called = graph.steps.some((step) => step.call);
+    refill(this.#legend, [called, states, dashed], () => legend(called, states, dashed));
     this.#point(this.#pointed);
   }
 
@@ -133,7 +164,8 @@ export class Canvas {
   #step(across, down) {
     const from = this.#layout.at.get(this.#current);
     const ahead = [...this.#layout.at].filter(
-      ([, { x, y }]) => x === from.x + across * COLUMN && (across || Math.sign(y - from.y) === down),
+      ([, { x, y }]) =>
+        x === from.x + across * COLUMN && (across || Math.sign(y - from.y) === down),
     );
     ahead.sort(([, one], [, other]) => Math.abs(one.y - from.y) - Math.abs(other.y - from.y));
     this.#current = ahead[0]?.[0] ?? this.#current;
@@ -156,9 +188,9 @@ function figure(vertex) {
   ];
 }
 
-function legend(states, dashed) {
+function legend(called, states, dashed) {
   return [
-    html("li", {}, icon({ kind: "call", state: "completed" }), "model call"),
+    called && html("li", {}, icon({ kind: "call", state: "completed" }), "model call"),
     ...states.map((state) => html("li", {}, icon({ kind: "tool", state }), STATES[state])),
     dashed && html("li", {}, html("span", { class: "xg-dashes" }), "results to the model"),
   ];

@@ -17,16 +17,26 @@ export function createCards(redraw) {
     redraw();
   });
   const card = () =>
-    html("details", { class: "xg-card", ontoggle: redraw }, html("summary"), html("div", { class: "xg-body" }));
+    html(
+      "details",
+      { class: "xg-card", ontoggle: redraw },
+      html("summary"),
+      html("div", { class: "xg-body" }),
+    );
 
   function draw(graph, record) {
     const tools = graph.tools.filter((tool) => tool.node);
     const rest = tools.length > AT_FIRST + 1 ? tools.slice(AT_FIRST) : [];
-    sync(list, rest.length && !unfolded ? tools.slice(0, AT_FIRST) : tools, card, (element, tool) => {
-      const [summary, body] = element.children;
-      refill(summary, [looks(tool), tool.node.args, tool.node.duration_ms], () => headline(tool));
-      if (element.open) refill(body, substance(tool, record), () => details(tool, record));
-    });
+    sync(
+      list,
+      rest.length && !unfolded ? tools.slice(0, AT_FIRST) : tools,
+      card,
+      (element, tool) => {
+        const [summary, body] = element.children;
+        refill(summary, [looks(tool), tool.node.args, tool.node.duration_ms], () => headline(tool));
+        if (element.open) refill(body, substance(tool, record), () => details(tool, record));
+      },
+    );
     const failed = rest.filter((tool) => tool.node.status === "failed").length;
     const offer = `Show ${number(rest.length)} more${failed ? ` (${number(failed)} failed)` : ""}`;
     more.hidden = !rest.length;
@@ -43,6 +53,7 @@ function headline(tool) {
   return [
     icon(tool),
     html("b", {}, tool.title),
+    html("span", { class: "xg-id" }, clip(tool.node.id, 20)),
     html("span", { class: "xg-args" }, clip(argumentsText(tool.node.args), 200)),
     html("span", { class: "xg-outcome", "data-state": tool.state }, tool.outcome),
     html("span", { class: "xg-time" }, duration(tool.node.duration_ms)),

@@ -3,7 +3,16 @@
 import { html } from "./dom.js";
 import { icon } from "./marks.js";
 import { STATES } from "./vertices.js";
-import { argumentsText, clip, counted, duration, joined, number, valueText, visible } from "./words.js";
+import {
+  argumentsText,
+  clip,
+  counted,
+  duration,
+  joined,
+  number,
+  valueText,
+  visible,
+} from "./words.js";
 
 const ITEMS_LISTED = 50;
 const ROLES = {
@@ -24,7 +33,13 @@ export function brief({ kind, title, state, node, call, outcome }) {
     ];
     return lines.filter(Boolean);
   }
-  if (call) return [title, joined(STATES[state], duration(call.duration_ms), tokensText(call.tokens))];
+  if (call) {
+    const tokens = tokensText(call.tokens);
+    return [
+      title,
+      joined(STATES[state], duration(call.duration_ms), tokens && `tokens: ${tokens}`),
+    ];
+  }
   return kind === "input" ? [title] : [title, STATES[state]];
 }
 
@@ -33,7 +48,13 @@ export function details(vertex, record) {
   if (vertex.call) return callDetails(vertex);
   if (vertex.kind === "tool") return [note(omission(record))];
   if (vertex.kind === "response") return [html("pre", { tabindex: 0 }, visible(record.answer))];
-  return [facts([["Question", record.question], ["Route", record.route], ["Reason", record.reason]])];
+  return [
+    facts([
+      ["Question", record.question],
+      ["Route", record.route],
+      ["Reason", record.reason],
+    ]),
+  ];
 }
 
 export const omission = (record) =>
@@ -51,7 +72,8 @@ function callDetails({ title, state, call }) {
 
 function toolDetails({ node, state, items }, record) {
   const args = Object.entries(node.args).map(([name, value]) => [name, JSON.stringify(value)]);
-  const earlier = (id) => (Object.hasOwn(node.earlier, id) ? `${id} (round ${node.earlier[id]})` : id);
+  const earlier = (id) =>
+    Object.hasOwn(node.earlier, id) ? `${id} (round ${node.earlier[id]})` : id;
   const rows = [
     ["Node", `${node.id}, round ${node.round}`],
     ["State", joined(STATES[state], state === "partial" && node.cached && "cached")],
@@ -78,14 +100,17 @@ function timing({ started_ms, duration_ms, retries }) {
 }
 
 function tokensText({ input, output }) {
-  return input === null || output === null ? "" : `${number(input)} tokens in, ${number(output)} out`;
+  return input === null || output === null ? "" : `${number(input)} in, ${number(output)} out`;
 }
 
 /** The record does not say which node made which call, so this is what all `llm` nodes spent. */
 function llmTokens({ usage, calls }) {
   const rest = (total, side) =>
     total && calls.reduce((left, call) => left - (call.iteration ? call.tokens[side] : 0), total);
-  const spent = { input: rest(usage.input_tokens, "input"), output: rest(usage.output_tokens, "output") };
+  const spent = {
+    input: rest(usage.input_tokens, "input"),
+    output: rest(usage.output_tokens, "output"),
+  };
   return spent.input > 0 && `${tokensText(spent)}, over all llm nodes`;
 }
 
@@ -95,7 +120,8 @@ function resultTitle({ rows, total }) {
 }
 
 function table({ rows, total }) {
-  if (!rows.length) return note(total ? "The rows did not fit in the stored record." : "Nothing found.");
+  if (!rows.length)
+    return note(total ? "The rows did not fit in the stored record." : "Nothing found.");
   const names = [...new Set(rows.flatMap(Object.keys))];
   const cell = (row, name) => {
     const value = Object.hasOwn(row, name) ? row[name] : null;
@@ -103,7 +129,13 @@ function table({ rows, total }) {
   };
   const heading = (name) => html("th", { "data-type": typeof rows[0][name] }, visible(name));
   const head = html("thead", {}, html("tr", {}, names.map(heading)));
-  const body = rows.map((row) => html("tr", {}, names.map((name) => cell(row, name))));
+  const body = rows.map((row) =>
+    html(
+      "tr",
+      {},
+      names.map((name) => cell(row, name)),
+    ),
+  );
   const scrolling = { class: "xg-rows", tabindex: 0, role: "group", "aria-label": "Rows" };
   return html("div", scrolling, html("table", {}, head, html("tbody", {}, body)));
 }
@@ -120,7 +152,12 @@ function itemList(items) {
   const listed = [...items].sort((one, other) => wrong(other) - wrong(one)).slice(0, ITEMS_LISTED);
   const more = items.length - listed.length;
   const rest = more > 0 && html("li", {}, `and ${number(more)} more`);
-  return html("ul", { class: "xg-items", tabindex: 0, "aria-label": "Items" }, listed.map(line), rest);
+  return html(
+    "ul",
+    { class: "xg-items", tabindex: 0, "aria-label": "Items" },
+    listed.map(line),
+    rest,
+  );
 }
 
 const section = (title, body) => (body ? [html("p", { class: "xg-heading" }, title), body] : []);

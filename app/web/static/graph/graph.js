@@ -9,9 +9,12 @@ export function buildGraph(record) {
   const steps = stepsOf(record);
   const tools = [...toolsOf(record), ...omittedOf(record)];
   const byKey = new Map([...steps, ...tools].map((vertex) => [vertex.key, vertex]));
+  // A reply from the cache has no number, but follows the calls whose nodes stand before its own.
+  let after = 0;
   for (const tool of tools) {
+    after = Math.max(after, tool.iteration);
     tool.planner = byKey.get(`call${tool.iteration}`) ?? steps[0];
-    tool.reader = readerOf(tool, steps, record.route);
+    tool.reader = readerOf(tool, after, steps, record.route);
     tool.needs = tool.needs.filter((key) => byKey.has(key));
   }
   const dependencies = dependencyEdges(tools, byKey);
@@ -42,11 +45,14 @@ const edge = (from, to, kind) => ({ key: JSON.stringify([from, to]), from, to, k
 // A failure reaches the model by itself, since what depends on it never ran.
 const isEvidence = (tool) => tool.reader.call && ["failed", "breaker"].includes(tool.state);
 
-function readerOf(tool, steps, route) {
+function readerOf(tool, after, steps, route) {
   // The iterative loop starts afresh, and a repair sees errors but no results.
-  if (route === "iterative" && tool.planner.call && tool.planner.call.role !== "iterative") return null;
+  if (route === "iterative" && tool.planner.call && tool.planner.call.role !== "iterative")
+    return null;
   const reads = ({ call, kind }) =>
-    call ? call.iteration > tool.iteration && ["joiner", "iterative"].includes(call.role) : kind === "response";
+    call
+      ? call.iteration > after && ["joiner", "iterative"].includes(call.role)
+      : kind === "response";
   return steps.find(reads) ?? null;
 }
 

@@ -12,7 +12,9 @@ export function mark({ kind, state, node, call }) {
     retried: (node ?? call)?.retries > 0 && PATHS.retried,
     asks: node?.tool === "llm" && PATHS.asks,
   };
-  const paths = Object.entries(parts).map(([name, d]) => d && svg("path", { class: `xg-${name}`, d }));
+  const paths = Object.entries(parts).map(
+    ([name, d]) => d && svg("path", { class: `xg-${name}`, d }),
+  );
   return svg("g", { class: "xg-mark", "data-kind": kind, "data-state": state }, paths);
 }
 
@@ -21,5 +23,9 @@ export const icon = (vertex) =>
   svg("svg", { class: "xg-icon", viewBox: "-21 -21 42 42", "aria-hidden": true }, mark(vertex));
 
 /** All that `mark` and the words beside it depend on. */
-export const looks = ({ state, title, caption, node, call }) =>
-  [state, title, caption, (node ?? call)?.retries];
+export const looks = ({ state, title, caption, node, call }) => [
+  state,
+  title,
+  caption,
+  (node ?? call)?.retries,
+];

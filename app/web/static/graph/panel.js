@@ -37,7 +37,8 @@ export function createRunPanel({ standalone = false } = {}) {
     cards.element.hidden = !record.nodes.length;
     cards.draw(graph, record);
     panel.draw(graph, record);
-    if (graph.vertices.some(({ state }) => state === "running")) timer = setTimeout(drawSoon, TICK_MS);
+    if (graph.vertices.some(({ state }) => state === "running"))
+      timer = setTimeout(drawSoon, TICK_MS);
   }
 
   // However many events come, at most one drawing a frame.
@@ -103,7 +104,11 @@ function createGraphPanel(redraw) {
   const views = html("div", { class: "xg-buttons", role: "group", "aria-label": "View" }, tabs);
   const stage = html("div");
   const [heading, body] = [html("span", { class: "xg-name" }), html("div", { class: "xg-body" })];
-  const closer = html("button", { type: "button", "aria-label": "Close details", onclick: close }, "×");
+  const closer = html(
+    "button",
+    { type: "button", "aria-label": "Close details", onclick: close },
+    "×",
+  );
   const inspector = html(
     "section",
     { class: "xg-inspector", "aria-label": "Details", hidden: "" },
@@ -128,7 +133,9 @@ function createGraphPanel(redraw) {
     refill(figures, summary(record), () => summary(record));
     if (!element.open) return;
     refill(route, [record.route, record.reason], () =>
-      record.route ? [html("b", {}, routeName(record.route)), ` ${visible(record.reason ?? "")}`] : [],
+      record.route
+        ? [html("b", {}, routeName(record.route)), ` ${visible(record.reason ?? "")}`]
+        : [],
     );
     for (const tab of tabs) set(tab, { "aria-pressed": tab.textContent === view });
     views.hidden = record.status === "planned";

@@ -48,7 +48,9 @@ export class LiveRun {
 
   get record() {
     const nodes = [...this.#nodes.values()];
-    const asked = nodes.filter((n) => n.tool === "llm" && n.items === null && n.started_ms !== null);
+    const asked = nodes.filter(
+      (n) => n.tool === "llm" && n.items === null && n.started_ms !== null,
+    );
     // What `llm` nodes spend is only known at the end.
     const ended = asked.length ? [] : this.#calls.filter((call) => call.duration_ms !== null);
     return {
@@ -112,8 +114,11 @@ export class LiveRun {
   }
 
   #retry({ target, attempt }) {
-    const node = [...this.#nodes.values()].findLast((n) => n.id === target && n.status === "running");
-    const retried = node ?? this.#calls.find((call) => target === "model" && call.duration_ms === null);
+    const node = [...this.#nodes.values()].findLast(
+      (n) => n.id === target && n.status === "running",
+    );
+    const retried =
+      node ?? this.#calls.find((call) => target === "model" && call.duration_ms === null);
     if (retried) retried.retries = attempt;
   }
 }

@@ -49,7 +49,11 @@ export function createTimeline(onSelect) {
         "aria-label": joined(...label, critical && "on the critical path"),
         "data-critical": critical,
       });
-      refill(name, looks(vertex), () => [icon(vertex), html("b", {}, vertex.title), html("span", {}, idOf(vertex))]);
+      refill(name, looks(vertex), () => [
+        icon(vertex),
+        html("b", {}, vertex.title),
+        html("span", {}, idOf(vertex)),
+      ]);
       refill(time, took, () => took);
       const bar = track.firstChild;
       set(bar, { "data-kind": vertex.kind, "data-state": vertex.state });
@@ -57,10 +61,20 @@ export function createTimeline(onSelect) {
       if (ran) place(bar, ran);
     });
     const calls = graph.steps.filter((step) => step.call);
-    sync(bands, calls, () => html("span"), (band, call) => place(band, span(call, now)));
-    sync(axis, ticks(total), ({ text }) => html("span", {}, text), (tick, { ms }) => {
-      tick.style.left = `${(100 * ms) / total}%`;
-    });
+    sync(
+      bands,
+      calls,
+      () => html("span"),
+      (band, call) => place(band, span(call, now)),
+    );
+    sync(
+      axis,
+      ticks(total),
+      ({ text }) => html("span", {}, text),
+      (tick, { ms }) => {
+        tick.style.left = `${(100 * ms) / total}%`;
+      },
+    );
     const words = path.length ? pathText(path) : unknownText(record);
     refill(verdict, words, () => [html("b", {}, "Critical path"), ` ${words}`]);
   }
@@ -72,7 +86,8 @@ const idOf = ({ node, call }) => (node ? clip(node.id, 40) : `call ${call.iterat
 
 function pathText(path) {
   const names = path.map((vertex) => (vertex.node ? idOf(vertex) : vertex.title));
-  if (names.length > NAMED) names.splice(NAMED / 2, names.length - NAMED + 1, `${names.length - NAMED + 1} more`);
+  if (names.length > NAMED)
+    names.splice(NAMED / 2, names.length - NAMED + 1, `${names.length - NAMED + 1} more`);
   return names.join(" → ");
 }
 
@@ -84,7 +99,8 @@ function unknownText({ status, omitted_nodes }) {
 /** Up to four round numbers. */
 function ticks(total) {
   const power = 10 ** Math.floor(Math.log10(total / 4));
-  const step = [1, 2, 5, 10].map((digit) => digit * power).find((size) => total / size < 4) ?? 10 * power;
+  const step =
+    [1, 2, 5, 10].map((digit) => digit * power).find((size) => total / size < 4) ?? 10 * power;
   return Array.from({ length: Math.floor(total / step) + 1 }, (_, index) => {
     const ms = index * step;
     const text = !ms ? "0" : ms < 1000 ? `${number(ms)} ms` : `${number(ms / 1000)} s`;

@@ -39,7 +39,14 @@ function callVertex(record, calls, index) {
   const done = state === "completed" && call.tool_count ? counted(call.tool_count, "tool") : "";
   const note = remark(state, call.retries) || done;
   const caption = captionOf(`call ${call.iteration}`, note);
-  return { key: `call${call.iteration}`, kind: "call", state, title: role(record, call, index), caption, call };
+  return {
+    key: `call${call.iteration}`,
+    kind: "call",
+    state,
+    title: role(record, call, index),
+    caption,
+    call,
+  };
 }
 
 function role(record, call, index) {
@@ -89,7 +96,8 @@ function toolVertex(record, node, items) {
   };
 }
 
-const earlierRound = (node, id) => (Object.hasOwn(node.earlier, id) ? node.earlier[id] : node.round);
+const earlierRound = (node, id) =>
+  Object.hasOwn(node.earlier, id) ? node.earlier[id] : node.round;
 
 function toolState(record, node) {
   if (node.status === "completed") {
@@ -104,11 +112,14 @@ function toolState(record, node) {
 
 /** A stored record drops its last nodes to stay small. One vertex a call stands in for them. */
 export function omittedOf(record) {
-  const last = record.nodes.at(-1)?.iteration ?? 0;
+  const last = Math.max(0, ...record.nodes.map((node) => node.iteration ?? 0));
   const later = record.calls.filter((call) => call.iteration > last);
   const vertices = [];
   let left = record.omitted_nodes;
-  for (const { iteration, tool_count } of [...later.reverse(), { iteration: last, tool_count: left }]) {
+  for (const { iteration, tool_count } of [
+    ...later.reverse(),
+    { iteration: last, tool_count: left },
+  ]) {
     const count = Math.min(left, tool_count);
     left -= count;
     if (!count) continue;

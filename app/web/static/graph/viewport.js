@@ -1,6 +1,8 @@
 // Pan and zoom by mouse, touch and key. Until someone moves it, the view follows the drawing.
 
-const READABLE = 0.66;
+// A drawing shrinks to fit down to the first scale. One that still would not is shown at the second.
+const SMALLEST = 0.64;
+const READABLE = 0.8;
 const LARGEST = 2.5;
 const HEIGHT = { least: 132, most: 440 };
 const PADDING = 12;
@@ -84,7 +86,8 @@ export class Viewport {
     const room = this.#frame.clientWidth;
     if (!room) return;
     const { width, height, start } = this.#size;
-    const readable = Math.max(this.#whole(), READABLE);
+    const fitting = [this.#whole(), Math.min(room / width, READABLE)];
+    const readable = fitting.find((scale) => scale >= SMALLEST) ?? READABLE;
     const tall = Math.round(clamp(height * readable + 2 * PADDING, HEIGHT.least, HEIGHT.most));
     this.#frame.style.height = `${tall}px`;
     if (this.#mode === "free") return;
@@ -107,6 +110,8 @@ export class Viewport {
 
   #show(view) {
     this.#view = view;
+    const glides = this.#mode !== "free" && this.#scene.hasAttribute("transform");
+    this.#scene.classList.toggle("xg-glides", glides);
     this.#scene.setAttribute("transform", `translate(${view.x} ${view.y}) scale(${view.scale})`);
     // A finger scrolls the page as usual, unless there is more of the drawing above or below.
     const bottom = view.y + this.#size.height * view.scale;

@@ -36,7 +36,12 @@ export function duration(ms) {
 
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
-const ROUTES = { direct: "Direct", plan: "Plan", cached_plan: "Cached plan", iterative: "Iterative" };
+const ROUTES = {
+  direct: "Direct",
+  plan: "Plan",
+  cached_plan: "Cached plan",
+  iterative: "Iterative",
+};
 
 export const routeName = (route) => ROUTES[route] ?? route;
 
