@@ -68,6 +68,6 @@ def _outline(job: Job) -> dict[str, Any]:
     return {
         "call": f"{job.id} {call_text(job.record(), 80)}",
         "needs": list(job.inputs.values()),
-        "entries": [each.result.entry for each in job.children or [job] if each.result.entry],
+        "entries": [key for each in job.children or [job] for key in each.result.entries],
         "paths": list(paths)[:_PATHS_OF_A_NODE],
     }

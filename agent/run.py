@@ -118,7 +118,7 @@ class Run:
         key = key_of("llm", caller.model.identity, prompts.LLM_TOOL, prompt)
         if store and (found := await asyncio.to_thread(store.get, key)):
             store.count("llm", "hits", found.cost_ms)
-            return Result(found.value, cached=True, entry=key)
+            return Result(found.value, cached=True)
         if spent := self.spent():
             raise ToolError(spent)
         messages = [SystemMessage(prompts.LLM_TOOL), HumanMessage(prompt)]
@@ -133,7 +133,7 @@ class Run:
         if store and reply.text.strip():
             store.count("llm", "misses")
             await asyncio.to_thread(store.put, key, Entry("llm", prompt[:80], rows, watch.ms))
-        return Result(rows, entry=key)
+        return Result(rows)
 
 
 async def run_plan(

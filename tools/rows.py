@@ -22,10 +22,10 @@ class Result:
     complete: bool = True
     # True when a limit separated rows that rank the same.
     cut_tie: bool = False
-    # It came from the cache, and no file was read for it.
+    # All its costly work came from the cache.
     cached: bool = False
-    # The key of its entry there.
-    entry: str | None = None
+    # The keys of the entries there that it rests on.
+    entries: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.columns = self.columns or columns_of(self.rows)

@@ -1,6 +1,6 @@
 """From a tool's `path` argument to the files that it stands for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,7 +27,7 @@ class Scope:
 
     def __init__(self, out: Collector, targets: tuple[Target, ...]) -> None:
         self.out = out
-        self._targets = targets
+        self.targets = targets
         self._sandbox = out.call.sandbox
         self.opener = self._sandbox.opener()
         self._walker = Walker(out, self.opener)
@@ -42,7 +42,7 @@ class Scope:
 
     def fork(self, out: Collector) -> "Scope":
         """For another thread to open the files that this scope has listed."""
-        fork = Scope(out, self._targets)
+        fork = Scope(out, self.targets)
         fork._only_file = self._only_file
         return fork
 
@@ -62,17 +62,25 @@ class Scope:
 
     def texts(self) -> Iterator[TextFile]:
         """Each file once, open until the next: targets in their order, and sorted within each."""
-        seen: set[str] = set()
+        return self.each_open(self.in_order()[1])
+
+    def in_order(self) -> tuple[list[Listing], list[str]]:
+        """All the listings, and the paths of their files in the order of `texts`."""
+        listings: list[Listing] = []
+        paths: list[str] = []
         for start in self._starts():
-            listings = self._readable(start, None, None)
-            paths = {listing.prefix + name for listing in listings for name in listing.files}
-            for path in sorted(paths - seen):
-                if self.out.done():
-                    return
-                if text := self.open(path):
-                    with text:
-                        yield text
-            seen |= paths
+            own = list(self._readable(start, None, None))
+            listings += own
+            paths += sorted(listing.prefix + name for listing in own for name in listing.files)
+        return listings, list(dict.fromkeys(paths))
+
+    def each_open(self, paths: Iterable[str]) -> Iterator[TextFile]:
+        for path in paths:
+            if self.out.done():
+                return
+            if text := self.open(path):
+                with text:
+                    yield text
 
     def open(self, path: str, *, quietly: bool = False) -> TextFile | None:
         """The file, for the caller to close; or None, and a note unless withheld `quietly`."""
@@ -116,7 +124,7 @@ class Scope:
             if selection:
                 listing = selection.narrow(listing, ["", place.prefix])
             yield self._noted(listing)
-        if pattern and not matched and len(self._targets) <= NAMES_IN_A_NOTE:
+        if pattern and not matched and len(self.targets) <= NAMES_IN_A_NOTE:
             self.out.note(f"Nothing in {shown(place.path)!r} matches the glob {start.glob!r}.")
 
     def _noted(self, listing: Listing) -> Listing:
@@ -132,7 +140,7 @@ class Scope:
 
     def _starts(self) -> Iterator[_Start]:
         failures: list[ToolError] = []
-        for target in self._targets:
+        for target in self.targets:
             if self.out.done():
                 break
             try:
@@ -140,10 +148,10 @@ class Scope:
             except ToolError as error:
                 failures.append(error)
                 continue
-            if len(self._targets) == 1 and not start.place.is_folder:
+            if len(self.targets) == 1 and not start.place.is_folder:
                 self._only_file = start.place.path
             yield start
-        if failures and len(failures) == len(self._targets) and not self.out.done():
+        if failures and len(failures) == len(self.targets) and not self.out.done():
             raise failures[0]
         self._report(failures)
 
@@ -192,7 +200,7 @@ class Scope:
 
     def _guess(self, written: str) -> Place:
         place = self._sandbox.locate(self._guesser.guess(written), self.opener)
-        if len(self._targets) <= NAMES_IN_A_NOTE:
+        if len(self.targets) <= NAMES_IN_A_NOTE:
             self.out.note(f"{written!r} was taken to mean {shown(place.path)!r}.")
         else:
             self.out.note("Some names were taken to mean the only path that ends with them.")

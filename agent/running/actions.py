@@ -43,9 +43,8 @@ class Context:
     memory: Memory | None = None
 
     def new_call(self) -> Call:
-        names = (field.name for field in fields(Limits))
-        limits = Limits(**{name: getattr(self.settings, name) for name in names})
-        return Call(self.sandbox, limits, self.memory)
+        memory = self.memory and self.memory.for_another_call()
+        return Call(self.sandbox, limits_of(self.settings), memory)
 
 
 class Action(ABC):
@@ -162,6 +161,10 @@ async def in_time(work: Callable[[Call], Sequence[R]], context: Context) -> Sequ
         if call.stopped() and isinstance(result, Result) and not result.complete:
             result.notes.append(f"{timed_out(settings)}; the rows are partial")
     return results
+
+
+def limits_of(settings: Settings) -> Limits:
+    return Limits(**{field.name: getattr(settings, field.name) for field in fields(Limits)})
 
 
 def timed_out(settings: Settings) -> str:

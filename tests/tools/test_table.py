@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 from dagrep.tools.call import Limits
 from dagrep.tools.errors import ToolError
-from dagrep.tools.tables import job
 
 CLEAN = 'id,name,day,amount\n007,Zoë,2024-03-15,1234.5\n012,"Lee, A",2024-01-02,-7.25\n'
 ROWS = [
@@ -287,6 +286,6 @@ def test_limits(folder, data, monkeypatch):
     folder.limits = Limits(max_rows=1)
     result = read(folder, CLEAN)
     assert (result.rows, result.complete) == (ROWS[:1], False)
-    monkeypatch.setattr(job, "MAX_BYTES", 10)
-    with pytest.raises(ToolError, match="over its limit"):
-        read(folder, CLEAN)
+    folder.limits = Limits(max_unpacked_mb=1)
+    with pytest.raises(ToolError, match="over its limit of 1 MB"):
+        read(folder, CLEAN * 20_000)

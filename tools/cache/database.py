@@ -50,7 +50,7 @@ class Database:
     def attempt(self, work: Callable[[sqlite3.Connection], T]) -> T | None:
         """Run `work` as one transaction. None if the cache is out of order."""
         with self._lock:
-            if time.monotonic() < self._resting_until:
+            if self.resting:
                 return None
             try:
                 with self._connect() as connection:
@@ -58,6 +58,11 @@ class Database:
             except (sqlite3.Error, OSError) as error:
                 self._fail(error)
                 return None
+
+    @property
+    def resting(self) -> bool:
+        """After a failure it is left alone for a while, so that no call waits for it twice."""
+        return time.monotonic() < self._resting_until
 
     def take_warning(self) -> str | None:
         warning, self._warning = self._warning, None

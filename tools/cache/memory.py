@@ -1,29 +1,29 @@
-"""The cache as a tool call has it: the store, and this round's snapshot of the tree."""
+"""The cache as one tool call has it: the store, the round's snapshot, and what the call reused."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 from dagrep.tools.cache.snapshot import Snapshot
-from dagrep.tools.cache.store import Entry, Kind, Store
+from dagrep.tools.cache.store import Kind, Store, Use
 
 
 @dataclass(frozen=True)
 class Memory:
     store: Store
     snapshot: Snapshot
+    # By the key of each entry that the call looked for: whether it spared all the work.
+    uses: dict[str, bool] = field(default_factory=dict)
 
-    def recall(self, kind: Kind, key: str, compute: Callable[[], tuple[Entry, bool]]) -> Entry:
-        """The entry under a key that names all its inputs. `compute` says if it may be kept."""
-        watch = Stopwatch()
-        if found := self.store.get(key):
-            self.store.count(kind, "hits", found.cost_ms - watch.ms)
-            return found
-        self.store.count(kind, "misses")
-        entry, whole = compute()
-        if whole:
-            self.store.put(key, replace(entry, cost_ms=watch.ms))
-        return entry
+    def for_another_call(self) -> "Memory":
+        return Memory(self.store, self.snapshot)
+
+    def count(self, key: str, kind: Kind, use: Use, saved_ms: float = 0.0) -> None:
+        self.uses[key] = self.uses.get(key, True) and use == "hits"
+        self.store.count(kind, use, saved_ms)
+
+    @property
+    def spared_all(self) -> bool:
+        return bool(self.uses) and all(self.uses.values())
 
 
 class Stopwatch:

@@ -7,6 +7,7 @@ import threading
 import time
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -20,7 +21,7 @@ _RESULTS = 1
 _LARGEST_ENTRY = 128 << 20
 _ROW_BYTES = 200
 
-Kind = Literal["text", "outline", "search", "sql", "llm", "plan", "answer"]
+Kind = Literal["text", "outline", "search", "data", "llm", "plan", "answer"]
 Use = Literal["hits", "partial_hits", "misses"]
 _COUNTS = ("hits", "partial_hits", "misses", "saved_ms")
 
@@ -51,7 +52,7 @@ class Store:
         self._counts: Counter[tuple[Kind, str]] = Counter()
 
     def get(self, key: str) -> Entry | None:
-        found = self._select("key = ?", key).get(key)
+        found = self._select(key)
         if found:
             with self._lock:
                 self._used[key] = time.time()
@@ -61,8 +62,12 @@ class Store:
         query = "SELECT 1 FROM entries WHERE key = ?"
         return bool(self.database.attempt(lambda db: db.execute(query, [key]).fetchall()))
 
-    def all_of(self, kind: Kind, label: str | None = None) -> dict[str, Entry]:
-        return self._select("kind = ? AND label = coalesce(?, label)", kind, label and _text(label))
+    def all_of(self, kind: Kind) -> Iterator[tuple[str, Entry]]:
+        """One at a time, and without counting as a use."""
+        query = "SELECT key FROM entries WHERE kind = ? ORDER BY id"
+        for [key] in self.database.attempt(lambda db: db.execute(query, [kind]).fetchall()) or ():
+            if found := self._select(key):
+                yield key, found
 
     def put(self, key: str, entry: Entry) -> None:
         value = _dumps(entry.value)
@@ -122,23 +127,22 @@ class Store:
 
         self.database.attempt(erase)
 
-    def _select(self, condition: str, *values: str | None) -> dict[str, Entry]:
+    def _select(self, key: str) -> Entry | None:
         query = (
-            "SELECT key, kind, label, cost_ms, checksum, value, data "
-            f"FROM entries JOIN contents USING (id) WHERE {condition} ORDER BY id"
+            "SELECT kind, label, cost_ms, checksum, value, data "
+            "FROM entries JOIN contents USING (id) WHERE key = ?"
         )
 
-        def read(db: sqlite3.Connection) -> list[Any]:
-            rows = db.execute(query, values).fetchall()
-            # SQLite notices damage to its own structure, but not to a value.
-            if any(checksum != _checksum(value, data) for *_, checksum, value, data in rows):
-                raise sqlite3.DatabaseError("an entry has a wrong checksum")
-            return rows
+        def read(db: sqlite3.Connection) -> Entry | None:
+            for kind, label, cost_ms, checksum, value, data in db.execute(query, [key]).fetchall():
+                # SQLite notices damage to its own structure, but not to a value.
+                is_bytes = isinstance(value, bytes) and isinstance(data, bytes)
+                if not is_bytes or checksum != _checksum(value, data):
+                    raise sqlite3.DatabaseError("an entry has a wrong checksum")
+                return Entry(kind, label, _loads(value), cost_ms, data)
+            return None
 
-        return {
-            key: Entry(kind, label, _loads(value), cost_ms, data)
-            for key, kind, label, cost_ms, _, value, data in self.database.attempt(read) or ()
-        }
+        return self.database.attempt(read)
 
     def _write_notes(self, db: sqlite3.Connection) -> None:
         with self._lock:
@@ -162,9 +166,8 @@ def _size(db: sqlite3.Connection) -> int:
     return int((pages - free) * page_size)
 
 
-def _checksum(value: object, data: object) -> int | None:
-    whole = isinstance(value, bytes) and isinstance(data, bytes)
-    return zlib.crc32(data, zlib.crc32(value)) if whole else None  # type: ignore[arg-type]
+def _checksum(value: bytes, data: bytes) -> int:
+    return zlib.crc32(data, zlib.crc32(value))
 
 
 def _text(label: str) -> str:

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from dagrep.tools.cache.parses import About, parsed
 from dagrep.tools.call import Call
-from dagrep.tools.isolation import isolated
 from dagrep.tools.outlines.headings import Heading
 from dagrep.tools.outlines.indentation import Nesting
 from dagrep.tools.outlines.languages import Language
@@ -36,23 +36,25 @@ def may_define(text: str, language: Language, name: str) -> bool:
     return False
 
 
-def code_outline(call: Call, text: str, language: Language) -> Outline:
+def code_outline(call: Call, path: str, text: str, language: Language) -> Outline:
     """Raises ParserError."""
-    (reply,) = isolated(call, parse, text.encode(), grammar=language.grammar)
+    (reply,) = parsed(
+        call, About("outline", [path]), parse, text.encode(), grammar=language.grammar
+    )
     rows, damaged = json.loads(reply)
-    parsed = [Definition(*row) for row in rows]
+    found = [Definition(*row) for row in rows]
     if not damaged and not language.has_macros:  # a macro can mislead it without any error
-        return Outline(parsed)
+        return Outline(found)
     # One unclosed bracket or unknown macro can hide every later definition from the parser.
     by_name = defaultdict(list)
-    for known in parsed:
+    for known in found:
         by_name[known.name].append(known)
     missed = [
         guess
         for guess in Nesting(text, language).definitions(call.stopped)
         if not any(_overlap(guess, known) for known in by_name[guess.name])
     ]
-    return Outline(sorted(parsed + missed, key=lambda found: found.line), frozenset(missed))
+    return Outline(sorted(found + missed, key=lambda each: each.line), frozenset(missed))
 
 
 def _overlap(one: Definition, other: Definition) -> bool:

@@ -137,7 +137,7 @@ class _Outliner:
             plain = dotted(self._name or "").rpartition(".")[2]
             if plain and not may_define(text, language, plain):
                 return Outline([])
-            return code_outline(self._out.call, text, language)
+            return code_outline(self._out.call, file.path, text, language)
         if is_prose(file.path):
             return prose_outline(headings(text, file.path), last_line)
         self._unsupported.append(shown(file.path))

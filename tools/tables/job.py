@@ -1,7 +1,8 @@
 """This process's side of a query: it reads files through the sandbox and hands them over."""
 
 import os
-from collections.abc import Generator, Iterator
+import re
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from typing import Any
@@ -9,10 +10,11 @@ from unicodedata import normalize
 
 import orjson
 
+from dagrep.tools.cache.parses import About, parsed
 from dagrep.tools.call import Call
 from dagrep.tools.collector import Collector, Remark
 from dagrep.tools.errors import ToolError
-from dagrep.tools.isolation import ParserError, isolated
+from dagrep.tools.isolation import ParserError
 from dagrep.tools.paths import Target
 from dagrep.tools.rows import Result
 from dagrep.tools.scope import Scope
@@ -20,10 +22,11 @@ from dagrep.tools.spelling import shown
 from dagrep.tools.tables import child, reader
 from dagrep.tools.tables.delimited import HEAD_BYTES
 from dagrep.tools.tables.query import Prepared
-from dagrep.tools.tables.reader import MAX_BYTES, Format, Source
+from dagrep.tools.tables.reader import Format, Source
 from dagrep.tools.text import TextFile, size_text
 
 MAX_FILES = 1_000
+_UNSOUND = re.compile(rb'\{"error"|\{"columns".*"complete":false', re.DOTALL)
 _RAW_CHUNK = 1 << 20
 _NO_RECORDS = "no table, JSON or key: value blocks"
 
@@ -71,12 +74,20 @@ class Job:
         self._data += content
         self._tables.append({"id": number, "label": label, "size": len(content)})
 
-    def run(self, prepared: Prepared, parameters: dict[str, Any]) -> Result:
+    def run(self, prepared: Prepared, parameters: dict[str, Any], *, keep: bool = True) -> Result:
         out = self.out
+        paths = [source["path"] for table in self._files for source in table["sources"]]
         options = {"files": self._files, "tables": self._tables, "parameters": parameters}
         limit = out.call.limits.max_rows + 1
         answers = ask(
-            out.call, "run", self._data, prepared=asdict(prepared), limit=limit, **options
+            out.call,
+            "run",
+            self._data,
+            paths,
+            keep,
+            prepared=asdict(prepared),
+            limit=limit,
+            **options,
         )
         with closing(answers):
             for answer in answers:
@@ -93,27 +104,37 @@ class Job:
 
     def _take(self, file: TextFile, format: Format) -> int:
         start = len(self._data)
+        limit = self.out.call.limits.max_unpacked_mb
         refusal = ToolError(
             f"{shown(file.path)!r} ({size_text(file.size)}) brings this call over its limit of "
-            f"{MAX_BYTES >> 20} MB of data; use grep, or fewer files"
+            f"{limit} MB of data (DAGREP_MAX_UNPACKED_MB); use grep, or fewer files"
         )
-        if start + file.size > MAX_BYTES:
+        if start + file.size > limit << 20:
             raise refusal
         for chunk in content(file, format):
             self._data += chunk
-            if len(self._data) > MAX_BYTES:
+            if len(self._data) > limit << 20:
                 raise refusal
         return len(self._data) - start
 
 
 def ask(
-    call: Call, function: str, data: bytes | bytearray, **options: Any
+    call: Call,
+    function: str,
+    data: bytes | bytearray,
+    paths: Sequence[str] = (),
+    keep: bool = True,
+    **options: Any,
 ) -> Generator[dict[str, Any], None, None]:
-    """The answers of a function in `engine`. They end early if the call is stopped."""
+    """The answers of a function in `engine`. They end early if the call is stopped.
+
+    `paths` are the files in `data`. Without `keep`, the cache never has the answers.
+    """
     if call.stopped():
         return
     try:
-        pieces = isolated(call, child.answer, data, function=function, **options)  # type: ignore[arg-type]
+        about = About("data", paths, lambda piece: keep and not _UNSOUND.match(piece))
+        pieces = parsed(call, about, child.answer, data, function=function, **options)  # type: ignore[arg-type]
         with closing(pieces):
             for answer in map(orjson.loads, pieces):
                 if "error" in answer:

@@ -70,7 +70,7 @@ def preview(call: Call, path: str) -> Preview | None:
     data, is_start = part
     source = Source(path, format, len(data), is_start=is_start)
     try:
-        answers = list(ask(call, "preview", data, source=asdict(source)))
+        answers = list(ask(call, "preview", data, [path], source=asdict(source)))
     except ToolError:  # `table` will say why
         return None
     found = Preview(**answers[0]) if answers and answers[0]["columns"] else None

@@ -75,7 +75,7 @@ def sql(arguments: SqlArguments, call: Call) -> Result:
         _add_files(job, _parts(path, data), options)
     for number in prepared.tables:
         job.add_rows(number, data[number].label.partition(".")[0], data[number].result)
-    return job.run(prepared, parameters)
+    return job.run(prepared, parameters, keep=not is_volatile(arguments.query))
 
 
 def _marked(query: Spliced) -> tuple[str, list[Data]]:
@@ -173,4 +173,5 @@ SQL = Tool(
     SqlArguments,
     sql,
     lambda *_: None,
+    repeatable=lambda arguments: not is_volatile(arguments.query),
 )

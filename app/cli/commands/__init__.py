@@ -13,6 +13,7 @@ COMMANDS = {
     "serve": "Open a chat page that shows each plan as it runs.",
     "show": "Draw a plan, or the last run.",
     "cache": "See, fill or empty the cache.",
+    "eval": "Compare modes and models on a file of questions.",
 }
 
 

@@ -1,0 +1,50 @@
+"""`dagrep cache warm`, with its progress bar."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from typing import TypeVar
+
+from rich.progress import MofNCompleteColumn, Progress
+
+from dagrep.agent.engine import Engine
+from dagrep.agent.running.actions import limits_of, stoppable
+from dagrep.cli.display.terminal import console_for
+from dagrep.cli.exits import Exit
+from dagrep.cli.streams import complain, err, out
+from dagrep.tools.cache import warming
+from dagrep.tools.call import Call
+from dagrep.tools.collector import counted
+from dagrep.tools.reading import WC
+
+T = TypeVar("T")
+
+_COUNTING_SECONDS = 3_600
+
+
+async def fill(engine: Engine) -> Exit:
+    memory, limits = engine.new_memory(), limits_of(engine.settings)
+    cores = asyncio.Semaphore(os.cpu_count() or 1)
+
+    async def do(work: Callable[[Call], T], seconds: float = _COUNTING_SECONDS) -> T:
+        async with cores:
+            return await stoppable(work, Call(engine.open(), limits, memory), seconds)
+
+    async def prepare(path: str) -> None:
+        await do(lambda call: warming.prepare(call, path), limits.tool_timeout)
+        progress.advance(bar)
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    console = console_for(err)
+    with Progress(*columns, console=console, transient=True, disable=not err.isatty()) as progress:
+        documents = await do(warming.documents)
+        bar = progress.add_task("Reading documents", total=len(documents))
+        await asyncio.gather(*map(prepare, documents))
+        progress.add_task("Counting lines", total=None)
+        counts = await do(lambda call: WC.run(WC.arguments.parse({"path": "."}), call))
+    await asyncio.to_thread(engine.store.flush)
+    for note in [] if counts.complete else counts.notes:
+        complain(note)
+    files = counted(len(counts.rows), "file")
+    out.print(f"Went through {files}, {counted(len(documents), 'document')} among them.")
+    return Exit.ANSWERED if counts.complete else Exit.LIMIT
