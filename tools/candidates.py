@@ -27,7 +27,7 @@ _COMMAND_LINE_BYTES = 24_000 if os.name == "nt" else 100_000
 _FIRST_SHARE_FILES = 2_000
 _PLAIN_PATH = re.compile(r"[\w./+=@-]+", re.ASCII)
 _NOT_PLAIN = re.compile(r"[^\w./-]")
-_DISGUISED = re.compile(f"(?:{'|'.join(map(re.escape, DISGUISED_SUFFIXES))})/", re.IGNORECASE)
+_DISGUISED = re.compile("|".join(f"{re.escape(suffix)}/" for suffix in DISGUISED_SUFFIXES))
 
 # The only files that can match, as names by the prefix of their folder.
 Shortlist = Mapping[str, set[str]]
@@ -160,8 +160,10 @@ class Candidates:
 
     def _enlist(self, prefix: str, names: list[str]) -> None:
         self._listed[prefix] += names
-        if _DISGUISED.search(joined(names)):
-            self._disguised += [prefix + name for name in names if _DISGUISED.search(f"{name}/")]
+        if _DISGUISED.search(joined(names).lower()):
+            self._disguised += [
+                prefix + name for name in names if name.lower().endswith(DISGUISED_SUFFIXES)
+            ]
 
     def _start(self, share: _Share) -> Screening:
         arguments = [*share.globs, "--", *share.paths]

@@ -10,8 +10,13 @@ from collections.abc import Sequence
 from dagrep.tools.call import Call
 from dagrep.tools.ripgrep import Query, Ripgrep, _installed, program
 
-# Counts, unlike names alone, end in a line end, and so arrive as they are found.
-_FLAGS = ("--count", "--max-count=1", "--line-buffered", "--max-depth=1")
+_FLAGS = (
+    "--count",  # counts, unlike names alone, end in a line end, and so arrive as they are found
+    "--max-count=1",
+    "--line-buffered",
+    "--max-depth=1",
+    "--encoding=none",  # saves a read of each file; a widened query allows for a byte order mark
+)
 _NEXT_MESSAGE = re.compile(rb"^(?=rg: )", re.MULTILINE)
 _SKIPPED = re.compile(
     rb"rg: DEBUG\|grep_printer\S+ ignoring (.*): found binary data at offset \d+\s*", re.DOTALL

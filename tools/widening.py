@@ -13,6 +13,7 @@ from dagrep.tools.ripgrep import Query
 _HIGH_BYTE = r"(?-u:[\x80-\xff])"
 # A letter and its accent; or a CJK character, whose later bytes may look like ASCII.
 _FOREIGN = r"(?-u:[<->A-Za-z]?(?:[\x80-\xff][0-~]?)+)"
+_BYTE_ORDER_MARK = r"(?-u:\xef\xbb\xbf)"
 _ISO_2022_JP = r"\x1b\$B"
 # Beyond this length a widened pattern is slower than taking every file that is not ASCII.
 _MAX_CHARS = 2_000
@@ -21,6 +22,7 @@ _ESCAPE = r"\\(?:[pPxuU]\{[^}]*\}|[pP].|x\w\w|u\w{4}|U\w{8}|.)"
 _MEMBER = rf"(?:{_ESCAPE}|[^\[\]\\])"
 _TOKEN = re.compile(
     r"(?P<edge>\\b(?:\{[a-z-]+\})?|\\[B<>])"
+    r"|(?P<start>\^|\\A)"
     r"|(?P<syntax>\(\?P?<[^>]*>)"
     rf"|{_ESCAPE}|\[\^?\]?(?:{_MEMBER}|\[\^?\]?{_MEMBER}*+\])*+\]|.",
     re.DOTALL,
@@ -56,6 +58,8 @@ def _widen(regex: str) -> str:
         return f"(?:{regex})|{_HIGH_BYTE}"
 
     def wide(token: re.Match[str]) -> str:
+        if token["start"]:
+            return f"(?:{token[0]}{_BYTE_ORDER_MARK}?)"
         if token["edge"]:
             # Beside a loose part, the one character that is there cannot serve them both.
             return "(?:)" if loose else f"(?:(?-u:{token[0]})|{_FOREIGN})"

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from dagrep.tools.call import Limits
 from dagrep.tools.formats import conversion
 from support.documents import docx, notebook, pdf, pptx, xlsx
 
@@ -100,7 +101,7 @@ def test_text_under_a_documents_name_is_text(folder, either_search):
 
 @pytest.mark.parametrize("name", ["a.docx", "a.xlsx", "a.pdf"])
 def test_a_document_has_a_size_limit(folder, name):
-    object.__setattr__(folder.limits, "max_unpacked_mb", 1)
+    folder.limits = Limits(max_unpacked_mb=1)
     much = "x" * 1_100_000
     data = {
         "a.docx": docx([much]),
@@ -147,7 +148,7 @@ def test_no_copy_stays_open(samples):
         return {link for link in links if "(deleted)" in link or str(samples.root) in link}
 
     before = open_files()
-    object.__setattr__(samples.limits, "max_rows", 1)
+    samples.limits = Limits(max_rows=1)
     for mode in ("lines", "files"):
         assert not samples.run("grep", pattern="Intro", mode=mode).complete
     assert open_files() <= before

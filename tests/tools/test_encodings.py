@@ -11,6 +11,7 @@ from functools import partial
 import pytest
 
 from dagrep.tools import candidates, screening
+from dagrep.tools.call import Limits
 from dagrep.tools.errors import WithheldError
 from dagrep.tools.formats.recoding import CHUNK_BYTES
 
@@ -38,6 +39,7 @@ CJK = {
     "big5": "錯誤：無法連接到資料庫伺服器",
     "cp932": "エラー：請求書を表示できません",
     "euc_jp": "エラー：請求書を表示できません",
+    "shift_jis": "9月 グルジア語 ブルトン語",
     "iso2022_jp": "エラー：請求書を表示できません",
     "cp949": "오류: 서버에 연결할 수 없습니다",
     "cp1251": "Ошибка подключения к серверу",
@@ -60,7 +62,8 @@ def grep(request, folder, monkeypatch):
 def assert_like_the_clean_twin(result):
     rows = {name: [] for name in ("clean", *SAVED)}
     for row in result.rows:
-        rows[row["path"]].append(row | {"path": None, "bytes": None})
+        # A score depends a little on the text's length, to which CRLF adds.
+        rows[row["path"]].append(row | dict.fromkeys(["path", "bytes", "score"]))
     assert rows["clean"]
     assert rows == dict.fromkeys(rows, rows["clean"])
     assert result.complete
@@ -70,6 +73,7 @@ def assert_like_the_clean_twin(result):
     "written",
     [
         {"pattern": "^total=42$"},
+        {"pattern": "^first", "mode": "files"},
         {"pattern": "café", "context": 1},
         {"pattern": nfd("GRÖßE"), "ignore_case": True, "word": True, "mode": "files"},
         {"pattern": r"^caf. id=(?P<id>\d)$"},
@@ -93,9 +97,8 @@ def test_grep_gives_the_rows_of_the_clean_twin(folder, grep, written):
     ],
 )
 def test_the_other_tools_do_too(folder, tool, written):
-    assert_like_the_clean_twin(
-        folder.write({"clean": TEXT, **SAVED}).run(tool, path=".", **written)
-    )
+    folder.write({"clean": TEXT, **SAVED})
+    assert_like_the_clean_twin(folder.run(tool, path=".", **written))
 
 
 def test_a_letter_does_not_match_without_its_accent(folder, grep):
@@ -184,7 +187,7 @@ def test_a_cut_archive_gives_what_it_has(folder, grep):
 
 @pytest.mark.parametrize("pack", [gzip.compress, partial(lzma.compress, preset=0)])
 def test_the_unpacked_size_has_a_limit(folder, pack):
-    object.__setattr__(folder.limits, "max_unpacked_mb", 2)
+    folder.limits = Limits(max_unpacked_mb=2)
     folder.write({"big": pack(b"needle\n" * 500_000), "small": pack(b"needle\n" * 250_000)})
     result = folder.run("grep", pattern="needle", mode="count")
     assert (result.rows, result.complete) == ([{"path": "small", "count": 250_000}], False)

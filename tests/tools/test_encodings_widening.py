@@ -13,7 +13,7 @@ ATOMS = [
     *(r"\w", r"\W", r"\s", r"\S+", r"\b", r"\B", r"\pL", r"\xe9", r"\x{8868}", r"\.", ".*", ".{2}"),
     *("[^a]", "[a-é]", "[]é]", r"[\w&&[^a]]", "[[:^alpha:]]", "[a[b[é]]]"),
 ]
-LINES = ["é", "aé", "éa", "a é e", "“a”=é", "été", "a\xa0e", "e=表a", "表示 a", "ae"]
+LINES = ["é", "aé", "éa", "a é e", "“a”=é", "été", "a\xa0e", "e=表a", "表示 a", "ae", "表示"]
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +21,8 @@ def saved(new_folder):
     files = {}
     for number, line in enumerate(LINES):
         files[f"{number}.nfd"] = unicodedata.normalize("NFD", line)
+        files[f"{number}.bom"] = line.encode("utf-8-sig")
+        files[f"{number}.wide"] = line.encode("utf-16")
         encoding = "cp932" if "表" in line else "cp1252"
         files[f"{number}.old"] = f"coding:{encoding}\n{line}".encode(encoding)
     return new_folder().write(files)
@@ -39,4 +41,4 @@ def test_screening_finds_what_a_direct_search_does(saved, atoms, word):
 def test_a_long_list_of_accented_names(saved, monkeypatch):
     monkeypatch.setattr(candidates, "FEW_FILES", 0)
     names = [f"é{n}" for n in range(1_000)]
-    assert saved.paths("grep", pattern=[*names, "été"]) == ["5.nfd", "5.old"]
+    assert saved.paths("grep", pattern=[*names, "été"]) == ["5.bom", "5.nfd", "5.old", "5.wide"]

@@ -25,6 +25,7 @@ LEGACY_NAMES = {
 }
 _USUAL = "cp1252"
 _LATIN = (_USUAL, "cp1250")
+_JAPANESE = ("cp932", "euc_jis_2004")
 # On a few words the Latin encodings score alike, so the other must beat the usual one by this.
 _CLEAR_LEAD = 0.03
 
@@ -33,6 +34,7 @@ _WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f\ufffd]")
 _DECLARATION = re.compile(rb"""(?:coding[:=]|charset=)\s*["']?([\w-]+)""")
 _FIRST_CYRILLIC = 0xC0
+_KANA = re.compile("[\u3041-\u30ff]")
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 _SHIFT_JIS_LEAD = re.compile(rb"[\x81-\x83\x88\x89\x8b\x8d\x8f\x90\x98]")
 # Characters that legacy text seldom spells by accident when it is read as UTF-8.
@@ -114,7 +116,16 @@ def _guess(sample: bytes) -> str:
     scores = {codecs.lookup(g["encoding"]).name: g["confidence"] for g in guesses if g["encoding"]}
     best = max(scores, key=scores.__getitem__, default=_USUAL)
     is_close = best in _LATIN and scores.get(best, 0) < scores.get(_USUAL, 0) + _CLEAR_LEAD
-    return _USUAL if is_close else best
+    if best != _USUAL and not is_close:
+        return best
+    # chardet gives up on some short Japanese texts, though nothing else has so many kana.
+    return next((name for name in _JAPANESE if _is_mostly_kana(sample, name)), _USUAL)
+
+
+def _is_mostly_kana(sample: bytes, encoding: str) -> bool:
+    text = start_of(sample, encoding)
+    kana = len(_KANA.findall(text))
+    return "\ufffd" not in text and kana > 2 and kana * 3 > sum(not c.isascii() for c in text)
 
 
 def _plausible(sample: bytes) -> list[str]:
