@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from dagrep.agent.model.caller import OUTPUT_LIMIT, Reader, Reply
+from dagrep.agent.plan import compact
 from dagrep.agent.plan.nodes import Node
 from dagrep.agent.plan.parser import PlanParser
 from dagrep.agent.retry import Failure
@@ -23,7 +24,7 @@ class PlanReader(Reader):
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
-        self._parser = PlanParser()
+        self._parser = PlanParser(turn.engine.actions)
         self._iteration: int | None = None
         self._tail = ""
         # What an earlier reply declared, if this one is a repair.
@@ -36,8 +37,8 @@ class PlanReader(Reader):
 
     def begin(self, iteration: int | None) -> None:
         self._void |= self._declared - {job.key for job in self._before}
-        self._parser, self._iteration, self._declared = PlanParser(), iteration, set()
-        self._tail = ""
+        self._parser = PlanParser(self._turn.engine.actions)
+        self._iteration, self._declared, self._tail = iteration, set(), ""
 
     def feed(self, text: str) -> None:
         # Some servers open the think block themselves, so only its end shows that it was a draft.
@@ -120,7 +121,8 @@ class AnswerReader(Reader):
     @property
     def reason(self) -> str:
         first_line = "".join(self._after_replan or ()).strip().partition("\n")[0]
-        return "" if first_line.startswith("NODE:") else first_line[:300]
+        is_node = first_line.startswith("NODE:") or compact.is_numbered(first_line)
+        return "" if is_node else first_line[:300]
 
     def begin(self, iteration: int | None) -> None:
         self._iteration, self._after_replan = iteration, None

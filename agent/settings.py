@@ -29,6 +29,7 @@ def _items(value: Any) -> Any:
 
 
 Globs = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_items)]
+PlanFormat = Literal["node", "compact"]
 Pass = Literal["merge", "prune", "fuse", "push_down", "prioritize"]
 
 
@@ -45,6 +46,8 @@ class Settings(BaseSettings):
     """Where conversations, the cache and converted models are kept."""
     mode: Literal["plan", "iterative"] = "plan"
     """Compile a plan, or run an ordinary tool-calling loop."""
+    plan_format: PlanFormat = "node"
+    """How a hosted model is asked to write plans: `node`, or `compact` with one line a node."""
 
     deny: Globs = ()
     """Globs to withhold from every tool, on top of the usual secrets."""

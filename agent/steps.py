@@ -97,7 +97,8 @@ async def _repair(turn: Turn, role: CallRole) -> Plan:
     dag = turn.dag
     problems = [(job.id, problem) for job, problem in dag.problems().items()]
     if (problems or not dag.planned(dag.round)) and not turn.spent():
-        instruction = prompts.repair(problems) if problems else prompts.WRITE_NODES
+        write_nodes = prompts.WRITE_NODES[turn.settings.plan_format]
+        instruction = prompts.repair(problems) if problems else write_nodes
         turn.transcript.exchanges[-1].instruction = instruction
         try:
             await _ask_for_nodes(turn, role)

@@ -80,7 +80,7 @@ class Turn(Run):
         replays = self.settings.mode == "plan" and not self.settings.review_plan
         if replays and (names := await stoppable(warming.names_digest, new_call(), _MAP_SECONDS)):
             asked = (transcript.host_instructions, transcript.history, transcript.question)
-            tools = prompts.planner(self.engine.actions.values())
+            tools = prompts.planner(self.engine.actions.values(), self.settings.plan_format)
             setting = key_of(asked, model.identity, tools, self.sandbox.identity, self.today, names)
             self._replies = Replies(self.engine.store, transcript.question, setting)
         self.executor.prefetch.add(warming.take_snapshot)
@@ -228,11 +228,11 @@ class Turn(Run):
 
     def _opening(self, model: Model) -> tuple[str, str]:
         question = self.transcript.question
-        actions = self.engine.actions.values()
         if model.embedded:
             system = prompts.short(self.embedded_tools())
             return system, prompts.short_question(self.today, self.folder_map, question)
-        fixed = prompts.iterative() if self.route == "iterative" else prompts.planner(actions)
+        fixed = prompts.planner(self.engine.actions.values(), self.settings.plan_format)
+        fixed = prompts.iterative() if self.route == "iterative" else fixed
         return f"{fixed}\n\n{prompts.folder(self.today, self.folder_map)}", question
 
     def embedded_tools(self) -> list[Any]:

@@ -39,6 +39,20 @@ def loads(text: str) -> Any:
     return _storable(value)
 
 
+def strict(text: str) -> Any:
+    """The value that is the whole of `text`, within the same limits and with no repair."""
+    try:
+        return _storable(json.loads(text))
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
+
+
+def unescape(inner: str) -> str:
+    """The text that stands between two quotes of either kind."""
+    requoted = re.sub(r'(?s)\\.|"', lambda m: {'"': '\\"', "\\'": "'"}.get(m[0], m[0]), inner)
+    return str(json.loads(_STRING.sub(_keep_backslashes, f'"{requoted}"'), strict=False))
+
+
 def _keep_backslashes(string: re.Match[str]) -> str:
     r"""A string with `\d` or `\b` in it is a regex or a Windows path that was not escaped."""
     escapes = _ESCAPE.findall(string[0])

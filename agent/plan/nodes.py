@@ -47,13 +47,15 @@ class Plan:
         return "\n\n".join(blocks) + "\n"
 
 
+NUMBERED = re.compile(r"n(?:ode)?\d+")
+
 _ID = re.compile(r"\w+(?:-\w+)*")
 _EXPRESSION = re.compile(r"[<>=!]|^\W*not\s", re.IGNORECASE)
 _NOTHING = {"none", "null", "nothing"}
 
 
 def node_id(name: str) -> str:
-    return name.lower() if re.fullmatch(r"node\d+", name, re.IGNORECASE) else name
+    return name.lower() if NUMBERED.fullmatch(name.lower()) else name
 
 
 def ids_in(written: object) -> tuple[str, ...]:

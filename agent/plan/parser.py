@@ -1,11 +1,12 @@
 """Reads a plan as it streams. Lenient about form; the dag is strict about meaning."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
 from dagrep.agent.errors import PlanError
-from dagrep.agent.plan import loose_json
+from dagrep.agent.plan import compact, loose_json
 from dagrep.agent.plan.json_form import find_json_plan, from_json
 from dagrep.agent.plan.nodes import Node, Plan, build_node
 from dagrep.agent.plan.thinking import ThinkSplitter
@@ -29,7 +30,9 @@ _ARGUMENTS_IN_TOOL = re.compile(r"\{|\w\s*=|\(\s*[\"'#]")
 _LINES = "they are NODE, TOOL, ARGS, DEPENDS_ON, FOR_EACH, WHEN and UNLESS"
 _FENCE = re.compile(r"\s*(```|~~~)[\w-]*\s*$")
 _LINE_END = re.compile(r"\r\n|\n|\r(?=.)", re.DOTALL)
-_ATTEMPT = re.compile(r"\b(NODE|TOOL|ARGS)\W{0,2}:|[\"'](tool|nodes)[\"']\s*:|<tool_call>")
+_ATTEMPT = re.compile(
+    r"\b(NODE|TOOL|ARGS)\W{0,2}:|[\"'](tool|nodes)[\"']\s*:|<tool_call>|\bn\d+ = \w+\(\w+="
+)
 
 
 @dataclass
@@ -50,10 +53,32 @@ class _Block:
         return self.last == "depends_on" and loose_json.is_open(value)
 
 
-class PlanParser:
-    """`feed` returns each node the moment it is complete, however the text is chunked."""
+@dataclass
+class _Call:
+    """A one-line node, which goes on for as long as its bracket is open."""
 
-    def __init__(self) -> None:
+    line: int
+    text: str
+
+    def takes(self, line: str) -> bool:
+        if compact.is_numbered(line) or line.startswith("ANSWER:") or _FENCE.match(line):
+            return False
+        return not compact.starts_node(line) or compact.is_in_string(self.text)
+
+
+class PlanParser:
+    """`feed` returns each node the moment it is complete, however the text is chunked.
+
+    A reply may be an answer with code in it, and code looks like the one-line form. So where
+    `tools` are given, such lines are nodes only once one of them is numbered or calls a tool.
+    """
+
+    def __init__(self, tools: Container[str] | None = None) -> None:
+        self._tools = tools
+        self._call: _Call | None = None
+        # One-line nodes that may yet be code. None once they cannot be.
+        self._doubtful: list[Node] | None = []
+        self._ids: set[str] = set()
         self._partial = ""
         self._lines: list[str] = []
         self._block: _Block | None = None
@@ -79,6 +104,7 @@ class PlanParser:
     def close(self) -> list[Node]:
         """The stream ended properly. After a cut one, drop the parser and its half node."""
         nodes = self.feed("\n")
+        self._finish_call()
         self._finish()
         if not self._found and (plan := find_json_plan("\n".join(self._lines))):
             self._answer = [plan.answer] if plan.answer else self._answer
@@ -87,8 +113,15 @@ class PlanParser:
 
     def _read(self, line: str) -> None:
         self._lines.append(line)
+        if self._call and self._call.takes(line):
+            self._call.text += "\n" + line
+            if ")" in line and not compact.is_open(self._call.text):
+                self._finish_call()
+            return
+        self._finish_call()
         match = _FIELD.match(line)
-        if self._answering and not (match and match[1] == "NODE"):
+        next_node = match[1] == "NODE" if match else compact.is_meant(line, self._tools or ())
+        if self._answering and not next_node:
             self._answering = not (self._fenced and _FENCE.match(line))
             if self._answering:
                 self._answer.append(line)
@@ -105,6 +138,11 @@ class PlanParser:
                 self._finish()
         elif block and block.wants_more():
             block.fields[block.last] += "\n" + line
+        elif self._starts_call(line):
+            self._finish()
+            self._call = _Call(len(self._lines), line)
+            if not compact.is_open(line):
+                self._finish_call()
         elif block and block.last == "depends_on" and line.lstrip().startswith("- "):
             block.fields[block.last] += " " + line
         elif block and not line.strip():
@@ -114,6 +152,26 @@ class PlanParser:
                 self._finish()
         elif block and not block.after_blank and _STRAY.match(line):
             block.problem = block.problem or f"{line.strip()[:40]!r} is no line of a node; {_LINES}"
+
+    def _starts_call(self, line: str) -> bool:
+        if self._doubtful is None:
+            return compact.starts_node(line) or compact.is_lone_clause(line)
+        if self._block or self._found:  # among NODE blocks, the rest is prose
+            return compact.starts_node(line) and compact.is_meant(line, self._tools or ())
+        return compact.starts_node(line)
+
+    def _finish_call(self) -> None:
+        call, self._call = self._call, None
+        if not call:
+            return
+        node = compact.read_node(call.text, f"line {call.line}", self._ids)
+        self._ids.add(node.id)
+        whole = self._tools is None and not node.misnamed
+        if self._doubtful is None or whole or compact.is_meant(call.text, self._tools or ()):
+            self._done += [*(self._doubtful or ()), node]
+            self._doubtful, self._found = None, True
+        else:
+            self._doubtful.append(node)
 
     def _read_field(self, written: str, value: str) -> None:
         key = re.sub("[_ -]", "", written.lower())
@@ -145,6 +203,7 @@ class PlanParser:
         except ValueError as error:
             fields["args"], problem = {}, f"ARGS is not valid JSON: {error}"
         self._done.append(build_node(fields, f"line {block.line}", problem))
+        self._ids.add(self._done[-1].id)
         self._found = True
 
 
@@ -163,6 +222,7 @@ def parse_plan(written: str | dict[str, Any] | list[Any]) -> Plan:
         plan = from_json(written)
     if plan is None:
         raise PlanError(
-            'The plan has no nodes. Write NODE:, TOOL: and ARGS: lines, or JSON with "nodes".'
+            'The plan has no nodes. Write NODE:, TOOL: and ARGS: lines, n1 = tool(name="value"), '
+            'or JSON with "nodes".'
         )
     return plan

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dagrep.agent.plan.nodes import node_id
+from dagrep.agent.plan.nodes import NUMBERED, node_id
 from dagrep.tools.data import Data, Spliced
 from dagrep.tools.rows import Result
 
@@ -14,7 +14,6 @@ ITEM = "item"
 _CANDIDATE = re.compile(
     r"(?P<escape>#)?#(?P<name>[^\W\d]\w*(?:-\w+)*)|\$(?P<dollar>\w+(?:-\w+)*)\.output\b"
 )
-_NUMBERED = re.compile(r"node\d+")
 _COLUMN = re.compile(r"\.([^\W\d]\w*)")
 
 
@@ -67,11 +66,11 @@ def split(
 def _declared(match: re.Match[str], ids: Container[str]) -> tuple[str | None, int]:
     if match["dollar"]:
         name = node_id(match["dollar"])
-        known = name in ids or name.isdigit() or _NUMBERED.fullmatch(name)
+        known = name in ids or name.isdigit() or NUMBERED.fullmatch(name)
         return (name if known else None), match.end()
     name = match["name"]
     while name:
-        if name in ids or _NUMBERED.fullmatch(name.lower()):
+        if name in ids or NUMBERED.fullmatch(name.lower()):
             return node_id(name), match.start("name") + len(name)
         name = name.rpartition("-")[0]
     return None, match.end()
