@@ -128,7 +128,7 @@ def test_citations_open_their_lines(chat, page, model):
     expect(chat.viewer).to_contain_text("no line 99")
     chat.button(".env:1").click()
     expect(chat.viewer).to_contain_text("withheld")
-    chat.button("long.log:700-701").click()
+    chat.button("long.log:700-701").press("Enter")
     expect(cited).to_have_text(["entry 700", "entry 701"])
     expect(cited.first).to_be_in_viewport()
     for name, lines in (("Earlier", 600), ("Earlier", 899), ("Later", 1199), ("Later", 1200)):

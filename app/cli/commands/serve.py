@@ -53,14 +53,17 @@ def serve(
 
 
 async def _serve(chosen: options.Options, host: str, port: int) -> Exit:
-    from dagrep.cli.opening import load_model, open_engine
     from dagrep.web import listening
     from dagrep.web.settings import ServerSettings
 
-    with stopping.blocking():
-        engine, settings = open_engine(chosen), ServerSettings.load()
+    settings = ServerSettings.load()
     with listening.listen(host, port, has_key=settings.api_key is not None) as listener:
-        from dagrep.web import standalone  # slow, so a bad folder or port is reported first
+        with stopping.blocking():  # the imports are slow, so a bad port or folder is reported first
+            from dagrep.cli.opening import load_model, open_engine
+
+            engine = open_engine(chosen)
+
+            from dagrep.web import standalone
 
         load_model(engine)
         name = listening.url_host(host, listener)

@@ -33,7 +33,15 @@ const continues = (before, path) => /[A-Za-z0-9_./-]/.test(before.at(-path.lengt
 export function citation(text, path, lines, unverified) {
   const first = Number(lines.first);
   const onclick = () => openFile(path, first, Math.max(first, Number(lines.last ?? 0)));
-  const button = h("button.citation", { type: "button", title: `Open ${path}`, onclick }, text);
+  // Not a <button>, which is a box: a line would break between it and its brackets.
+  const button = h("span.citation", { role: "button", tabIndex: 0, title: `Open ${path}`, onclick });
+  const [, name, place] = /^(.*?)(:[\d:–-]+)?$/s.exec(text);
+  button.append(name, place ? h("span.place", {}, place) : "");
+  button.onkeydown = (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    onclick();
+  };
   if (!unverified) return button;
   button.classList.add("unverified");
   const why = "No tool read this line while the question was answered.";
