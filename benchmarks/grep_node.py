@@ -70,15 +70,15 @@ def main() -> None:
     def ripgrep(*arguments: str) -> Job:
         paths = top if hides_all else ["--glob=!.git", "."]
         command = [program(sandbox), "--no-config", *rules, *arguments, *paths]
-        return lambda: subprocess.run(command, cwd=sandbox.roots.folders[0], capture_output=True).stdout.count(
-            b"\n"
-        )
+        return lambda: subprocess.run(
+            command, cwd=sandbox.roots.folders[0], capture_output=True
+        ).stdout.count(b"\n")
 
     print(f"{sandbox.roots.folders[0]}, {os.cpu_count()} cores, {options.turns} turns")
     rare, common, files = options.rare, options.common, ripgrep("--files")
     cases = [
         ("grep, few matches", tool("grep", pattern=rare), ripgrep("-n", rare)),
-        ("the same, against --no-ignore", tool("grep", pattern=rare), ripgrep("-nu", rare)),
+        ("grep for a word outside ASCII", tool("grep", pattern="发票"), ripgrep("-n", "发票")),
         ("grep in *.c", tool("grep", pattern=rare, glob="*.c"), ripgrep("-n", "-g*.c", rare)),
         ("grep, many matches", tool("grep", pattern=common), ripgrep("-n", common)),
         ("find *.rs, against --files", tool("find", name_pattern="*.rs"), files),

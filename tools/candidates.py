@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from dagrep.tools.collector import Collector
-from dagrep.tools.formats.kinds import DISGUISED_SUFFIXES
+from dagrep.tools.formats.kinds import BINARY_SUFFIXES, DISGUISED_SUFFIXES
 from dagrep.tools.globs import joined, split
 from dagrep.tools.ripgrep import Query
 from dagrep.tools.screening import Screening
@@ -79,6 +79,7 @@ class Candidates:
         self._in_scope: dict[str, set[str]] = defaultdict(set)
         self._claimed: set[str] = set()
         self._matched: set[str] = set()
+        self._with_nul: set[str] = set()
         self._disguised: list[str] = []
         self.screened = False
         self.files = 0  # how many are in scope, unless it was screened
@@ -98,6 +99,10 @@ class Candidates:
     def matched(self, path: str) -> bool:
         """Whether this candidate, as it was saved, is known to match."""
         return path in self._matched
+
+    def is_binary(self, path: str) -> bool:
+        """Whether this candidate is known to hold no text."""
+        return path in self._with_nul and path.lower().endswith(BINARY_SUFFIXES)
 
     def _screen(self, listings: Iterable[Listing]) -> Iterator[str]:
         if self._shortlist is None:
@@ -176,7 +181,9 @@ class Candidates:
                     self._matched.add(path)
                 yield path
         for printed in search.binary:
-            yield from filter(None, map(self._claim, self._spellings(printed)))
+            for path in filter(None, map(self._claim, self._spellings(printed))):
+                self._with_nul.add(path)
+                yield path
         lost = search.crashed
         for unread in search.unread:
             if path := self._claim(unread):

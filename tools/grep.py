@@ -102,7 +102,8 @@ def grep_among(
 ) -> Result:
     out, query = scope.out, arguments.query()
     candidates = Candidates(out, query, shortlist)
-    with closing(candidates.among(listings)) as paths:
+    with closing(candidates.among(listings)) as nominees:
+        paths = _without_binary(nominees, candidates, out)
         while not out.done() and (batch := list(islice(paths, batch_size()))):
             # To name a file that was withheld for its content would tell that it matched.
             opened = (scope.open(path, quietly=candidates.screened) for path in sorted(batch))
@@ -118,6 +119,14 @@ def grep_among(
     elif candidates.screened:
         out.retract(Remark.BINARY)  # a large tree has some, and nobody expects them to match
     return out.result()
+
+
+def _without_binary(paths: Iterable[str], candidates: Candidates, out: Collector) -> Iterator[str]:
+    for path in paths:
+        if candidates.is_binary(path):
+            out.remark(Remark.BINARY, path)
+        else:
+            yield path
 
 
 def _unsettled(

@@ -105,7 +105,9 @@ class TextFile:
 
     def convert(self) -> None:
         """It writes no notes, so another thread may do it ahead of time."""
-        if self._facts is None:
+        if self._kind.family is Family.BINARY:  # saves judging it twice
+            self._facts = Facts(has_text=False, binary=self._kind.name)
+        elif self._facts is None:
             try:
                 self._copy, self._facts = convert(self._out.call, self.raw_descriptor, self.path)
             except OSError as error:
@@ -216,6 +218,8 @@ class TextFile:
 
     def _is_secret(self) -> bool:
         rule, head = self._out.call.sandbox.withholding, self._head
+        if self._kind.family is Family.BINARY:
+            return rule.withholds_content(self.path, head)
         if self._kind.family is Family.PACKED:
             if rule.withholds(unpacked_name(self.path)):
                 return True

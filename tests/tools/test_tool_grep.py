@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from dagrep.tools.data import Spliced
@@ -113,7 +115,8 @@ def test_a_long_line_is_cut_around_the_match(folder):
 def test_a_binary_file_is_never_a_silent_miss(folder):
     folder.write({"a.bin": b"\0needle"})
     assert "Binary" in folder.notes("grep", pattern="needle", path="a.bin")
-    assert "Binary" in folder.notes("grep", pattern="needle")
+    folder.write({"b.png": b"\x89PNG\0needle"})
+    assert re.search("Binary.*a.bin.*b.png", folder.notes("grep", pattern="needle"))
 
 
 def test_every_match_is_counted_across_batches(folder, data, monkeypatch):

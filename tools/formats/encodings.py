@@ -31,6 +31,7 @@ _CLEAR_LEAD = 0.03
 
 _MARKS = tuple(BYTE_ORDER_MARKS.values())
 _WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_GLANCE_BYTES = 64
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f\ufffd]")
 _DECLARATION = re.compile(rb"""(?:coding[:=]|charset=)\s*["']?([\w-]+)""")
 _FIRST_CYRILLIC = 0xC0
@@ -51,9 +52,15 @@ def wide_encoding(head: bytes) -> str | None:
     """UTF-16 or UTF-32 without a byte order mark."""
     if b"\0" not in head:
         return None
-    scores = {name: _wide_score(head, name) for name in _WIDE}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best] else None
+    # A large tree has thousands of binary files, and a glance rules out nearly all.
+    possible = [name for name in _WIDE if _passes_a_glance(head, name)]
+    scores = {name: score for name in possible if (score := _wide_score(head, name))}
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def _passes_a_glance(head: bytes, encoding: str) -> bool:
+    text = head[:_GLANCE_BYTES].decode(encoding, "replace")
+    return len(_CONTROL.findall(text)) < 3
 
 
 def _wide_score(head: bytes, encoding: str) -> float:
@@ -72,6 +79,8 @@ def _wide_score(head: bytes, encoding: str) -> float:
 
 def has_stray_nuls(head: bytes) -> bool:
     """As a log has after a crash, or after it was emptied while open."""
+    if not _passes_a_glance(head[:_GLANCE_BYTES].replace(b"\0", b""), "utf-8"):
+        return False
     text = _without_nuls(head)
     return text.count("\n") > 2 and not _CONTROL.search(text)
 

@@ -9,6 +9,11 @@ HEAD_BYTES = 8_192
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 # Formats that need converting, yet may hold no NUL byte to give them away.
 DISGUISED_SUFFIXES = (".pdf", ".ipynb", ".bz2")
+# With a NUL byte and such a name, a file need not be opened to know that it is binary.
+BINARY_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".gif", ".ico", ".webp", ".mp3", ".mp4", ".ttf", ".woff", ".woff2"),
+    *(".pyc", ".class", ".o", ".so", ".dll", ".mo"),
+)
 
 
 class Family(Enum):
