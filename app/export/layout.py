@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import pairwise
+from math import floor
 
 from dagrep.export.graph import Edge, Graph
 from dagrep.export.vertices import Vertex
@@ -25,6 +26,7 @@ class Slot:
     column: int
     above: int = 24
     below: int = 56
+    weight: int = 1
     y: int = 0
     before: set["Slot"] = field(default_factory=set)
     after: set["Slot"] = field(default_factory=set)
@@ -74,11 +76,16 @@ class Layout:
         fan = f"into {edge.target.key}" if inward else f"from {edge.source.key}"
         first, last = self.at[edge.source], self.at[edge.target]
         passed = range(first.column + 1, last.column)
-        route = [first, *(self._lanes.setdefault((fan, c), Slot(c, 8, 8)) for c in passed), last]
+        route = [first, *(self._lanes.setdefault((fan, c), _lane(c)) for c in passed), last]
         for left, right in pairwise(route):
             left.after.add(right)
             right.before.add(left)
         return route
+
+
+def _lane(column: int) -> Slot:
+    # Heavy, so that vertices give way and a long edge runs straight.
+    return Slot(column, above=8, below=8, weight=1000)
 
 
 def _depths(vertices: list[Vertex], edges: list[Edge]) -> dict[Vertex, int]:
@@ -116,20 +123,33 @@ def _rank(column: list[Slot]) -> None:
         slot.y = 2 * index - len(column)
 
 
+@dataclass
+class _Block:
+    total: int
+    weight: int
+    size: int = 1
+
+    @property
+    def level(self) -> int:
+        return floor(self.total / self.weight + 0.5)
+
+
 def _pack(column: list[Slot], wish: Wish) -> None:
     """Slots that would overlap form a block, which sits at the mean of their wishes."""
-    blocks: list[tuple[int, int]] = []
+    blocks: list[_Block] = []
     offset = 0
     for slot in column:
         offset += slot.above
-        total, size = int(wish(slot) // 1) - offset, 1
-        while blocks and blocks[-1][0] * size > total * blocks[-1][1]:
+        block = _Block((floor(wish(slot)) - offset) * slot.weight, slot.weight)
+        while blocks and blocks[-1].level > block.level:
             above = blocks.pop()
-            total, size = total + above[0], size + above[1]
-        blocks.append((total, size))
+            block.total += above.total
+            block.weight += above.weight
+            block.size += above.size
+        blocks.append(block)
         slot.y = offset
         offset += slot.below
-    shifts = [total // size for total, size in blocks for _ in range(size)]
+    shifts = [block.level for block in blocks for _ in range(block.size)]
     for slot, shift in zip(column, shifts, strict=True):
         slot.y += shift
 
@@ -137,6 +157,8 @@ def _pack(column: list[Slot], wish: Wish) -> None:
 def _curve(route: list[Slot]) -> str:
     bends = ""
     for left, right in pairwise(route):
+        if left.y == right.y and left is not route[0] and right is not route[-1]:
+            continue  # straight along a lane
         middle, end = right.x - _COLUMN // 2, right.x - _STRAIGHT - 6
         bends += (
             f"H{left.x + _STRAIGHT}C{middle + 8} {left.y} {middle - 8} {right.y} {end} {right.y}"

@@ -50,4 +50,6 @@ def _label(vertex: Vertex, subject: Subject) -> list[str]:
 
 def _escaped(text: str) -> str:
     """A label is read as Markdown and HTML, so all that either could obey becomes an entity."""
+    # Formulas and icons are looked for after that, so an unseen joiner breaks up their markers.
+    text = re.sub(r"(?<=\$)(?=\$)|(?<=:)(?=fa-)", "\N{WORD JOINER}", text)
     return re.sub(r"_|^ |[^\w ,=()/…·×?]|(?<=\d)\)(?= )", lambda found: f"#{ord(found[0])};", text)

@@ -108,6 +108,14 @@ def test_what_a_plan_says_stays_text(dagrep, project, format):
         assert "<b>" not in ran.out
 
 
+def test_mermaid_finds_no_formula_or_icon_in_an_argument(dagrep):
+    plan = node("a", "grep", pattern="$$x$$ fa:fa-x")
+    drawn = dagrep("show", "-", "--format", "mermaid", input=plan).out
+    label = re.sub(r"#(\d+);", lambda entity: chr(int(entity[1])), drawn)
+    assert "$$" not in label and "fa:fa-" not in label
+    assert "$$x$$ fa:fa-x" in label.replace("\N{WORD JOINER}", "")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -1,6 +1,7 @@
 """The cards, the graph and the timeline in Chromium, fed with the events of real runs."""
 
 import json
+import random
 import re
 import threading
 from functools import partial
@@ -11,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 from web.test_graph_runs import RUNS, run
 
-from dagrep.agent.record import RunRecord
+from dagrep.agent.record import NodeRecord, RunRecord
 from dagrep.export.html import to_html
 from dagrep.export.subject import Subject
 from dagrep.export.svg import to_svg
@@ -137,12 +138,22 @@ def test_events_record_stored_record_and_svg_draw_the_same(panel, blank, name):
     assert panel.drawing() == live
 
 
+def test_tangled_plans_are_laid_out_alike_in_the_page_and_the_svg(panel, blank):
+    chance, ids = random.Random(7), [f"n{number}" for number in range(16)]
+    for _ in range(6):
+        needs = {id: chance.sample(ids, chance.randrange(4)) for id in ids}
+        nodes = [NodeRecord(id=id, round=1, tool="ls", args={}, depends_on=needs[id]) for id in ids]
+        plan = Subject.of_plan("tangle", nodes)
+        panel.show(plan.record.model_dump() | {"status": "planned"})
+        assert panel.drawing() == json.loads(blank.evaluate(DRAWING, to_svg(plan)))
+
+
 def test_it_is_hidden_without_tools_and_collapsed_with_them(panel):
     panel.play(run("direct").events)
     expect(panel.find(".xg")).to_be_hidden()
     panel.play(run("diamond").events, open=False)
     figures = r"2 model calls · 4 tools · [\d,]+ tokens · [\d.]+ m?s · cost 0\.\d{4}"
-    expect(panel.find(".xg-figures")).to_have_text(re.compile(figures))
+    expect(panel.find(".xg-figures")).to_have_text(re.compile(figures.replace(" ", r"\s")))
     expect(panel.find(".xg-route")).to_be_hidden()
     panel.page.get_by_text("Execution graph").click()
     expect(panel.find(".xg-route")).to_have_text("Plan the planner wrote a plan")

@@ -5,6 +5,7 @@ The browser tests replay the same runs, so each is made only once.
 
 import itertools
 import tempfile
+import threading
 import time
 from dataclasses import dataclass
 from functools import cache
@@ -41,7 +42,7 @@ class Run:
         return Subject(f"What is left to do? {MARKUP}", RunRecord.model_validate(self.events[-1]))
 
 
-def own_tools():
+def own_tools(slow):
     attempts = itertools.count()
 
     @tool
@@ -49,14 +50,15 @@ def own_tools():
         """Takes a while, or fails at first, or always."""
         if text == "down" or (text == "flaky" and next(attempts) < 2):
             raise ConnectionError("no answer")
-        time.sleep(0.15 if text == "slow" else 0)
+        if text == "slow":
+            slow()
         return text
 
     fetch.metadata = {"idempotent": True}
     return [fetch]
 
 
-def ask(*replies, times=1, **settings):
+def ask(*replies, times=1, slow=None, watch=lambda event: None, **settings):
     with (
         MockOpenAI() as mock,
         pytest.MonkeyPatch.context() as patch,
@@ -70,9 +72,14 @@ def ask(*replies, times=1, **settings):
             patch.setenv(name, value)
         mock.says(*replies)
         mock.respond = lambda _: "Three things."
-        own = own_tools() if "fetch" in str(replies) else []
+        own = own_tools(slow) if "fetch" in str(replies) else []
         agent = FilesystemAgent(root, tools=own, retry_delay=0.001, **settings)
-        return [Run(list(agent.chat_stream("What is left to do?"))) for _ in range(times)][-1]
+        for _ in range(times):
+            events = []
+            for event in agent.chat_stream("What is left to do?"):
+                watch(event)
+                events.append(event)
+        return Run(events)
 
 
 def diamond():
@@ -91,9 +98,21 @@ def replan():
 
 
 def overlap():
+    """`slow` starts while the planner writes, and ends after it."""
+    started, planned = threading.Event(), threading.Event()
+
+    def slow():
+        started.set()
+        planned.wait()
+        time.sleep(0.1)
+
+    def watch(event):
+        if event["type"] == "iteration_end":
+            planned.set()
+
     early = node("quick", "fetch", text="quick") + node("slow", "fetch", text="slow")
     late = node("both", "combine", inputs=["#quick", "#slow"])
-    return ask(Stream([early, 0.05, late]))
+    return ask(Stream([early, started.wait, 0.05, late]), slow=slow, watch=watch)
 
 
 def many():
@@ -116,6 +135,7 @@ RUNS = {
     "many": many,
     "answer": lambda: ask(f"{TODOS}{TALLY}ANSWER: #tally.count TODOs."),
     "cached": lambda: ask(f"{TODOS}{TALLY}ANSWER: #tally.count TODOs.", times=2),
+    "cached_node": lambda: ask(node("said", "llm", prompt="Say something."), times=2),
     "for_each": lambda: ask(TODOS + RATE),
     "failure": lambda: ask(FIND + node("todos", "cat", path="gone.py") + TALLY),
     "retry": lambda: ask(Refusal(503), node("one", "fetch", text="flaky")),
@@ -133,7 +153,8 @@ RUNS = {
     ),
     "error": lambda: ask(FIND, Refusal(401)),
     "markup": lambda: ask(
-        node("names", "grep", pattern=MARKUP, literal=True) + node("bad", "cat", path=MARKUP),
+        node("names", "grep", pattern=MARKUP, literal=True) + node("bad", "fetch", **{MARKUP: 1}),
+        "No.",
         f"</script></svg>{MARKUP}",
     ),
     "direct": lambda: ask("Hello."),
@@ -189,6 +210,7 @@ def test_edges_follow_what_happened(name):
         ("replan", "1:todos", "completed", "grep", "todos · 0 rows"),
         ("replan", "call2", "completed", "Replan", "call 2 · 3 tools"),
         ("for_each", "1:rated", "completed", "llm ×3", "rated · 3 rows"),
+        ("cached_node", "1:said", "cached", "llm", "said · cached"),
         ("failure", "1:todos", "failed", "cat", "todos · failed"),
         ("failure", "1:tally", "skipped", "count", "tally · skipped"),
         ("retry", "1:one", "completed", "fetch", "one · retried 2×"),
@@ -233,6 +255,13 @@ def test_edges_run_left_to_right_and_no_vertices_overlap(name):
     assert all(at[e.source].x < at[e.target].x for e in graph.edges if e.kind != "cycle")
     for one, other in itertools.combinations(at.values(), 2):
         assert one.x != other.x or abs(one.y - other.y) >= 80
+
+
+def test_a_chain_beside_a_long_edge_stays_level():
+    chain = "".join(node(f"n{n}", "combine", inputs=[f"#n{n - 1}", "#n0"]) for n in range(1, 9))
+    at = Layout(Graph(ask(node("n0", "find") + chain).subject)).at
+    levels = {vertex.key: slot.y for vertex, slot in at.items()}
+    assert len({levels[f"1:n{n}"] for n in range(2, 8)}) == 1
 
 
 def test_chains_that_were_planned_crosswise_do_not_cross():

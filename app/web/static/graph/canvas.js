@@ -12,6 +12,8 @@ const ZOOM = 1.3;
 const PAN = 60;
 // Edges that climb further than this come in crowds, and are drawn finer.
 const STEEP = 400;
+// More vertices than this cannot glide smoothly, so they do not try.
+const CROWD = 40;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 let canvases = 0;
@@ -66,6 +68,7 @@ export class Canvas {
     const shape = JSON.stringify([graph.vertices.map(({ key }) => key), graph.edges]);
     if (shape !== this.#shape) {
       [this.#shape, this.#layout] = [shape, layOut(graph)];
+      this.element.classList.toggle("xg-few", graph.vertices.length <= CROWD);
       const { width, height, at } = this.#layout;
       this.#viewport.hold({ width, height, start: at.get("input") });
     }

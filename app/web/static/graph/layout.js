@@ -2,8 +2,9 @@
 // stays put when it starts or ends. Twin of export/layout.py: whole numbers keep the two equal.
 
 export const COLUMN = 132;
-const NODE = { above: 24, below: 56 };
-const LANE = { above: 8, below: 8 };
+const NODE = { above: 24, below: 56, weight: 1 };
+// Heavy, so that vertices give way and a long edge runs straight.
+const LANE = { above: 8, below: 8, weight: 1000 };
 const MARGIN = 8;
 // Where an edge leaves a shape and where its arrow ends, from the shape's centre.
 const OUT = 20;
@@ -101,13 +102,15 @@ function align(columns) {
 
 /** Slots that would overlap form a block, which sits at the mean of their wishes. */
 function pack(column, wish) {
+  const level = ({ sum, weight }) => Math.floor(sum / weight + 0.5);
   const blocks = [];
   let offset = 0;
   for (const slot of column) {
     offset += slot.above;
-    const block = { sum: wish(slot) - offset, size: 1 };
-    while (blocks.length && blocks.at(-1).sum * block.size > block.sum * blocks.at(-1).size) {
-      const { sum, size } = blocks.pop();
+    const block = { sum: (wish(slot) - offset) * slot.weight, weight: slot.weight, size: 1 };
+    while (blocks.length && level(blocks.at(-1)) > level(block)) {
+      const { sum, weight, size } = blocks.pop();
+      block.weight += weight;
       block.sum += sum;
       block.size += size;
     }
@@ -115,13 +118,14 @@ function pack(column, wish) {
     slot.y = offset;
     offset += slot.below;
   }
-  const shifts = blocks.flatMap(({ sum, size }) => Array(size).fill(Math.floor(sum / size)));
+  const shifts = blocks.flatMap((block) => Array(block.size).fill(level(block)));
   column.forEach((slot, index) => (slot.y += shifts[index]));
 }
 
 function curve(points) {
   const bends = points.slice(1).map(({ x, y }, index) => {
     const [from, middle] = [points[index], x - COLUMN / 2];
+    if (y === from.y && index > 0 && index < points.length - 2) return ""; // straight along a lane
     return `H${from.x + STRAIGHT}C${middle + 8} ${from.y} ${middle - 8} ${y} ${x - STRAIGHT - 6} ${y}`;
   });
   return `M${points[0].x + OUT} ${points[0].y}${bends.join("")}H${points.at(-1).x - IN}`;

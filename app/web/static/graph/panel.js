@@ -130,7 +130,9 @@ function createGraphPanel(redraw) {
   );
 
   function draw(graph, record) {
-    refill(figures, summary(record), () => summary(record));
+    // On a phone the line wraps, but never inside a figure.
+    const words = summary(record).replace(/(?<!·) /g, "\u00a0");
+    refill(figures, words, () => words);
     if (!element.open) return;
     refill(route, [record.route, record.reason], () =>
       record.route

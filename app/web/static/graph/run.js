@@ -49,7 +49,7 @@ export class LiveRun {
   get record() {
     const nodes = [...this.#nodes.values()];
     const asked = nodes.filter(
-      (n) => n.tool === "llm" && n.items === null && n.started_ms !== null,
+      (n) => n.tool === "llm" && !n.cached && n.items === null && n.started_ms !== null,
     );
     // What `llm` nodes spend is only known at the end.
     const ended = asked.length ? [] : this.#calls.filter((call) => call.duration_ms !== null);
