@@ -1,0 +1,1 @@
+"""Comparing modes and models on a file of questions."""

@@ -1,0 +1,1 @@
+"""The question set, and the folders that it is about."""
