@@ -48,7 +48,7 @@ class Chat:
         self.box = page.get_by_role("textbox", name="Question")
         self.questions, self.answers = page.locator(".question"), page.locator(".markdown")
         self.notice, self.viewer = page.locator("#notice"), page.locator("#viewer")
-        page.emulate_media(reduced_motion="reduce")  # with no GPU, a pulsing dot takes a core
+        page.emulate_media(reduced_motion="reduce")  # with no GPU, animations cost CPU time
         page.goto(address)
 
     def button(self, name):

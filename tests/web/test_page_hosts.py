@@ -28,7 +28,12 @@ def test_a_plan_about_two_folders_is_reviewed_after_a_restart(page, site, tmp_pa
     with page_server(tmp_path, *options, port=server.port, **variables):
         page.reload()
         chat.button("Edit").click()
-        page.get_by_role("textbox", name="Plan").fill(node("node1", "grep", pattern="nine"))
+        editor = page.get_by_role("textbox", name="Plan")
+        editor.fill("not a plan")
+        chat.button("Approve").click()
+        expect(page.locator(".approvals")).to_contain_text("could not be used")
+        expect(editor).to_have_value("not a plan")
+        editor.fill(node("node1", "grep", pattern="nine"))
         chat.button("Approve").click()
         chat.answered("At nine: docs/guide.md:2.")
         chat.button("docs/guide.md:2").click()

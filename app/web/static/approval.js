@@ -4,11 +4,11 @@ import { h } from "./dom.js";
 
 const PLAN = "run_plan";
 
-/** `decide` gets one decision for each action, once all have one. */
-export function approvalForm(request, decide) {
+/** `decide` gets one decision for each action, once all have one. `refused` were sent before. */
+export function approvalForm(request, decide, refused = []) {
   const decisions = request.action_requests.map(() => null);
   const cards = request.action_requests.map((action, index) =>
-    card(action, (decision) => {
+    card(action, refused[index]?.edited_action?.args, (decision) => {
       decisions[index] = decision;
       if (decisions.every(Boolean)) decide(decisions);
     }),
@@ -22,14 +22,15 @@ const revealed = (text) =>
     character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
   );
 
-function card(action, decide) {
+function card(action, draft, decide) {
   const isPlan = action.name === PLAN;
-  const original = revealed(isPlan ? action.args.plan.trimEnd() : JSON.stringify(action.args, null, 2));
+  const asText = (args) => revealed(isPlan ? args.plan.trimEnd() : JSON.stringify(args, null, 2));
+  const original = asText(action.args);
   const title = isPlan ? "Run this plan?" : `Run ${action.name}?`;
-  const shown = h("pre", {}, original);
+  const shown = h("pre", { hidden: Boolean(draft) }, original);
   const editor = h("textarea", {
-    value: original,
-    hidden: true,
+    value: draft ? asText(draft) : original,
+    hidden: !draft,
     spellcheck: false,
     rows: Math.min(24, original.split("\n").length + 1),
     ariaLabel: isPlan ? "Plan" : "Arguments",
@@ -67,7 +68,7 @@ function card(action, decide) {
     "div.actions",
     {},
     h("button.primary", { onclick: approve }, "Approve"),
-    h("button", { onclick: edit }, "Edit"),
+    h("button", { onclick: edit, hidden: Boolean(draft) }, "Edit"),
     h("button", { onclick: reject }, "Reject"),
     reason,
   );

@@ -90,7 +90,7 @@ export class Conversation {
         if (!(error instanceof api.ApiError)) throw error;
         if (outdated()) return;
         notify(error.passing ? LOST : error.message);
-        if (error.status === 404) this.id = null;
+        if (error.status === 404) this.#forget();
         if (!error.passing) break;
         started = null;
         await sleep(Math.min(LONGEST_WAIT_MS, 250 * 2 ** failures++));
@@ -193,6 +193,14 @@ export class Conversation {
       if (error.status !== 404) throw error; // 404: the server has forgotten it
     }
     progress.over = true;
+  }
+
+  /** It was deleted elsewhere, so the next question starts a new one. */
+  #forget() {
+    this.#turns.forEach((turn) => turn.destroy());
+    this.#turns.clear();
+    this.element.replaceChildren();
+    this.id = null;
   }
 
   #turn(id, question) {

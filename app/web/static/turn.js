@@ -16,6 +16,7 @@ export class Turn {
   #finished;
   #failure;
   #pause;
+  #sent;
   #frame = 0;
 
   constructor(id, question) {
@@ -103,7 +104,13 @@ export class Turn {
     const key = JSON.stringify(interrupt);
     if (key === this.#pause) return;
     this.#pause = key;
-    this.#view.status.replaceChildren(approvalForm(interrupt.value, decide));
+    const send = (decisions) => {
+      this.#sent = { id: interrupt.id, decisions };
+      decide(decisions);
+    };
+    // An edit that did not get through comes back, to be corrected.
+    const again = interrupt.value.error || interrupt.id === this.#sent?.id;
+    this.#view.status.replaceChildren(approvalForm(interrupt.value, send, again ? this.#sent?.decisions : []));
     byId("spoken").textContent = "A decision is needed.";
   }
 
