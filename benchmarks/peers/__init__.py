@@ -1,0 +1,1 @@
+"""dagrep beside other agents, on recorded replies of a model."""
