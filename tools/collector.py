@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from enum import Enum
+from itertools import islice
 
-from dagrep.tools.call import Call
+from dagrep.tools.call import Call, Limits
 from dagrep.tools.rows import Result, Row
 from dagrep.tools.spelling import shown
 
 NAMES_IN_A_NOTE = 5
+_MOST_ENTRIES = 100
 
 
 class Remark(Enum):
@@ -28,10 +30,17 @@ class Remark(Enum):
     CUT = "Long lines were cut at … in"
     UNTERMINATED = "As with wc -l, a last line without a line end is not counted in"
 
+    @property
+    def is_a_gap(self) -> bool:
+        return self in (Remark.UNREADABLE, Remark.PARTLY_READ)
+
 
 class Collector:
-    def __init__(self, call: Call, columns: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, call: Call, columns: tuple[str, ...] = (), limits: Limits | None = None
+    ) -> None:
         self.call = call
+        self._limits = limits or call.limits
         self.columns = columns
         self.rows: list[Row] = []
         self.complete = True
@@ -48,13 +57,25 @@ class Collector:
         fork._remarks.update({remark: dict(paths) for remark, paths in self._remarks.items()})
         return fork
 
+    def sibling(self) -> "Collector":
+        """An empty collector for a part of the same work."""
+        return Collector(self.call, self.columns, self._limits)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._notes)
+
+    def remarks(self) -> list[tuple[str, str, str]]:
+        """The name of each remark, its path and its detail."""
+        return [(r.name, *item) for r, paths in self._remarks.items() for item in paths.items()]
+
     def done(self) -> bool:
         """Whether further work is pointless."""
         return self.full or self.call.stopped()
 
     def add(self, row: Row) -> bool:
         """Keep the row and return True, unless that would pass a limit."""
-        limits = self.call.limits
+        limits = self._limits
         for value in row.values():
             self._bytes += len(value) + 16 if type(value) is str else 16
         if len(self.rows) >= limits.max_rows:
@@ -76,7 +97,7 @@ class Collector:
 
     def remark(self, remark: Remark, path: str, detail: str = "") -> None:
         self._remarks[remark][path] = detail
-        self.complete &= remark not in (Remark.UNREADABLE, Remark.PARTLY_READ)
+        self.complete &= not remark.is_a_gap
 
     def remarked(self, remark: Remark) -> int:
         return len(self._remarks.get(remark, ()))
@@ -93,7 +114,11 @@ class Collector:
             # Leaving out ignored files is what people expect, until nothing is found.
             if remark in self._remarks and not (remark is Remark.IGNORED and self.rows):
                 notes.append(f"{remark.value}: {_some(self._remarks[remark])}")
-        return Result(self.rows, self.columns, notes, self.complete and not self.call.stopped())
+        result = Result(self.rows, self.columns, notes, self.complete and not self.call.stopped())
+        if memory := self.call.memory:
+            result.cached = memory.spared_all and result.complete
+            result.entries = list(islice(memory.uses, _MOST_ENTRIES))
+        return result
 
     def _overflow(self, limit: str) -> None:
         self.full = True

@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import tee
+from itertools import compress, tee
 
+from dagrep.tools.cache.searches import checked_first
 from dagrep.tools.call import Call
 from dagrep.tools.candidates import Candidates, Shortlist
 from dagrep.tools.collector import Collector
@@ -42,22 +43,33 @@ def grep_fused(greps: Sequence[GrepArguments], call: Call) -> list[Result | Tool
         raise ValueError("grep_fused takes one or more calls with the same fusion key")
     with ThreadPoolExecutor(_CALLS_AT_ONCE) as threads:
         sound = list(threads.map(lambda grep: _compiles(grep.query(), call), greps))
-        query = _any_of([grep for grep, ok in zip(greps, sound, strict=True) if ok])
         try:
             with Scope(Collector(call), greps[0].path) as scope:
-                listings, shortlist = _survey(greps[0].listings(scope), query, call)
+                # A call that the cache knows reads only what has changed, and needs no pass.
+                shares = [
+                    ok and not grep.search().is_known(scope)
+                    for grep, ok in zip(greps, sound, strict=True)
+                ]
+                sharing = list(compress(greps, shares))
+                walk = checked_first(
+                    [grep.search() for grep in greps], scope, greps[0].listings(scope)
+                )
+                listings, shortlist = (
+                    _survey(walk, _any_of(sharing), call) if sharing else (list(walk), None)
+                )
         except ToolError as error:  # about the scope, so it is everyone's
             return [error] * len(greps)
 
-        def finish(grep: GrepArguments, ok: bool) -> Result | ToolError:
+        def finish(grep: GrepArguments, shared: bool) -> Result | ToolError:
             # The grace lets a stopped pass still give the hits that it has found.
             with call.with_grace() as own, scope.fork(scope.out.fork(own, grep.columns())) as fork:
+                own.memory = own.memory and own.memory.for_another_call()
                 try:
-                    return grep_among(grep, fork, iter(listings), shortlist if ok else None)
+                    return grep_among(grep, fork, iter(listings), shortlist if shared else None)
                 except ToolError as error:
                     return error
 
-        return list(threads.map(finish, greps, sound))
+        return list(threads.map(finish, greps, shares))
 
 
 def _scope_of(arguments: GrepArguments) -> Hashable:

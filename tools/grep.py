@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from dagrep.tools.arguments import Arguments
+from dagrep.tools.cache.searches import Names, Search, only, search_changed
 from dagrep.tools.call import Call
 from dagrep.tools.candidates import Candidates, Shortlist
 from dagrep.tools.collector import Collector, Remark
@@ -18,7 +19,7 @@ from dagrep.tools.errors import ToolError
 from dagrep.tools.fields import spelled
 from dagrep.tools.matches import Batch, Rows, batch_size
 from dagrep.tools.paths import Filters, Paths, may_be_a_tree
-from dagrep.tools.patterns import Regex, group_names
+from dagrep.tools.patterns import Regex, group_names, has_plain_text
 from dagrep.tools.ripgrep import Query
 from dagrep.tools.rows import Result
 from dagrep.tools.scope import Scope
@@ -85,6 +86,11 @@ class GrepArguments(Arguments):
         regex = composed(self.pattern.regex(literal=self.literal))
         return Query(regex, tuple(filter(flags.get, flags)))
 
+    def search(self) -> Search:
+        query = self.query()
+        asked = ("grep", query, self.glob, self.recursive, self.context, self.mode)
+        return Search(asked, f"grep {query.regex[:60]}", quick=has_plain_text(query.regex))
+
     def listings(self, scope: Scope) -> Iterator[Listing]:
         return scope.contents(None if self.recursive else 1, self.glob)
 
@@ -100,23 +106,24 @@ def grep_among(
     listings: Iterator[Listing],
     shortlist: Shortlist | None = None,
 ) -> Result:
-    out, query = scope.out, arguments.query()
-    candidates = Candidates(out, query, shortlist)
-    with closing(candidates.among(listings)) as nominees:
-        paths = _without_binary(nominees, candidates, out)
-        while not out.done() and (batch := list(islice(paths, batch_size()))):
-            # To name a file that was withheld for its content would tell that it matched.
-            opened = (scope.open(path, quietly=candidates.screened) for path in sorted(batch))
-            with closing(converted_ahead(filter(None, opened))) as ahead:
-                files = _unsettled(ahead, candidates, out) if arguments.mode == "files" else ahead
-                while _search(arguments, query, out, files) and not out.full:
-                    pass
+    out, screened, in_scope = scope.out, False, 0
+
+    def read(scope: Scope, listings: Iterator[Listing], changed: Names | None) -> None:
+        nonlocal screened, in_scope
+        candidates = Candidates(
+            scope.out, arguments.query(), shortlist if changed is None else changed
+        )
+        with closing(candidates.among(listings)) as paths:
+            _read(arguments, scope, candidates, only(paths, changed))
+        screened, in_scope = candidates.screened, candidates.files
+
+    search_changed(arguments.search(), scope, listings, read)
     out.rows.sort(key=itemgetter("path"))
     for name in arguments.groups():
         type_column(out.rows, name)
     if not out.rows:
-        _explain_absence(arguments, out, candidates)
-    elif candidates.screened:
+        _explain_absence(arguments, out, in_scope)
+    elif screened:
         out.retract(Remark.BINARY)  # a large tree has some, and nobody expects them to match
     return out.result()
 
@@ -127,6 +134,19 @@ def _without_binary(paths: Iterable[str], candidates: Candidates, out: Collector
             out.remark(Remark.BINARY, path)
         else:
             yield path
+
+
+def _read(
+    arguments: GrepArguments, scope: Scope, candidates: Candidates, paths: Iterator[str]
+) -> None:
+    out, query = scope.out, arguments.query()
+    while not out.done() and (batch := list(islice(paths, batch_size()))):
+        # To name a file that was withheld for its content would tell that it matched.
+        opened = (scope.open(path, quietly=candidates.screened) for path in sorted(batch))
+        with closing(converted_ahead(filter(None, opened))) as ahead:
+            files = _unsettled(ahead, candidates, out) if arguments.mode == "files" else ahead
+            while _search(arguments, query, out, files) and not out.full:
+                pass
 
 
 def _unsettled(
@@ -171,10 +191,10 @@ def _rows(arguments: GrepArguments, batch: Batch) -> Rows:
     return batch.lines(arguments.context)
 
 
-def _explain_absence(arguments: GrepArguments, out: Collector, candidates: Candidates) -> None:
+def _explain_absence(arguments: GrepArguments, out: Collector, in_scope: int) -> None:
     if not arguments.literal and r"\|" in arguments.pattern.written():
         out.note(r"In this syntax \| is a literal bar; write a|b for alternatives.")
-    if arguments.glob and not candidates.files:
+    if arguments.glob and not in_scope:
         out.note("No file matches the glob.")
 
 

@@ -76,3 +76,10 @@ def _escape(text: str) -> str:
 
 
 Regex = Annotated[Pattern, taken_by(pattern_of, STRING), Role.DATA]
+
+
+def has_plain_text(regex: str) -> bool:
+    """Whether each alternative has a few letters in a row, by which ripgrep can skip ahead."""
+    bare = re.sub(r"\\\W", "x", regex)
+    bare = re.sub(r"\\\w(\{.*?\})?|\[.*?\]|\{.*?\}|\(\?P?<\w+>|\(\?\w*:?", ".", bare)
+    return all(re.search(r"[^.()^$*+?]{3}", each) for each in bare.split("|"))

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from dagrep.tools.arguments import Arguments
+from dagrep.tools.cache.searches import Names, Search, only, search_changed
 from dagrep.tools.call import Call
 from dagrep.tools.collector import Collector, Remark
 from dagrep.tools.definition import Tool
@@ -19,6 +20,7 @@ from dagrep.tools.text import TextFile
 LINE_COLUMNS = ("path", "line", "text")
 # The last is there only when some of the lines come from a document.
 _POSSIBLE_COLUMNS = (*LINE_COLUMNS, "section")
+_SMALL_BYTES = 64_000
 WC_COLUMNS = ("path", "lines", "words", "bytes")
 
 Lines = Iterable[tuple[int, str]]
@@ -85,10 +87,20 @@ def tail(arguments: EndArguments, call: Call) -> Result:
 def wc(arguments: FileArguments, call: Call) -> Result:
     out = Collector(call, WC_COLUMNS)
     with Scope(out, arguments.path) as scope:
-        for file in scope.texts():
-            row = _counts(file, out)
-            if not call.stopped():  # the counts of half a file would pass for the whole
-                out.add(row)
+        listings, paths = scope.in_order()
+
+        def read(scope: Scope, _: object, changed: Names | None) -> None:
+            for file in scope.each_open(only(paths, changed)):
+                row = _counts(file, scope.out)
+                if not call.stopped():  # the counts of half a file would pass for the whole
+                    scope.out.add(row)
+
+        if len(paths) == 1 and _is_small(scope, paths[0]):
+            read(scope, listings, None)
+        else:
+            places = {shown(path): place for place, path in enumerate(paths)}
+            search = Search("wc", "wc", order=lambda row: places[row["path"]])
+            search_changed(search, scope, listings, read)
     return out.result()
 
 
@@ -105,6 +117,14 @@ def _read(call: Call, paths: tuple[Target, ...], choose: Callable[[TextFile], Li
     for row in out.rows if out.columns != LINE_COLUMNS else ():
         row.setdefault("section", None)
     return out.result()
+
+
+def _is_small(scope: Scope, path: str) -> bool:
+    """Whether counting it is quicker than asking the cache."""
+    try:
+        return scope.opener.stat(path).st_size < _SMALL_BYTES
+    except OSError:  # opening it will give the reason
+        return True
 
 
 def _counts(file: TextFile, out: Collector) -> Row:

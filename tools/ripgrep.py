@@ -111,8 +111,8 @@ def program(sandbox: Sandbox) -> Path:
     """The setting, else the pinned build installed with dagrep, else one on PATH."""
     if sandbox.ripgrep is not None:
         return sandbox.ripgrep.expanduser().absolute()
-    if installed := _installed():
-        return installed
+    if pinned := installed():
+        return pinned
     for folder in filter(os.path.isabs, os.get_exec_path()):
         candidate = Path(folder, _PROGRAM)
         # The folder under study must not supply the program that reads it.
@@ -124,7 +124,7 @@ def program(sandbox: Sandbox) -> Path:
 
 
 @cache
-def _installed() -> Path | None:
+def installed() -> Path | None:
     from importlib import metadata  # slow to import
 
     # Look only where our other dependencies are: sys.path may hold the current folder, whose

@@ -1,7 +1,9 @@
 """From a tool's `path` argument to the files that it stands for."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Self
 
 from dagrep.tools import globs
@@ -12,7 +14,7 @@ from dagrep.tools.paths import Target
 from dagrep.tools.sandbox import Place
 from dagrep.tools.selection import Selection
 from dagrep.tools.spelling import shown, unquoted
-from dagrep.tools.text import TextFile
+from dagrep.tools.text import TextFile, converted_ahead
 from dagrep.tools.walk import Listing, Walker
 
 
@@ -74,13 +76,14 @@ class Scope:
             paths += sorted(listing.prefix + name for listing in own for name in listing.files)
         return listings, list(dict.fromkeys(paths))
 
-    def each_open(self, paths: Iterable[str]) -> Iterator[TextFile]:
-        for path in paths:
-            if self.out.done():
-                return
-            if text := self.open(path):
-                with text:
-                    yield text
+    def each_open(self, paths: Iterable[str], *, ahead: bool = True) -> Iterator[TextFile]:
+        """Each open until the next. With `ahead`, the next documents are parsed meanwhile."""
+        wanted = takewhile(lambda _: not self.out.done(), paths)
+        files = (file for path in wanted if (file := self.open(path)))
+        with closing(converted_ahead(files) if ahead else files) as opened:
+            for file in opened:
+                with file:
+                    yield file
 
     def open(self, path: str, *, quietly: bool = False) -> TextFile | None:
         """The file, for the caller to close; or None, and a note unless withheld `quietly`."""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from dagrep.tools.call import Call
-from dagrep.tools.ripgrep import Query, Ripgrep, _installed, program
+from dagrep.tools.ripgrep import Query, Ripgrep, installed, program
 
 _FLAGS = (
     "--count",  # counts, unlike names alone, end in a line end, and so arrive as they are found
@@ -29,7 +29,7 @@ class Screening(Ripgrep):
     ) -> None:
         """`by_name` says that the arguments name files, which ripgrep never skips."""
         # Whether `records` gives only true matches, and the files with a NUL are in `binary`.
-        self.is_exact = not by_name and program(call.sandbox) == _installed()
+        self.is_exact = not by_name and program(call.sandbox) == installed()
         self.binary: list[str] = []  # known once `records` has run out
         if not self.is_exact:
             query = Query(rf"(?:{query.regex})|\x00", query.flags)

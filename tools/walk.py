@@ -45,6 +45,10 @@ class Listing:
             elif not entry.is_file(follow_symlinks=False):
                 (self.links if entry.is_symlink() else self.special).append(entry.name)
 
+    def copy(self) -> "Listing":
+        """Of a listing to which no rule has been applied yet."""
+        return Listing(self.prefix, self.files[:], self.folders[:], self.links[:], self.special[:])
+
     def names(self) -> list[str]:
         return self.files + self.folders + self.links + self.special
 
@@ -86,12 +90,17 @@ class Walker:
             yield listing
 
     def _scan(self, prefix: str) -> Listing:
+        memory = self._out.call.memory
+        if memory and (known := memory.snapshot.listing(prefix)):
+            return known
         listing = Listing(prefix)
         with self._opener.scan(prefix) as entries:
             while batch := list(islice(entries, _ENTRIES_BETWEEN_CHECKS)):
                 listing.add(batch)
                 if len(batch) < _ENTRIES_BETWEEN_CHECKS or self._out.done():
                     break
+        if memory and not self._out.done():
+            memory.snapshot.keep(listing)
         return listing
 
     def _leave_out(self, listing: Listing, text: str, hidden: set[str]) -> None:

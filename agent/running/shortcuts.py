@@ -9,11 +9,13 @@ from dagrep.agent.answer.markdown import MAX_ROWS
 from dagrep.agent.running.actions import Context, in_time
 from dagrep.agent.running.job import Job
 from dagrep.tools.call import Call
+from dagrep.tools.collector import Collector
 from dagrep.tools.errors import ToolError
 from dagrep.tools.fusing import grep_fused
 from dagrep.tools.grep import GrepArguments, grep
 from dagrep.tools.paths import Target
 from dagrep.tools.rows import Result
+from dagrep.tools.scope import Scope
 
 
 class Search:
@@ -22,10 +24,11 @@ class Search:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._jobs = list(jobs)
         self._waiting = set(jobs)
+        self._counted: set[Job] = set()
         self._pass: asyncio.Task[Sequence[Result | ToolError]] | None = None
 
     async def result(self, job: Job, context: Context) -> Result:
-        self._pass = self._pass or asyncio.create_task(self._run(context))
+        self._pass = self._pass or asyncio.create_task(in_time(self._run, context))
         try:
             found = (await asyncio.shield(self._pass))[self._jobs.index(job)]
         finally:
@@ -34,21 +37,24 @@ class Search:
                 self._pass.cancel()
         if isinstance(found, ToolError):
             raise found
-        if job.abridged:
+        if job in self._counted:
             # As many whole rows as a model or a reader could ever be shown.
             whole = max(context.settings.evidence_tokens, MAX_ROWS)
             counts = found
             [found] = await in_time(lambda c: [_lines(job.arguments, counts, whole, c)], context)
         return found
 
-    async def _run(self, context: Context) -> Sequence[Result | ToolError]:
-        greps = [
-            job.arguments.model_copy(update={"mode": "count"}) if job.abridged else job.arguments
-            for job in self._jobs
-        ]
-        if len(greps) == 1:
-            return await in_time(lambda call: [grep(greps[0], call)], context)
-        return await in_time(lambda call: grep_fused(greps, call), context)
+    def _run(self, call: Call) -> Sequence[Result | ToolError]:
+        greps = []
+        for job in self._jobs:
+            arguments: GrepArguments = job.arguments
+            with Scope(Collector(call), arguments.path) as scope:
+                # To take the lines from the cache is quicker still than to count them.
+                if job.abridged and not arguments.search().is_known(scope):
+                    self._counted.add(job)
+                    arguments = arguments.model_copy(update={"mode": "count"})
+            greps.append(arguments)
+        return grep_fused(greps, call) if len(greps) > 1 else [grep(greps[0], call)]
 
 
 def _lines(arguments: GrepArguments, counts: Result, whole: int, call: Call) -> Result:
@@ -63,4 +69,5 @@ def _lines(arguments: GrepArguments, counts: Result, whole: int, call: Call) -> 
     for row in counts.rows[files:]:
         lines.rows += [blank | {"path": row["path"]}] * row["count"]
     notes = list(dict.fromkeys(counts.notes + lines.notes)) if first else counts.notes
-    return replace(lines, notes=notes, complete=counts.complete and lines.complete)
+    complete = counts.complete and lines.complete
+    return replace(counts, rows=lines.rows, columns=lines.columns, notes=notes, complete=complete)

@@ -27,7 +27,7 @@ def tree(tmp_path):
 
 
 async def jobs_of(root, *plans, **settings):
-    engine = Engine(root, evidence_tokens=100, **settings)
+    engine = Engine(root, evidence_tokens=100, cache=False, **settings)
     run = Run(engine, engine.open(), engine.settings)
     for plan in plans:
         run.scheduler.open_round()

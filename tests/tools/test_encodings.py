@@ -55,7 +55,7 @@ def grep(request, folder, monkeypatch):
     if request.param != "direct":
         monkeypatch.setattr(candidates, "FEW_FILES", 0)
     if request.param == "another ripgrep":
-        monkeypatch.setattr(screening, "_installed", lambda: None)
+        monkeypatch.setattr(screening, "installed", lambda: None)
     return partial(folder.run, "grep", **({"glob": "*"} if request.param == "by name" else {}))
 
 

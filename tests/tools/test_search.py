@@ -96,13 +96,14 @@ def test_lines_are_true_far_into_a_file_and_long_ones_are_cut_around_the_match(f
 
 def test_a_stop_keeps_the_best_of_the_files_so_far(folder, monkeypatch):
     call = folder.write({f"{n}.txt": "walrus\n" for n in range(5)}).call()
-    add = survey.Survey.add
+    count = survey.needle_counts
 
-    def add_then_stop(self, file):
-        add(self, file)
+    def count_then_stop(file, needles):
+        counts = count(file, needles)
         call.stop()
+        return counts
 
-    monkeypatch.setattr(survey.Survey, "add", add_then_stop)
+    monkeypatch.setattr(survey, "needle_counts", count_then_stop)
     monkeypatch.setattr("dagrep.tools.call.GRACE_SECONDS", 30)
     result = folder.run("search", call, query="walrus")
     assert (result.column("path"), result.complete) == (["0.txt"], False)

@@ -136,7 +136,7 @@ def test_the_root_supplies_neither_ripgrep_nor_its_config(folder, monkeypatch, t
     monkeypatch.chdir(folder.root)
     monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(folder.root / "config"))
     monkeypatch.setenv("PATH", f".::{folder.root}")
-    monkeypatch.setattr(ripgrep, "_installed", lambda: None)
+    monkeypatch.setattr(ripgrep, "installed", lambda: None)
     with pytest.raises(ToolError, match=r"ripgrep is missing.*DAGREP_RIPGREP"):
         folder.run("grep", pattern="x", path="a")
     (tmp_path / "rg").symlink_to(real)

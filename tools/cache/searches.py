@@ -5,8 +5,7 @@ scope itself is walked anew each time, so new, deleted, ignored and denied files
 themselves.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from itertools import chain, tee
 from operator import itemgetter
@@ -16,6 +15,7 @@ from dagrep.tools.cache.memory import Memory, Stopwatch
 from dagrep.tools.cache.snapshot import States
 from dagrep.tools.cache.store import Entry, key_of
 from dagrep.tools.call import Call
+from dagrep.tools.candidates import FEW_FILES
 from dagrep.tools.collector import Remark
 from dagrep.tools.rows import Row
 from dagrep.tools.scope import Scope
@@ -26,6 +26,8 @@ from dagrep.tools.walk import Listing
 FEW_TO_CHECK = 1_000
 _SLOW_MS, _SLOW_MS_A_FILE = 200, 0.04
 _MOST_ROWS = 300_000
+# Past this it is quicker to read all than to name each.
+_MOST_CHANGES = 5_000
 
 # Names, by the prefix of their folder.
 Names = Mapping[str, set[str]]
@@ -48,21 +50,45 @@ class Search:
         targets = scope.targets if len(scope.targets) <= 8 else None
         return key_of(self.query, targets, call.sandbox.identity, call.limits.max_unpacked_mb)
 
+    def is_known(self, scope: Scope) -> bool:
+        memory = scope.out.call.memory
+        return bool(memory and memory.store.has(self.key(scope)))
 
-def search_changed(search: Search, scope: Scope, listings: Iterator[Listing], read: Read) -> None:
-    """Leave in the scope's collector what `read` would, reading as little as can be."""
+
+def only(paths: Iterable[str], names: Names | None) -> Iterator[str]:
+    if names is None:
+        return iter(paths)
+    wanted = {prefix + name for prefix in names for name in names[prefix]}
+    return filter(wanted.__contains__, paths)
+
+
+def checked_first(
+    searches: list[Search], scope: Scope, walk: Iterator[Listing]
+) -> Iterator[Listing]:
+    """For one who reads files ahead of these searches."""
+    memory = scope.out.call.memory
+    if memory is None:
+        return walk
+    listings, tracked = _tracked(all(s.quick and not s.is_known(scope) for s in searches), walk)
+    return _checking(listings, scope, memory, {}) if tracked else iter(listings)
+
+
+def search_changed(search: Search, scope: Scope, walk: Iterable[Listing], read: Read) -> None:
+    """Leave in the scope's collector what `read` would, reading as little as can be.
+
+    `read` may open a file once it has taken its listing; or at once, if `walk` is a list.
+    """
     call, watch = scope.out.call, Stopwatch()
     if call.memory is None:
-        read(scope, listings, None)
+        read(scope, iter(walk), None)
+        return
+    listings, tracked = _tracked(search.quick and not search.is_known(scope), walk)
+    if tracked:
+        _update(search, scope, listings, read, call.memory)
         return
     key = search.key(scope)
-    unproven = search.quick and not call.memory.store.has(key)
-    first = _at_most(listings, FEW_TO_CHECK) if unproven else list(listings)
-    if not unproven or _count(first) <= FEW_TO_CHECK:
-        _update(search, scope, first, read, call.memory)
-        return
     call.memory.uses[key] = False
-    searched, counted = tee(chain(first, listings))
+    searched, counted = tee(listings)
     read(scope, searched, None)
     if not scope.out.done() and watch.ms > _SLOW_MS + _SLOW_MS_A_FILE * _count(counted):
         # An empty entry, so that it is kept from the next time on.
@@ -70,30 +96,39 @@ def search_changed(search: Search, scope: Scope, listings: Iterator[Listing], re
 
 
 def _update(
-    search: Search, scope: Scope, listings: list[Listing], read: Read, memory: Memory
+    search: Search, scope: Scope, walk: Iterable[Listing], read: Read, memory: Memory
 ) -> None:
     out, key, watch = scope.out, search.key(scope), Stopwatch()
-    states = _states(scope, listings, memory)  # first, so that no edit can slip in unseen
     old = memory.store.get(key)
-    old = old if old and old.value["files"] else None
+    states: dict[str, States] = {}
+    listings = _checking(walk, scope, memory, states)
+    if old or isinstance(walk, list):  # else the checking overlaps the first search
+        listings = iter(list(listings))
+    changed, outdated = _compare(old.value["files"], states) if old else ({}, set())
+    total, unread = _total(states), _total(changed)
+    # A search of a few files has more to remark on than one of many.
+    if old and (
+        unread > _MOST_CHANGES or (total > FEW_FILES) != (_total(old.value["files"]) > FEW_FILES)
+    ):
+        old = None
     before = old.value if old else _value(out.call, {}, [], [])
-    changed, outdated = _compare(before["files"], states) if old else (None, set())
     new = out.sibling()
     with scope.fork(new) as reading:
-        read(reading, iter(listings), changed)
+        read(reading, listings, changed if old else None)
 
     rows = [row for row in before["rows"] if row["path"] not in outdated] + new.rows
     rows.sort(key=search.order)
     remarks = [each for each in before["remarks"] if each[1] not in outdated] + new.remarks()
-    out.extend(rows)
+    for row in rows:  # not `extend`, which would drop the hits of a search that was stopped
+        if not out.add(row):
+            break
     for name, path, detail in remarks:
         out.remark(Remark[name], path, detail)
     for note in new.notes:
         out.note(note)
     out.complete &= new.complete
 
-    unread = sum(map(len, (changed or {}).values()))
-    if old and unread < sum(map(len, states.values())):
+    if old and (unread < total or not unread):
         memory.count(key, "search", "partial_hits" if unread else "hits", old.cost_ms - watch.ms)
     else:
         memory.count(key, "search", "misses")
@@ -105,13 +140,15 @@ def _update(
         )
 
 
-def _states(scope: Scope, listings: list[Listing], memory: Memory) -> dict[str, States]:
-    states: dict[str, States] = defaultdict(dict)
-    for listing in listings:
-        if listing.files and not scope.out.done():
-            stopped = scope.out.call.stopped
-            states[listing.prefix] |= memory.snapshot.states(listing, scope.opener, stopped)
-    return dict(states)
+def _checking(
+    walk: Iterable[Listing], scope: Scope, memory: Memory, states: dict[str, States]
+) -> Iterator[Listing]:
+    """Notes each file's state before anyone can read it, so that no edit slips in unseen."""
+    for listing in walk:
+        if listing.files:
+            found = memory.snapshot.states(listing, scope.opener, scope.out.call.stopped)
+            states.setdefault(listing.prefix, {}).update(found)
+        yield listing
 
 
 def _value(
@@ -147,14 +184,20 @@ def _compare(old: dict[str, States], new: dict[str, States]) -> tuple[Names, set
     return changed, outdated | set(map(shown, outdated))
 
 
-def _at_most(listings: Iterator[Listing], files: int) -> list[Listing]:
-    """The first listings, up to the one that passes so many files."""
-    first = []
-    for listing in listings:
+def _tracked(quick: bool, walk: Iterable[Listing]) -> tuple[Iterable[Listing], bool]:
+    """The listings again, and whether their files are worth checking."""
+    if not quick:
+        return walk, True
+    rest, first, files = iter(walk), [], 0
+    for listing in rest:
         first.append(listing)
-        if (files := files - len(listing.files)) < 0:
-            break
-    return first
+        if (files := files + len(listing.files)) > FEW_TO_CHECK:
+            return chain(first, rest), False
+    return first, True
+
+
+def _total(names: Mapping[str, Sized]) -> int:
+    return sum(map(len, names.values()))
 
 
 def _count(listings: Iterable[Listing]) -> int:

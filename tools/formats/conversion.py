@@ -9,12 +9,13 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import IO
 
+from dagrep.tools.cache.parses import About, parsed
 from dagrep.tools.call import Call
 from dagrep.tools.formats import packed, parts
 from dagrep.tools.formats.kinds import HEAD_BYTES, Family, kind_of, unpacked_name
 from dagrep.tools.formats.parts import Part, TooLargeError, UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
-from dagrep.tools.isolation import ParserError, isolated
+from dagrep.tools.isolation import ParserError
 
 _LABELS_IN_A_PROBLEM = 3
 
@@ -48,7 +49,7 @@ def convert(call: Call, descriptor: int, path: str) -> Copy:
         case Family.PACKED:
             return _unpack(call, descriptor, unpacked_name(path), name)
         case Family.DOCUMENT:
-            file, facts = _extract(call, descriptor, name)
+            file, facts = _extract(call, descriptor, path, name)
             # A notebook that does not parse, as after a merge conflict, is still text.
             is_plain = name == "notebook" and not facts.has_text and not call.stopped()
             return _recode(call, descriptor, head) if is_plain else (file, facts)
@@ -97,7 +98,7 @@ def _unpack(call: Call, descriptor: int, inner_path: str, module: str) -> Copy:
         return file, facts
 
 
-def _extract(call: Call, descriptor: int, reader: str) -> Copy:
+def _extract(call: Call, descriptor: int, source: str, reader: str) -> Copy:
     max_bytes = call.limits.max_unpacked_mb << 20
     if os.fstat(descriptor).st_size > max_bytes:
         return _refused(parts.too_large(max_bytes))
@@ -107,7 +108,9 @@ def _extract(call: Call, descriptor: int, reader: str) -> Copy:
 
     def texts() -> Iterable[bytes]:
         line, size = 1, 0
-        pieces = isolated(call, parts.parse, data, reader=reader, max_bytes=max_bytes)
+        pieces = parsed(
+            call, About("text", [source]), parts.parse, data, reader=reader, max_bytes=max_bytes
+        )
         try:
             with closing(pieces):
                 for label, text, problem in (Part(*json.loads(piece)) for piece in pieces):

@@ -6,9 +6,14 @@ It counts needles as substrings and splits no words, which is what makes an inde
 import math
 from array import array
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
+from dagrep.tools.cache.searches import Names, Search, only, search_changed
+from dagrep.tools.call import Limits
+from dagrep.tools.collector import Collector, Remark
 from dagrep.tools.ranking.terms import Matcher
 from dagrep.tools.ranking.words import folded
+from dagrep.tools.scope import Scope
 from dagrep.tools.text import TextFile
 
 # BM25's usual constants: how fast repeats stop counting, and how much length weighs against them.
@@ -58,8 +63,26 @@ class Survey:
         self._files_with = [0] * len(self._needles)
         self._counts: dict[str, array[int]] = {}
 
-    def add(self, file: TextFile) -> None:
-        counts = needle_counts(file, self._needles)
+    def cover(self, scope: Scope) -> None:
+        """Count in every file of the scope. What could not be read is noted there."""
+        listings, paths = scope.in_order()
+        counted = Collector(scope.out.call, limits=Limits())
+
+        def read(scope: Scope, _: object, changed: Names | None) -> None:
+            for file in scope.each_open(only(paths, changed)):
+                scope.out.add({"path": file.path, "counts": needle_counts(file, self._needles)})
+
+        words = [needle.decode() for needle in self._needles]
+        with scope.fork(counted) as counting:
+            search = Search(("search", words), f"search {' '.join(words)}")
+            search_changed(search, counting, listings, read)
+        for name, path, detail in counted.remarks():
+            scope.out.remark(Remark[name], path, detail)
+        scope.out.complete &= counted.complete
+        for row in sorted(counted.rows, key=itemgetter("path")):
+            self._add(row["path"], row["counts"])
+
+    def _add(self, path: str, counts: list[int]) -> None:
         if not counts[-1]:
             return
         self.files += 1
@@ -68,7 +91,7 @@ class Survey:
         for index in found:
             self._files_with[index] += 1
         if found:
-            self._counts[file.path] = array("Q", counts)
+            self._counts[path] = array("Q", counts)
         if len(self._counts) > _KEPT_FILES:
             kept = self.ranked()[: _KEPT_FILES // 10]
             self._counts = {path: self._counts[path] for _, path in kept}

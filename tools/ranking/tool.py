@@ -54,8 +54,7 @@ def search(arguments: SearchArguments, call: Call) -> Result:
     matcher = Matcher(terms[:MAX_TERMS])
     survey = Survey(matcher)
     with Scope(out, arguments.path) as scope:
-        for file in scope.texts():
-            survey.add(file)
+        survey.cover(scope)
         if call.stopped():
             out.note(f"Only the first {survey.files:,} files were ranked; narrow the path.")
         scorer = Scorer(matcher, survey.rarities())

@@ -43,7 +43,7 @@ class Job:
         sources: list[Source] = []
         others: list[str] = []
         with Scope(self.out, targets) as scope:
-            for file in scope.texts():
+            for file in scope.each_open(scope.in_order()[1], ahead=False):
                 if len(sources) == MAX_FILES:
                     raise ToolError(f"more than {MAX_FILES:,} data files match; name fewer")
                 if format := format_of(file):

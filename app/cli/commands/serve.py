@@ -30,6 +30,7 @@ def serve(
     deny: options.Deny = None,
     allow: options.Allow = None,
     include_ignored: options.IncludeIgnored = False,
+    no_cache: options.NoCache = False,
     tools: options.Tools = None,
     write_tools: options.WriteTools = None,
 ) -> Exit:
@@ -46,6 +47,7 @@ def serve(
         allow=allow,
         include_ignored=include_ignored,
         review_plan=review_plan,
+        no_cache=no_cache,
         tools=tools,
         write_tools=write_tools,
     )

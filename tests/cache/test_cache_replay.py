@@ -1,0 +1,191 @@
+"""Plans and answers from the cache, and work done while the model thinks."""
+
+import asyncio
+import threading
+import time
+from datetime import date
+
+import pytest
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.tools import tool
+
+from dagrep import FilesystemAgent
+from dagrep.agent.prefetch import Prefetch
+from dagrep.tools.call import Call, Limits
+from dagrep.tools.sandbox import Sandbox
+from support.documents import pdf
+from support.mock_openai import Stream
+from support.plans import node, of_type
+
+PORT = node("node1", "grep", pattern="^port")
+
+
+@pytest.fixture
+def ask(project, mock, settle):
+    def ask(*replies, question="Which port?", history=None, **settings):
+        settle()
+        mock.says(*replies)
+        record = FilesystemAgent(project, **settings).chat(question, history)
+        assert (record.status, mock.script) == ("answered", []), record.answer
+        return record
+
+    return ask
+
+
+def test_a_repeated_question_calls_no_model(ask, project):
+    first = ask(PORT, "8080 (app.ini:3).")
+    events = list(FilesystemAgent(project).chat_stream("Which port?"))
+    assert [e["route"] for e in of_type(events, "route")] == ["cached_plan"]
+    assert of_type(events, "tool_result")[0]["cached"]
+    assert (events[-1]["answer"], events[-1]["usage"]["model_calls"]) == (first.answer, 0)
+    assert events[-1]["citations"][0]["verified"]
+
+
+def test_the_answer_holds_until_its_evidence_changes(ask, project):
+    ask(PORT, "8080.")
+    (project / "README.md").write_text("Something else altogether.\n")
+    assert ask().answer == "8080."
+    (project / "app.ini").write_text("[server]\nhost = localhost\nport = 9090\n")
+    record = ask("9090.")
+    assert (record.route, record.answer, record.usage.model_calls) == ("cached_plan", "9090.", 1)
+    assert ask().answer == "9090."
+
+
+def test_an_answer_line_is_filled_in_anew(ask, project):
+    ask(PORT + "ANSWER: #node1.text")
+    (project / "app.ini").write_text("port = 9090\n")
+    assert ask().answer == "port = 9090"
+
+
+def test_a_later_round_is_replayed_only_on_the_same_evidence(ask, project):
+    ask(PORT, f"REPLAN: more\n{node('node2', 'cat', path='README.md')}", "Both.")
+    assert [n.round for n in ask().nodes] == [1, 2]
+    (project / "app.ini").write_text("port = 9090\n")
+    assert [n.round for n in ask("Enough.").nodes] == [1]
+
+
+@tool
+def echo(text: str) -> str:
+    """Return the text."""
+    return text
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"question": "Which host?"},
+        {"history": [("user", "Hi"), ("ai", "Hello")]},
+        {"history": [("system", "Be brief.")]},
+        {"model": "openai:other"},
+        {"temperature": 0.5},
+        {"tools": [echo]},
+        {"deny": ["*.md"]},
+        {"include_ignored": True},
+        {"cache": False},
+        "a new file",
+        "another day",
+    ],
+)
+def test_any_other_setting_gets_a_new_plan(ask, project, monkeypatch, change):
+    ask(PORT, "8080.")
+    if change == "a new file":
+        (project / "src/other.ini").touch()
+    elif change == "another day":
+        tomorrow = type("Tomorrow", (), {"today": staticmethod(lambda: date(2099, 1, 1))})
+        monkeypatch.setattr("dagrep.agent.turn.date", tomorrow)
+    assert ask(PORT, "Again.", **change if isinstance(change, dict) else {}).route == "plan"
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        node("a", "echo", text="x"),
+        node("a", "sql", query="SELECT current_date"),
+        node("a", "cat", path="gone"),
+    ],
+)
+def test_some_plans_are_never_kept(ask, plan):
+    ask(plan, "So.", tools=[echo])
+    assert ask(plan, "So.", tools=[echo]).route == "plan"
+
+
+def test_a_plan_that_led_to_no_answer_is_not_kept(ask, project, mock):
+    mock.says(PORT)
+    assert FilesystemAgent(project).chat("Which port?").status == "error"
+    assert ask(PORT, "8080.").route == "plan"
+
+
+def test_an_answer_from_partial_rows_is_not_kept(ask):
+    ask(node("a", "grep", pattern="TODO"), "Some.", max_rows=1)
+    assert ask("Some.", max_rows=1).usage.model_calls == 1
+
+
+def test_models_that_do_not_describe_themselves_share_nothing(project):
+    for answer in ("One.", "Two."):
+        model = GenericFakeChatModel(messages=iter([PORT, answer]))
+        assert FilesystemAgent(project, model).chat("Which port?").answer == answer
+
+
+def test_with_the_cache_off_nothing_is_written(ask, home):
+    ask(PORT, "8080.", cache=False)
+    assert list(home.iterdir()) == []
+
+
+def test_the_statistics(ask, project):
+    ask(Stream([0.1, PORT]), "8080.")
+    ask()
+    stats = FilesystemAgent(project).get_cache_stats()
+    assert (stats["hits"], stats["misses"], stats["entries"], stats["hit_rate"]) == (3, 3, 3, 0.5)
+    assert stats["kinds"]["plan"]["saved_ms"] >= 100
+    assert stats["size_bytes"] > 0
+
+
+def until_documents(project, count):
+    def wait():
+        agent, deadline = FilesystemAgent(project), time.monotonic() + 20
+        while agent.get_cache_stats()["kinds"].get("text", {}).get("entries", 0) < count:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    return wait
+
+
+def test_a_document_that_the_question_names_is_ready_before_the_plan(ask, project):
+    for name in ("annual_report", "other"):
+        (project / f"{name}.pdf").write_bytes(pdf([name]))
+    plan = node("a", "cat", path="annual_report.pdf") + node("b", "cat", path="other.pdf")
+    record = ask(Stream([until_documents(project, 1), plan]), "Ok.", question="The Annual Report?")
+    assert [n.cached for n in record.nodes] == [True, False]
+
+
+def test_so_is_one_that_a_waiting_node_names(ask, project):
+    (project / "a.pdf").write_bytes(pdf(["text"]))
+    plan = Stream(
+        [
+            node("a", "cat", ["node2"], path="a.pdf"),
+            until_documents(project, 1),
+            node("node2", "ls"),
+        ]
+    )
+    assert ask(plan, "Ok.").nodes[0].cached
+
+
+async def test_a_chore_gives_way_to_a_node_and_ends_with_the_run(project):
+    starts, ends = asyncio.Queue(), asyncio.Queue()
+    loop = asyncio.get_running_loop()
+
+    def chore(call):
+        stopped = threading.Event()
+        with call.stopping(stopped.set):
+            loop.call_soon_threadsafe(starts.put_nowait, None)
+            loop.call_soon_threadsafe(ends.put_nowait, stopped.wait(20))
+
+    prefetch = Prefetch(lambda: Call(Sandbox(project), Limits()))
+    prefetch.add(chore)
+    await starts.get()
+    with prefetch.giving_way():
+        assert await ends.get()
+        assert starts.empty()
+    await starts.get()
+    prefetch.stop()
+    assert await ends.get()
