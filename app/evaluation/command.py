@@ -40,6 +40,8 @@ class Evaluation:
             load_model(variant.engine)
         folder = self.out or self._own_folder()
         try:
+            if not self.out:  # dagrep's own folder is private to its user
+                folder.parents[1].mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / LOCK, timeout=0):
                 return await self._run_in(folder)
@@ -53,7 +55,6 @@ class Evaluation:
     def _own_folder(self) -> Path:
         engine = self.variants[0].engine
         home = engine.settings.home.expanduser()
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
         subject = ascii([self.file.absolute(), *engine.open().roots.folders])
         return home / "evaluations" / hashlib.sha256(subject.encode()).hexdigest()[:12]
 

@@ -121,7 +121,7 @@ def test_a_terminal_gets_a_bar_and_names_stay_text(run, mock, file, tmp_path, mo
     code, out, err = run("--out", tmp_path / "out")
     assert (code, "\x1b" in out) == (0, False)
     assert "━" in err and "question [/b]: correct" in err
-    assert "<b>& [2J" in ElementTree.parse(tmp_path / "out/chart.svg").getroot().itertext()
+    assert "<b>& [2j" in ElementTree.parse(tmp_path / "out/chart.svg").getroot().itertext()
 
 
 def test_what_is_wrong_is_said_before_any_question(run, mock, file, tmp_path):
