@@ -6,6 +6,7 @@ is replayed only for as long as the evidence is the same.
 """
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,22 +16,29 @@ from dagrep.agent.running.dag import Dag
 from dagrep.agent.running.job import Job
 from dagrep.agent.transcript import Exchange
 from dagrep.tools.cache.store import Entry, Kind, Store, key_of
+from dagrep.tools.folder_map import samples_in
 
 _PATHS_OF_A_NODE = 200
+_DATA_TOOL = re.compile(r"\b(sql|table)\b", re.IGNORECASE)
+_ANSWER = re.compile(r"^\W*ANSWER\W*:", re.IGNORECASE | re.MULTILINE)
 
 
 class Replies:
-    def __init__(self, store: Store, question: str, setting: str) -> None:
+    def __init__(self, store: Store, question: str, setting: str, folder_map: str) -> None:
         self._store, self._question, self._setting = store, question, setting
+        self._samples = samples_in(folder_map)
         # Of this turn, replayed or new.
         self._replies: dict[str, Entry] = {}
 
     def key(self, exchanges: Sequence[Exchange]) -> str:
         told = [(each.reply, each.evidence.texts, each.instruction) for each in exchanges]
-        return key_of("reply", self._setting, told)
+        samples = [self._seen_for(each.reply) for each in exchanges]
+        return key_of("reply", self._setting, told, samples)
 
     async def recall(self, key: str) -> str | None:
         found = await asyncio.to_thread(self._store.get, key)
+        if found and found.value["samples"] != self._seen_for(found.value["reply"]):
+            found = self._without_answer(found)
         if found is None:
             self._store.count("answer" if self._replies else "plan", "misses")
             return None
@@ -40,7 +48,7 @@ class Replies:
 
     def note(self, key: str, reply: str, cost_ms: float, planned: bool) -> None:
         kind: Kind = "plan" if planned else "answer"
-        self._replies[key] = Entry(kind, self._question, {"reply": reply}, cost_ms)
+        self._replies[key] = Entry(kind, self._question, self._value(reply), cost_ms)
 
     async def keep(self, dag: Dag, roots: Sequence[str]) -> None:
         """After a full answer. A plan that failed is not kept, nor an answer from partial rows."""
@@ -57,6 +65,20 @@ class Replies:
             entries[key] = replace(last, value=last.value | {"roots": roots, "nodes": nodes})
         for key, entry in entries.items():
             await asyncio.to_thread(self._store.put, key, entry)
+
+    def _value(self, reply: str) -> dict[str, str]:
+        return {"reply": reply, "samples": self._seen_for(reply)}
+
+    def _seen_for(self, reply: str) -> str:
+        """A digest of the folder map's sample rows that a reply may have drawn on."""
+        reads_data = _DATA_TOOL.search(reply)
+        return key_of([each for each in self._samples.items() if reads_data or each[0] in reply])
+
+    def _without_answer(self, entry: Entry) -> Entry | None:
+        """The nodes still hold, but words such as a currency may have come from the old sample."""
+        nodes = _ANSWER.split(entry.value["reply"])[0]
+        separable = entry.kind == "plan" and '"answer"' not in nodes.lower()
+        return replace(entry, value=self._value(nodes)) if separable else None
 
 
 def _repeatable(job: Job) -> bool:

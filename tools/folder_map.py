@@ -1,6 +1,7 @@
 """A bounded picture of the root, so that a model's first plan names real things."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -18,9 +19,11 @@ MAX_ENTRIES = 150_000
 MAX_OPENED = 60
 MAX_PREVIEWS = 20
 _MIN_COLUMN_CHARS, _MAX_COLUMN_CHARS = 70, 400
+_NAMES_CHARS = 2_000
 _MIN_TURNS = 40
 _TYPES_SHOWN = 8
 _NAME_CHARS = 80
+_WITH_SAMPLE = re.compile(r"^ *(.+?) [\d.]+ [kMGT]?B: (.*)", re.MULTILINE)
 
 
 @dataclass
@@ -37,10 +40,19 @@ def folder_map(call: Call, max_chars: int) -> str:
         survey = _survey(out, opener)
         header = _header(survey, out, max_chars // 3)
         room = max_chars - len(header)
-        tree = _Tree(survey, opener, room, {})
-        if columns := _columns(call, tree.files(), room * 2 // 3):
-            tree = _Tree(survey, opener, room, columns)
+        columns = _columns(call, _Tree(survey, opener, room, {}).files(), room * 2 // 3)
+        # Every call pays for the map. Columns earn their room; more names of files seldom do.
+        needed = sum(len(path) + len(text) for path, text in columns.items())
+        tree = _Tree(survey, opener, min(room, _NAMES_CHARS + needed), columns)
         return "\n".join([header, *tree.lines("", 0)])[:max_chars]
+
+
+def samples_in(text: str) -> dict[str, str]:
+    """What a map says of the records in each data file, by the file's name."""
+    samples: dict[str, str] = defaultdict(str)
+    for name, sample in _WITH_SAMPLE.findall(text):
+        samples[name] += sample
+    return dict(samples)
 
 
 def _columns(call: Call, paths: list[str], room: int) -> dict[str, str]:

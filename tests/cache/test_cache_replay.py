@@ -57,6 +57,23 @@ def test_an_answer_line_is_filled_in_anew(ask, project):
     assert ask().answer == "port = 9090"
 
 
+def test_words_that_came_from_a_sample_row_do_not_outlive_it(ask, project):
+    (project / "s.csv").write_text("currency,amount\nEUR,10\nEUR,20\n")
+    ask(node("a", "sql", query="SELECT sum(amount) s FROM 's.csv'") + "ANSWER: #a.s EUR")
+    for currency in ("USD", "JPY"):
+        (project / "s.csv").write_text(f"currency,amount\n{currency},10\n{currency},20\n")
+        record = ask(f"30 {currency}")
+        assert (record.route, record.answer) == ("cached_plan", f"30 {currency}")
+        assert ask().answer == f"30 {currency}"
+
+
+def test_a_sample_that_the_plan_has_no_use_for_may_change(ask, project):
+    (project / "s.csv").write_text("currency,amount\nEUR,10\nEUR,20\n")
+    ask(PORT, "8080.")
+    (project / "s.csv").write_text("currency,amount\nUSD,10\nEUR,20\n")
+    assert ask().answer == "8080."
+
+
 def test_a_later_round_is_replayed_only_on_the_same_evidence(ask, project):
     ask(PORT, f"REPLAN: more\n{node('node2', 'cat', path='README.md')}", "Both.")
     assert [n.round for n in ask().nodes] == [1, 2]

@@ -26,7 +26,8 @@ def test_the_top_level_comes_first_and_gaps_are_counted(folder, max_chars):
     folder.write({f"aaa/deep/file_{n}.txt": "" for n in range(500)} | {"zzz/z.py": "", "top": ""})
     text = folder_map(folder.call(), max_chars)
     lines = text.splitlines()
-    assert max_chars / 3 < len(text) <= max_chars
+    room = min(max_chars, 2_100)  # past that, only columns are worth their tokens
+    assert room / 3 < len(text) <= room
     assert {"aaa/ 500 files", "zzz/ 1 file", "  z.py 0 B", "top 0 B"} <= set(lines)
     assert f"    … {500 - text.count('file_')} more" in lines
 
