@@ -93,7 +93,13 @@ class Sandbox:
 
     def _glob_readings(self, written: str) -> list[str]:
         """A rule that silently matched nothing would leak, so every way to write one counts."""
-        glob = os.path.expanduser(unquoted(written)).replace("\\", "/")
+        text = os.path.expanduser(unquoted(written))
+        # A backslash may part folders, or escape a bracket.
+        return [
+            reading for glob in {text, text.replace("\\", "/")} for reading in self._rooted(glob)
+        ]
+
+    def _rooted(self, glob: str) -> list[str]:
         bare = glob.removeprefix("./")
         found = [glob]
         for start, prefix in self.roots.aliases().items():

@@ -91,3 +91,9 @@ def test_include_ignored_does_not_lift_it_and_other_files_need_no_note(folder):
     folder.options = {"include_ignored": True}
     assert folder.paths("grep", pattern="x") == ["a.py"]
     assert folder.notes("grep", pattern="x", glob="*.py") == ""
+
+
+def test_a_deny_rule_may_escape_brackets(folder):
+    folder.write({"app/[id]/a.txt": "canary\n", "app/b.txt": "canary\n"})
+    folder.options = {"deny": [r"app/\[id\]/**"]}
+    assert folder.paths("grep", pattern="canary") == ["app/b.txt"]
