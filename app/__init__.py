@@ -7,8 +7,17 @@ if TYPE_CHECKING:
     from dagrep.agent.errors import DagrepError, PlanError, SetupError
     from dagrep.agent.record import RunRecord
     from dagrep.api import FilesystemAgent, create_graph
+    from dagrep.export.drawing import draw
 
-__all__ = ["DagrepError", "FilesystemAgent", "PlanError", "RunRecord", "SetupError", "create_graph"]
+__all__ = [
+    "DagrepError",
+    "FilesystemAgent",
+    "PlanError",
+    "RunRecord",
+    "SetupError",
+    "create_graph",
+    "draw",
+]
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -18,6 +27,7 @@ _HOMES = {
     "RunRecord": "agent.record",
     "SetupError": "agent.errors",
     "create_graph": "api",
+    "draw": "export.drawing",
 }
 
 

@@ -4,13 +4,20 @@ import io
 import runpy
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 from support.mock_openai import tool_calls
 from support.plans import node
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PORT = node("node1", "grep", pattern="^port") + "ANSWER: #node1.text"
+TICKETS = (
+    node("node1", "grep", pattern="TODO", mode="files")
+    + node("node2", "owner", for_each="#node1", path="#item.path")
+    + node("node3", "file_ticket", for_each="#node2", team="#item.team", title="#item.path")
+)
 
 
 @pytest.fixture
@@ -25,7 +32,7 @@ def run(monkeypatch, capsys):
 
 
 def test_every_example_has_a_test():
-    assert all(f"test_{example.stem}" in globals() for example in EXAMPLES.glob("*.py"))
+    assert all(f"test_{example.stem}" in globals() for example in EXAMPLES.glob("*.*"))
 
 
 def test_subgraph(run, mock, project, tmp_path):
@@ -51,12 +58,32 @@ def test_subagent(run, mock, project):
 
 
 def test_own_tools(run, mock, project):
-    plan = (
-        node("node1", "grep", pattern="TODO", mode="files")
-        + node("node2", "owner", for_each="#node1", path="#item.path")
-        + node("node3", "file_ticket", for_each="#node2", team="#item.team", title="#item.path")
-    )
-    mock.says(plan, "One ticket is filed.")
+    mock.says(TICKETS, "One ticket is filed.")
     output = run("own_tools.py", "File the TODOs.", project, typed="n\ny\n")
     assert output.count("Filed for") == 1
     assert "Filed for platform: src/server.py\nOne ticket is filed." in output
+
+
+def outputs_of(name):
+    """All that a notebook shows, when a real kernel has run it."""
+    notebook = NotebookClient(nbformat.read(EXAMPLES / name, 4), timeout=120).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    return "\n".join(o.get("text") or "\n".join(o["data"].values()) for o in outputs)
+
+
+def test_asking(mock):
+    mock.says(
+        node("node1", "grep", pattern="^port"),
+        "It is 8080 (app.ini:2).",
+        node("node1", "wc", path="app.ini") + "ANSWER: #node1.lines lines.",
+    )
+    shown = outputs_of("asking.ipynb")
+    expected = ["3 TODOs in 2 Python files", "<svg", "verified=True", "running wc", "2 lines."]
+    assert [text for text in expected if text not in shown] == []
+
+
+def test_embedding(mock):
+    mock.says(TICKETS, "Two tickets are filed.")
+    shown = outputs_of("embedding.ipynb")
+    assert shown.count("wants to call file_ticket") == 2
+    assert "[('product', 'main.py'), ('platform', 'server.py')]" in shown
