@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
+from dagrep.agent.local.recipes import expand
 from dagrep.agent.model.caller import OUTPUT_LIMIT, Reader, Reply
 from dagrep.agent.plan import compact
 from dagrep.agent.plan.nodes import Node
@@ -102,6 +104,17 @@ class PlanReader(Reader):
                 scheduler.add(early.node, early.iteration)
         for name in set(_NAME.findall(str(job.args))) - dag.ids:
             self._mentions[name].append(job)
+
+
+class RecipeReader(PlanReader):
+    """Adds the plan that a weak model's one call stands for."""
+
+    def feed(self, text: str) -> None:
+        """Half a call stands for nothing."""
+
+    def end(self, reply: Reply) -> int:
+        super().feed(expand(reply.text, self._turn.transcript.question))
+        return super().end(replace(reply, cut=False))
 
 
 class AnswerReader(Reader):

@@ -6,16 +6,15 @@ from dagrep.agent import prompts
 from dagrep.agent.answer import template
 from dagrep.agent.errors import PlanError, SetupError
 from dagrep.agent.limits import last_round
+from dagrep.agent.local import prompts as local_prompts
 from dagrep.agent.model.caller import OUTPUT_LIMIT, Reply
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.plan.parser import looks_like_plan
-from dagrep.agent.readers import AnswerReader, PlanReader
+from dagrep.agent.readers import AnswerReader, PlanReader, RecipeReader
 from dagrep.agent.record import CallRole
 from dagrep.agent.retry import Failure
 from dagrep.agent.transcript import Exchange
 from dagrep.agent.turn import Step, Turn
-
-_WEAK_MODEL_ROWS = 15
 
 
 async def plan(turn: Turn) -> Step:
@@ -44,23 +43,26 @@ async def join(turn: Turn, steps_left: int) -> Step:
     if turn.template and not template.doubt(turn.template, turn.dag):
         template.write(turn.template, turn.dag, turn.writer)
         return await turn.answered()
+    model = (await turn.caller()).model
+    if model.weak:
+        from dagrep.agent.local.showing import show
+
+        show(turn)
+        failed = any(job.status == "failed" for job in turn.dag.planned())
+        return turn.conclude("limit") if failed else await turn.answered()
     if spent := turn.spent():
         return turn.give_up(spent)
-    model = (await turn.caller()).model
     limit = last_round(turn, steps_left)
     instruction = prompts.LAST_CALL if limit else prompts.ANSWER_OR_REPLAN
     if model.embedded:
         limit = "the embedded model plans only once"
-        instruction = prompts.short_answer(turn.transcript.question)
+        instruction = local_prompts.short_answer(turn.transcript.question)
     turn.show_evidence(model, instruction)
     reader = AnswerReader(turn, may_replan=not limit)
     reply = await turn.call("joiner", reader)
     if reader.replanned and not limit:
         turn.transcript.exchanges.append(Exchange(reply.text.strip()))
         return "replan"
-    if model.weak:
-        turn.writer.paragraph("What the tools found:")
-        turn.show_results(_WEAK_MODEL_ROWS)
     return await conclude(turn, reader, reply, limit)
 
 
@@ -110,10 +112,15 @@ async def _repair(turn: Turn, role: CallRole) -> Plan:
 
 async def _ask_for_nodes(turn: Turn, role: CallRole) -> Reply:
     options: dict[str, Any] = {}
-    if (await turn.caller()).model.embedded:
+    reader = PlanReader(turn)
+    if turn.mentions:
+        from dagrep.agent.local.choices import recipe_grammar
+
+        options["grammar"], reader = recipe_grammar(turn.mentions), RecipeReader(turn)
+    elif (await turn.caller()).model.embedded:
         from dagrep.agent.local.grammar import plan_grammar
 
         options["grammar"] = plan_grammar(turn.embedded_tools())
-    reply = await turn.call(role, PlanReader(turn), options=options)
+    reply = await turn.call(role, reader, options=options)
     turn.transcript.exchanges.append(Exchange(reply.text.strip()))
     return reply

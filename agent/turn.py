@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -11,6 +12,7 @@ from dagrep.agent import prompts
 from dagrep.agent.answer.caveats import caveat
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import SetupError
+from dagrep.agent.local import prompts as local_prompts
 from dagrep.agent.model.caller import Reader, Reply, Request
 from dagrep.agent.model.choice import Model
 from dagrep.agent.record import CallRole, ModelCall, RunRecord, RunStatus
@@ -27,16 +29,19 @@ from dagrep.tools.cache.store import key_of
 from dagrep.tools.folder_map import folder_map
 from dagrep.tools.sandbox import Sandbox
 
+if TYPE_CHECKING:
+    from dagrep.agent.local.mentions import Mentions
+
 FORMAT = 1
 
 Step = Literal["task_fetching_unit", "joiner", "replan", "approve", "iterative", "__end__"]
 
 _MAP_SECONDS = 2.0
+_MENTIONS_SECONDS = 10.0
 _MAP_CHARS = 5_000
 # An embedded model reads a few dozen tokens a second.
 _EMBEDDED_MAP_CHARS = 600
 _EMBEDDED_EVIDENCE_TOKENS = 1_500
-_WEAK_EVIDENCE_TOKENS = 500
 _SHOWN_ROWS = 20
 _READERS = ("grep", "search", "outline", "cat", "head", "tail", "wc")
 # A server's clients can write to the saved state, so it cannot be trusted to be small.
@@ -59,6 +64,8 @@ class Turn(Run):
         self.transcript = Transcript(conversation)
         self.today = date.today().isoformat()
         self.folder_map = ""
+        # What a weak model gets in place of the map.
+        self.mentions: Mentions | None = None
         # The ANSWER of the newest plan.
         self.template: str | None = None
         # The last round whose plan a person has reviewed.
@@ -72,7 +79,14 @@ class Turn(Run):
         chars = min(_MAP_CHARS, (model.window or 10**9) // 4)
         chars = _EMBEDDED_MAP_CHARS if model.embedded else chars
         new_call = self.executor.context.new_call
-        self.folder_map = await stoppable(lambda c: folder_map(c, chars), new_call(), _MAP_SECONDS)
+        if model.weak and self.settings.mode == "plan":
+            from dagrep.agent.local.mentions import mentions
+
+            look = partial(mentions, question=self.transcript.question)
+            self.mentions = await stoppable(look, new_call(), _MENTIONS_SECONDS)
+        else:
+            draw = partial(folder_map, max_chars=chars)
+            self.folder_map = await stoppable(draw, new_call(), _MAP_SECONDS)
         if not self.settings.cache:
             return
         transcript = self.transcript
@@ -80,9 +94,11 @@ class Turn(Run):
         replays = self.settings.mode == "plan" and not self.settings.review_plan
         if replays and (names := await stoppable(warming.names_digest, new_call(), _MAP_SECONDS)):
             asked = (transcript.host_instructions, transcript.history, transcript.question)
-            tools = prompts.planner(self.engine.actions.values(), self.settings.plan_format)
+            tools = self._instructions(model)
             setting = key_of(asked, model.identity, tools, self.sandbox.identity, self.today, names)
-            self._replies = Replies(self.engine.store, transcript.question, setting)
+            self._replies = Replies(
+                self.engine.store, transcript.question, setting, self.folder_map
+            )
         self.executor.prefetch.add(warming.take_snapshot)
         self.executor.prefetch.add(lambda call: warming.prepare_named(call, transcript.question))
 
@@ -145,13 +161,12 @@ class Turn(Run):
     def show_evidence(self, model: Model, instruction: str) -> None:
         budget = self.settings.evidence_tokens
         if model.embedded and "evidence_tokens" not in self.settings.model_fields_set:
-            budget = _WEAK_EVIDENCE_TOKENS if model.weak else _EMBEDDED_EVIDENCE_TOKENS
+            budget = _EMBEDDED_EVIDENCE_TOKENS
         self.transcript.show(self.dag, budget, instruction)
 
     def conclude(self, status: RunStatus, remark: str | None = None) -> Step:
         shown = {k: n for e in self.transcript.exchanges for k, n in e.evidence.shown.items()}
-        partial = caveat(self.dag, shown, self.writer.tables, self.journal.gaps)
-        for line in (remark, partial):
+        for line in (remark, caveat(self.dag, shown, self.writer.tables, self.journal.gaps)):
             if line:
                 self.writer.paragraph(line)
         self.record = self.finish(status)
@@ -227,13 +242,23 @@ class Turn(Run):
         self.journal.listen(None)
 
     def _opening(self, model: Model) -> tuple[str, str]:
-        question = self.transcript.question
+        fixed, question = self._instructions(model), self.transcript.question
+        if self.mentions:
+            return fixed, local_prompts.recipe_question(question, map(str, self.mentions.tables))
         if model.embedded:
-            system = prompts.short(self.embedded_tools())
-            return system, prompts.short_question(self.today, self.folder_map, question)
-        fixed = prompts.planner(self.engine.actions.values(), self.settings.plan_format)
-        fixed = prompts.iterative() if self.route == "iterative" else fixed
+            return fixed, local_prompts.short_question(self.today, self.folder_map, question)
         return f"{fixed}\n\n{prompts.folder(self.today, self.folder_map)}", question
+
+    def _instructions(self, model: Model) -> str:
+        if model.embedded:
+            return (
+                local_prompts.RECIPES
+                if self.mentions
+                else local_prompts.short(self.embedded_tools())
+            )
+        if self.route == "iterative":
+            return prompts.iterative()
+        return prompts.planner(self.engine.actions.values(), self.settings.plan_format)
 
     def embedded_tools(self) -> list[Any]:
         return [a.tool for a in self.engine.actions.values() if type(a) is Builtin]

@@ -35,16 +35,14 @@ def plan_grammar(tools: Iterable[Tool[Any]], max_nodes: int = 4) -> str:
     tools = list(tools)
     rules = ["root ::= node1"]
     for number in range(1, max_nodes + 1):
-        calls = _either(
-            _call(tool, number) for tool in tools if number > 1 or not _takes_rows(tool)
-        )
-        heading, gap = _literal(f"NODE: node{number}\nTOOL: "), _literal("\n\n")
+        calls = either(_call(tool, number) for tool in tools if number > 1 or not _takes_rows(tool))
+        heading, gap = literal(f"n{number} = "), literal("\n")
         more = f" node{number + 1}?" if number < max_nodes else ""
         rules.append(f"node{number} ::= {heading} {calls} {gap}{more}")
         if number > 1:
-            earlier = _either(_literal(f'"#node{before}') for before in range(1, number))
-            rules.append(rf'rows{number} ::= {earlier} "\""')
-            rules.append(rf'data{number} ::= {earlier} ("." name)? "\""')
+            earlier = either(literal(f"#n{before}") for before in range(1, number))
+            rules.append(f"rows{number} ::= {earlier}")
+            rules.append(f'data{number} ::= {earlier} ("." name)?')
     return "\n".join(rules) + VALUE_RULES
 
 
@@ -60,8 +58,8 @@ def _call(tool: Tool[Any], number: int) -> str:
         if name in UNOFFERED:
             continue
         role = tool.arguments.role(name)
-        pair = f"{_literal(json.dumps(name) + ': ')} {_argument(field, schema, role, number)}"
-        # With no DEPENDS_ON line, a row tool has to name its input.
+        pair = f"{literal(f'{name}=')} {_argument(field, schema, role, number)}"
+        # With no AFTER, a row tool has to name its input.
         pairs.append((pair, name in schema.get("required", ()) or role is Role.ROWS))
 
     # Whichever argument comes first has no comma before it.
@@ -73,8 +71,7 @@ def _call(tool: Tool[Any], number: int) -> str:
             break
     else:
         starts.append('""')
-    opening = _literal(f"{tool.name}\nARGS: {{")
-    return f'{opening} {_either(starts)} "}}"'
+    return f'{literal(f"{tool.name}(")} {either(starts)} ")"'
 
 
 def _argument(schema: Schema, root: Schema, role: Role | None, number: int) -> str:
@@ -83,7 +80,7 @@ def _argument(schema: Schema, root: Schema, role: Role | None, number: int) -> s
     if role is Role.COLUMN:
         return _value(schema, root, string="column")
     value = _value(schema, root)
-    return _either([value, f"data{number}"]) if role and number > 1 else value
+    return either([value, f"data{number}"]) if role and number > 1 else value
 
 
 def _value(schema: Schema, root: Schema, string: str = "text") -> str:
@@ -91,10 +88,10 @@ def _value(schema: Schema, root: Schema, string: str = "text") -> str:
         return _value(root["$defs"][schema["$ref"].rpartition("/")[2]], root, string)
     if "anyOf" in schema:  # leaving an argument out already says null
         kinds = (one for one in schema["anyOf"] if one.get("type") != "null")
-        return _either(_value(one, root, string) for one in kinds)
+        return either(_value(one, root, string) for one in kinds)
     if "enum" in schema or "const" in schema:
         choices = schema.get("enum") or [schema["const"]]
-        return _either(_literal(json.dumps(choice)) for choice in choices)
+        return either(literal(json.dumps(choice)) for choice in choices)
     match schema.get("type"):
         case "string":
             return string
@@ -115,9 +112,9 @@ def _list(item: str) -> str:
     return f'"[" {item} (", " {item}){{0,{MAX_LIST_ITEMS - 1}}} "]"'
 
 
-def _either(choices: Iterable[str]) -> str:
+def either(choices: Iterable[str]) -> str:
     return f"({' | '.join(dict.fromkeys(choices))})"
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)  # GBNF quotes text as JSON does

@@ -1,4 +1,3 @@
-import json
 import re
 from enum import StrEnum
 from typing import Any, Literal
@@ -7,50 +6,30 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dagrep.agent import prompts
+from dagrep.agent.local import prompts
 from dagrep.agent.local.grammar import plan_grammar
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.tools.arguments import Arguments
 from dagrep.tools.catalog import TOOLS
 from dagrep.tools.definition import Tool
-
-GBNF_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\[(?:[^\]\\]|\\.)*\]|\{[\d,]+\}|\w+|\S')
-
-
-def as_regex(grammar):
-    """No rule is recursive, so the grammar is also a regular expression."""
-    rules = dict(line.split(" ::= ") for line in grammar.splitlines())
-
-    def expand(token):
-        if token.startswith('"'):
-            return f"(?:{re.escape(json.loads(token))})"
-        if token in rules:
-            return f"(?:{''.join(map(expand, GBNF_TOKEN.findall(rules[token])))})"
-        return "(?:" if token == "(" else token
-
-    return re.compile(expand("root"))
-
+from support.gbnf import as_regex
 
 PLANS = as_regex(plan_grammar(TOOLS.values(), max_nodes=3))
 
 
 def plan(*calls):
-    nodes = (
-        f"NODE: node{number}\nTOOL: {tool}\nARGS: {arguments}\n\n"
-        for number, (tool, arguments) in enumerate(calls, 1)
-    )
-    return "".join(nodes)
+    return "".join(f"n{number} = {call}\n" for number, call in enumerate(calls, 1))
 
 
 def assert_sound(text):
-    blocks = re.findall(r"NODE: node(\d)\nTOOL: (\w+)\nARGS: (.*)\n\n", text)
-    assert [node.tool for node in parse_plan(text).nodes] == [tool for _, tool, _ in blocks]
-    for expected, (number, tool, written) in enumerate(blocks, 1):
-        fields = TOOLS[tool].arguments.model_fields
+    nodes = parse_plan(text).nodes
+    assert [node.id for node in nodes] == [f"n{n + 1}" for n in range(text.count("\n"))]
+    for number, node in enumerate(nodes, 1):
+        fields = TOOLS[node.tool].arguments.model_fields
         required = {name for name, field in fields.items() if field.is_required()}
-        assert int(number) == expected
-        assert required <= json.loads(written).keys() <= fields.keys()
-        assert all(int(earlier) < expected for earlier in re.findall(r"#node(\d+)", written))
+        assert node.problem is None
+        assert required <= node.args.keys() <= fields.keys()
+        assert all(int(earlier) < number for earlier in re.findall(r"#n(\d+)", str(node.args)))
 
 
 @given(st.from_regex(PLANS, fullmatch=True))
@@ -61,10 +40,10 @@ def test_whatever_the_grammar_allows_is_a_sound_plan(text):
 @pytest.mark.parametrize(
     "calls",
     [
-        [("ls", "{}")],
-        [("grep", r'{"pattern": "^#include \\w+$", "mode": "files"}')],
-        [("find", '{"name_pattern": "*.c"}'), ("wc", '{"path": "#node1.path"}')],
-        [("ls", "{}"), ("ls", "{}"), ("combine", '{"inputs": ["#node1", "#node2"]}')],
+        ["ls()"],
+        [r'grep(pattern="^#include \\w+$", mode="files")'],
+        ['find(name_pattern="*.c")', "wc(path=#n1.path)"],
+        ["ls()", "ls()", "combine(inputs=[#n1, #n2])"],
     ],
 )
 def test_allowed(calls):
@@ -74,15 +53,15 @@ def test_allowed(calls):
 @pytest.mark.parametrize(
     "calls",
     [
-        [("grep", "{}")],
-        [("grep", '{"pattern": "a", "mode": "words"}')],
-        [("grep", r'{"pattern": "\d"}')],
-        [("grep", json.dumps({"pattern": "a" * 500}))],
-        [("count", '{"input": "#node1"}')],
-        [("ls", "{}"), ("count", "{}")],
-        [("ls", "{}"), ("count", '{"input": "src"}')],
-        [("ls", "{}"), ("wc", '{"path": "#node2"}')],
-        [("ls", "{}")] * 4,
+        ["grep()"],
+        ['grep(pattern="a", mode="words")'],
+        [r'grep(pattern="\d")'],
+        [f'grep(pattern="{"a" * 500}")'],
+        ["count(input=#n1)"],
+        ["ls()", "count()"],
+        ["ls()", 'count(input="src")'],
+        ["ls()", "wc(path=#n2)"],
+        ["ls()"] * 4,
     ],
 )
 def test_ruled_out(calls):
@@ -101,13 +80,13 @@ def test_a_new_tool_needs_nothing_but_its_definition():
         extra: Any = None
 
     tool = Tool("measure", "measures things", Measure, run=None, columns=None)
-    written = '{"unit": "m", "kind": "length", "scale": -1.5, "labels": {"a": "b"}, "extra": true}'
-    assert as_regex(plan_grammar([tool], 1)).fullmatch(plan(("measure", written)))
+    written = 'measure(unit="m", kind="length", scale=-1.5, labels={"a": "b"}, extra=true)'
+    assert as_regex(plan_grammar([tool], 1)).fullmatch(plan(written))
     assert "measure(unit, kind, scale, labels, extra): measures things" in prompts.short([tool])
 
 
 def test_the_examples_in_the_prompt_obey_the_grammar():
-    examples = re.findall(r"(?:NODE: .*\nTOOL: .*\nARGS: .*\n\n)+", prompts.short([]))
+    examples = re.findall(r"n1 = .*\n(?:n\d = .*\n)*", prompts.short([]))
     assert len(examples) >= 3
     assert all(PLANS.fullmatch(example) for example in examples)
 
