@@ -8,6 +8,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 15_000
+# Each new window would load the browser's own address bar as two more pages, and emulate a GPU.
+_UNUSED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI"
+_FLAGS = [
+    f"--disable-features={_UNUSED},SpareRendererForSitePerProcess",
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+]
 
 
 @contextmanager
@@ -17,8 +24,11 @@ def chromium():
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up("Chromium is not installed: apt-get install chromium")
     expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as it:
-        yield it
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
+    ):
+        yield browser
 
 
 @contextmanager

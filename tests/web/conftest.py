@@ -46,8 +46,8 @@ def model(site_model):
 
 @pytest.fixture(scope="session")
 def served(site, site_model):
-    """One `dagrep serve` for the tests here."""
-    options = ["shop", "--deny", "payroll.*", "--write-tools", "own.py:note"]
+    """One `dagrep serve` for the tests here. With a cache, each would see those before it."""
+    options = ["shop", "--deny", "payroll.*", "--write-tools", "own.py:note", "--no-cache"]
     with page_server(site, *options, **site_model.env) as server:
         yield server
     assert "Traceback" not in server.log.read_text()
