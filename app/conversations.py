@@ -14,7 +14,9 @@ from uuid import uuid4
 
 import aiosqlite
 from filelock import FileLock, Timeout
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.types import StateSnapshot
 
 from dagrep.agent.errors import SetupError
 
@@ -181,6 +183,22 @@ class Conversations:
             except Timeout:
                 return False
         return True
+
+
+def thread_config(thread_id: str, permissions: str) -> RunnableConfig:
+    """`permissions` are the options for files and tools. Each checkpoint saves them."""
+    return {"configurable": {"thread_id": thread_id}, "metadata": {"permissions": permissions}}
+
+
+def why_not_resume(state: StateSnapshot, permissions: str) -> str | None:
+    """A forgotten --deny would show a file, and a forgotten tool would fail its node."""
+    saved = dict(state.metadata or {}).get("permissions", permissions)
+    if saved == permissions:
+        return None
+    return (
+        f"That question was asked with {saved or 'no options for files or tools'}. "
+        "Give the same to go on with it."
+    )
 
 
 def _conversation(id: str, roots: str, title: str, created: float, updated: float) -> Conversation:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import orjson
 from fastapi import HTTPException
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -44,6 +45,14 @@ class Input(BaseModel):
 class Resume(BaseModel):
     resume: Annotated[str | list[Any] | dict[str, Any], Field(min_length=1)]
 
+    @model_validator(mode="after")
+    def _can_be_saved(self) -> Self:
+        try:
+            orjson.dumps(self.resume)
+        except orjson.JSONEncodeError as error:  # such as half a character, or a huge number
+            raise ValueError(str(error)) from error
+        return self
+
 
 class NewRun(BaseModel):
     input: Input | None = None
@@ -53,7 +62,6 @@ class NewRun(BaseModel):
     def _one_of_them(self) -> Self:
         if (self.input is None) == (self.command is None):
             raise ValueError("give either input or command")
-        self.model_dump_json()  # a ValueError for what could not be saved, such as half a character
         return self
 
 

@@ -1,6 +1,7 @@
 """The runs of `dagrep serve`. A run outlives its request, and keeps its events for latecomers."""
 
 import asyncio
+import json
 import logging
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
@@ -9,12 +10,11 @@ from uuid import uuid4
 
 import orjson
 from fastapi import HTTPException
-from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, StateSnapshot
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import DagrepError
-from dagrep.conversations import Conversations
+from dagrep.conversations import Conversations, thread_config, why_not_resume
 from dagrep.graphs.driver import stream_events
 from dagrep.graphs.wiring import build_graph
 from dagrep.web.bodies import NewRun
@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _HEARTBEAT_SECONDS = 10.0
 _REMEMBERED_THREADS = 32
+_REMEMBERED_RUNS = 50
 
 
 class Run:
@@ -31,17 +32,17 @@ class Run:
     def __init__(self, thread_id: str, request: NewRun) -> None:
         self.id, self.thread_id, self.request = str(uuid4()), thread_id, request
         self.status: Literal["pending", "running", "success", "error", "interrupted"] = "pending"
+        self.answered = False
         self._frames: list[bytes] = []
         self._changed = asyncio.Event()
 
     def describe(self) -> dict[str, Any]:
-        kwargs = self.request.model_dump(include={"input", "command"})
         ids = {"run_id": self.id, "thread_id": self.thread_id}
-        return ids | {"status": self.status, "kwargs": kwargs}
+        return ids | {"status": self.status, "kwargs": self.request.model_dump(include={"input"})}
 
     def add(self, name: str, data: dict[str, Any]) -> None:
         head = f"id: {len(self._frames) + 1}\nevent: {name}\ndata: ".encode()
-        self._frames.append(head + orjson.dumps(data) + b"\n\n")
+        self._frames.append(head + _as_json(data) + b"\n\n")
         self._wake()
 
     def ended(self, task: asyncio.Task[None]) -> None:
@@ -81,7 +82,7 @@ class Runs:
     def __init__(self, engine: Engine, store: Conversations, permissions: str) -> None:
         self._store, self._permissions = store, permissions
         self._graph = build_graph(engine, store.checkpointer)
-        # The runs of each thread's latest question: the first, and one more for each approval.
+        # A thread's latest run, and those without an answer: their events are all there is of them.
         self._by_thread: dict[str, list[Run]] = {}
 
     def of(self, thread_id: str) -> list[Run]:
@@ -89,7 +90,7 @@ class Runs:
 
     async def state(self, thread_id: str) -> StateSnapshot:
         with self._store.explained():
-            return await self._graph.aget_state(self._config(thread_id))
+            return await self._graph.aget_state(thread_config(thread_id, self._permissions))
 
     async def start(self, thread_id: str, request: NewRun) -> Run:
         input = self._input(request, await self.state(thread_id))
@@ -98,8 +99,8 @@ class Runs:
         run = Run(thread_id, request)
         run.task = asyncio.create_task(self._work(run, input))
         run.task.add_done_callback(run.ended)
-        earlier = self._by_thread.pop(thread_id, [])
-        self._by_thread[thread_id] = [*earlier, run] if request.command else [run]
+        unanswered = [old for old in self._by_thread.pop(thread_id, []) if not old.answered]
+        self._by_thread[thread_id] = [*unanswered, run][-_REMEMBERED_RUNS:]
         for old in list(self._by_thread)[:-_REMEMBERED_THREADS]:
             if not self._by_thread[old][-1].active:
                 del self._by_thread[old]
@@ -129,13 +130,8 @@ class Runs:
         assert request.command
         if not state.interrupts:
             raise HTTPException(409, "Nothing in this conversation waits for a decision.")
-        saved = dict(state.metadata or {}).get("permissions", self._permissions)
-        if saved != self._permissions:  # a forgotten --deny would show a file
-            raise HTTPException(
-                409,
-                f"That question was asked with {saved or 'no options for files or tools'}. "
-                "Serve with the same to go on with it, or ask it again.",
-            )
+        if reason := why_not_resume(state, self._permissions):
+            raise HTTPException(409, reason)
         return Command(resume=request.command.resume)
 
     async def _work(self, run: Run, input: Any) -> None:
@@ -143,17 +139,18 @@ class Runs:
         async with store.hold(thread_id):
             run.status = "running"
             await store.touch(thread_id)
-            answered = False
-            events = stream_events(self._graph, input, self._config(thread_id), None)
+            config = thread_config(thread_id, self._permissions)
+            events = stream_events(self._graph, input, config, None)
             async with aclosing(events):
                 async for event in events:
                     run.add("custom", event)
-                    answered = event["type"] == "done"
-            if answered:
+                    run.answered = event["type"] == "done"
+            if run.answered:
                 await store.compact(thread_id)
 
-    def _config(self, thread_id: str) -> RunnableConfig:
-        return {
-            "configurable": {"thread_id": thread_id},
-            "metadata": {"permissions": self._permissions},
-        }
+
+def _as_json(data: dict[str, Any]) -> bytes:
+    try:
+        return orjson.dumps(data)
+    except orjson.JSONEncodeError:  # some model servers send an emoji as two halves
+        return json.dumps(data).encode()

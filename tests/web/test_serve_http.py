@@ -154,6 +154,8 @@ def test_a_server_with_no_named_folder_opens_no_files():
         (json.dumps({"input": {"messages": [{"role": "system", "content": "x"}]}}), 422, "role"),
         (json.dumps({"command": {"update": {"turn": {}}}}), 422, "resume"),
         (json.dumps({"command": {"resume": ["\ud800"]}}), 422, "surrogates"),
+        (json.dumps({"command": {"resume": {"\ud800": 1}}}), 422, "surrogates"),
+        (json.dumps({"command": {"resume": [10**30]}}), 422, "64-bit"),
         (json.dumps({"command": {"resume": "approve"}}), 409, "waits for a decision"),
         (" " * 2_000_001, 413, "at most 2,000,000 bytes"),
     ],
@@ -165,6 +167,24 @@ def test_a_bad_request_is_told_why(body, status, cause, http, thread):
     reply = http.post(f"{thread}/runs", content=chunked, headers=headers)
     assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
     assert http.get(f"{thread}/runs").json() == []
+
+
+def test_a_deeply_nested_decision_leaves_the_question_waiting(http, thread, model):
+    model.says(node("node1", "note", name="e", text="x"))
+    run_to_its_end(http, thread, input=question("Another note"))
+    run_to_its_end(http, thread, command={"resume": json.loads("[" * 254 + "]" * 254)})
+    assert [run["status"] for run in http.get(f"{thread}/runs").json()] == ["success"] * 2
+    [pause] = http.get(f"{thread}/state").json()["interrupts"]
+    assert "could not be used" in pause["value"]["error"]
+
+
+@pytest.mark.parametrize("pieces", [["Fine \ud83d", "\ude00"], ["Fine \ud83d"]], ids=["two", "one"])
+def test_halves_of_a_character_do_not_cost_the_answer(pieces, http, thread, model):
+    model.says(Stream(pieces))
+    last = run_to_its_end(http, thread, input=question("Smile")).rpartition("data: ")[2]
+    assert json.loads(last)["answer"].startswith("Fine")
+    saved = http.get(f"{thread}/state").json()["values"]["messages"]
+    assert [message["content"][:4] for message in saved] == ["Smil", "Fine"]
 
 
 def test_one_question_at_a_time_and_deleting_stops_it(http, thread, model):
