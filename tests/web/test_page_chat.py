@@ -2,12 +2,20 @@
 
 import re
 
+import httpx
 from playwright.sync_api import expect
 
 from support.browser import new_page
 from support.chat import ODD_NAME, PORT_PLAN, Cable, Chat, Gate
 from support.mock_openai import STALL, Refusal, Stream
 from support.plans import node
+
+READS_LEFT_TO_RIGHT = """(all) => all.map(({ firstChild: text }) => {
+  const range = new Range();
+  const left = (at) => (range.setStart(text, at), range.getBoundingClientRect().left);
+  range.setEnd(text, text.length - 1);
+  return left(2) < left(text.length - 2);
+})"""
 
 
 def test_a_question_is_watched_live_and_survives_reloads(chat, page, model):
@@ -66,6 +74,7 @@ def test_a_model_error_is_shown_and_a_retry_takes_its_place(chat, page, model):
     chat.ask("And now?")
     expect(page.locator(".ending")).to_contain_text("<b>out of order</b>")
     chat.button("Retry").click()
+    expect(chat.box).to_be_focused()
     chat.answered("Hello.", "Better now.")
     assert (model.told().count("And now?"), "out of order" in model.told()) == (1, False)
     page.reload()
@@ -84,6 +93,28 @@ def test_stop_keeps_what_was_written_and_can_be_retried(chat, page, model):
     chat.answered("Surely 8080.")
     expect(page.locator(".xg:visible")).to_have_count(0)
     assert model.told().count("Slowly, which port?") == 1
+
+
+def test_a_stopped_run_keeps_its_graph_after_a_later_question(chat, page, model):
+    model.says(PORT_PLAN, Stream(["Perhaps", STALL]), "Fine.")
+    chat.ask("Which port, if any?")
+    expect(chat.answers).to_have_text("Perhaps")
+    chat.box.press("Escape")
+    chat.settled()
+    chat.ask("Never mind")
+    chat.answered("Perhaps", "Fine.")
+    page.reload()
+    chat.answered("Perhaps", "Fine.")
+    page.get_by_text("Execution graph").first.click()
+    expect(chat.marks("tool", "completed")).to_have_count(1)
+    expect(chat.marks("call", "stopped")).to_have_count(1)
+
+
+def test_a_direction_mark_cannot_turn_a_links_host_around(chat, page, model):
+    model.says("[docs\u202e](https://a.example) \u202e[more](https://b.example)")
+    chat.ask("Links?")
+    expect(page.locator(".host")).to_have_count(2)
+    assert page.locator(".host").evaluate_all(READS_LEFT_TO_RIGHT) == [True, True]
 
 
 def test_a_dropped_connection_loses_neither_answer_nor_question(page, served, model):
@@ -196,6 +227,7 @@ def test_writes_wait_for_a_decision_on_what_was_shown(chat, page, site, model):
     page.get_by_role("textbox", name="Arguments").fill('{"name": "a", "text": "edited"}')
     chat.button("Approve").click()
     expect(page.locator(".approval pre")).to_contain_text('"two"')
+    expect(chat.box).to_be_focused()
     assert (site / "a.note").read_text() == "edited"
 
     stale.button("Approve").click()  # it still shows the first request
@@ -235,8 +267,9 @@ def test_conversations_are_listed_renamed_and_deleted(chat, page, model):
 
 
 def test_older_conversations_are_fetched_on_request(chat, page, served):
-    for n in range(51):
-        page.request.post(f"{served.url}/threads", data={"metadata": {"title": f"Old {n}"}})
+    with httpx.Client(base_url=served.url) as http:
+        for n in range(51):
+            http.post("/threads", json={"metadata": {"title": f"Old {n}"}})
     page.reload()
     expect(page.locator(".thread")).to_have_count(50)
     chat.button("Show older").click()
@@ -252,6 +285,7 @@ def test_on_a_phone_nothing_is_wider_than_the_screen(browser, served, model):
         chat.button("Send").tap()
         chat.button("Copy the answer").wait_for()
         chat.open_graph()
+        expect(page.locator(".xg-frame")).to_be_in_viewport(ratio=0.99)
         assert page.locator("#scroller").evaluate("it => it.scrollWidth") <= 360
         expect(page.locator("body")).to_have_css("background-color", re.compile(r"rgb\(\d\d,"))
         chat.button("wide.txt:1").first.tap()

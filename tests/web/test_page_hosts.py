@@ -1,4 +1,6 @@
-"""The page behind a key: on `dagrep serve` across a restart, and on `langgraph dev`."""
+"""The page on its hosts: `dagrep serve` across a restart, and `langgraph dev`."""
+
+import re
 
 from playwright.sync_api import expect
 
@@ -40,6 +42,24 @@ def test_a_plan_about_two_folders_is_reviewed_after_a_restart(page, site, tmp_pa
         expect(chat.viewer.locator(".cited")).to_have_text("Open at nine.")
 
 
+def test_events_that_share_an_id_or_come_twice_are_each_shown_once(chat, page, model):
+    """As on `langgraph dev`, whose ids are milliseconds and whose replay overlaps the rest."""
+
+    def blur(route):
+        events = re.sub(r"(?m)^id: \d+", "id: 1-0", route.fetch().text())
+        route.fulfill(body=events * 2)
+
+    model.says(PORT_PLAN, Stream(["One,", " two,", " three", STALL]))
+    chat.ask("Count to three")
+    expect(chat.answers).to_have_text("One, two, three")
+    chat.button("Stop").click()
+    chat.settled()
+    page.route("**/stream", blur)
+    page.reload()
+    expect(page.locator(".ending")).to_contain_text("Stopped")
+    chat.answered("One, two, three")
+
+
 def test_on_langgraph_dev(page, site, tmp_path, model):
     variables = {"DAGREP_ROOT": site / "shop", "DAGREP_API_KEY": "key", "DAGREP_REVIEW_PLAN": 1}
     with dev_server(tmp_path, **variables, **model.env) as server:
@@ -70,17 +90,31 @@ def go_through(chat, page, model):
     expect(page.get_by_text("Reasoning").last).to_be_visible()
     chat.button("Stop").click()
     expect(page.locator(".ending")).to_contain_text("Stopped")
+    page.reload()
+    expect(page.locator(".ending")).to_contain_text("Stopped")
+    expect(page.get_by_text("Reasoning").last).to_be_visible()
     chat.button("Retry").click()
     expect(page.locator(".ending")).to_contain_text("broken")
     chat.button("Retry").click()
     chat.answered("It is 8080, says app.ini:3.", "Yes.")
+
+    model.says(Stream([{"reasoning_content": "Well."}, STALL]), "No.")
+    chat.ask("More?")
+    expect(page.locator(".thoughts").last).to_have_text("Well.")
+    chat.button("Stop").click()
+    chat.settled()
+    chat.ask("Less?")
+    answers = ("It is 8080, says app.ini:3.", "Yes.", "", "No.")
+    chat.answered(*answers)
 
     chat.button("Rename Which port?").click()
     page.keyboard.insert_text("Ports")
     page.keyboard.press("Enter")
     expect(page).to_have_title("Ports · dagrep")
     page.reload()
-    chat.answered("It is 8080, says app.ini:3.", "Yes.")
+    chat.answered(*answers)
+    expect(page.locator(".thoughts").nth(2)).to_have_text("Well.")
+    expect(page.locator(".ending")).to_contain_text("Stopped")
     chat.button("Delete Ports").click()
     chat.button("Delete").click()
     expect(page.locator(".thread")).to_have_count(0)

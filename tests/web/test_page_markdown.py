@@ -57,6 +57,11 @@ def test_a_link_shows_where_it_leads(render):
     assert structure(render("[safe](https://a.example/?x)")) == "<a>safe</a>(a.example)"
 
 
+def test_a_bar_in_code_needs_no_escape_in_a_table(render):
+    table = "| name | type |\n|---|---|\n| port | `int {} None` |"
+    assert render(table.format("|")) == render(table.format("\\|"))
+
+
 @pytest.mark.parametrize(
     ("text", "path"),
     [

@@ -77,9 +77,9 @@ export const startRun = (id, request) =>
     multitask_strategy: "reject",
   });
 
-/** Yields `{id, name, data}` for each event of a run after `lastId`, until the run ends. */
-export async function* runEvents(id, run, lastId, signal) {
-  const headers = { "last-event-id": lastId ?? "0" };
+/** Yields `{id, name, data}` for each event of a run, from its first until the run ends. */
+export async function* runEvents(id, run, signal) {
+  const headers = { "last-event-id": "0" }; // without it, a LangGraph server sends only new events
   const response = await send("GET", `${thread(id)}/runs/${run}/stream`, { signal, headers });
   let event = { data: [] };
   for await (const line of lines(response)) {

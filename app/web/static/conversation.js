@@ -21,7 +21,7 @@ export class Conversation {
   /** Whether there is something to stop. */
   running = false;
   #turns = new Map();
-  // By run: the ids of its events that were shown, the last of them, and whether that was all.
+  // By run: the events that were shown, and whether that was all.
   #progress = new Map();
   #closing = new AbortController();
   #run = null;
@@ -134,21 +134,24 @@ export class Conversation {
   /** Shows what the server has. False if a run was going on, so that there is more to fetch. */
   async #catchUp(runs, state) {
     const answers = this.#readMessages(state.values?.messages ?? []);
-    // The latest question's runs: the one that asked it, and one for each decision since.
-    const opening = runs.findIndex(questionOf);
-    const attempt = (opening < 0 ? runs : runs.slice(0, opening + 1)).toReversed();
+    const attempts = attemptsIn(runs);
+    const attempt = attempts.at(-1) ?? [];
     const asked = attempt.length && questionOf(attempt[0]);
     if (asked?.id) this.#turn(asked.id, textOf(asked)); // while it is queued, no state has it
     const last = [...this.#turns.values()].at(-1);
     const own = !asked?.id || asked.id === last.id ? attempt : [];
     const active = Boolean(last) && own.some(isActive);
 
-    for (const turn of this.#turns.values()) {
-      const answer = answers.get(turn);
+    for (const [turn, answer] of answers) {
+      if (turn === last && active) continue;
       const retry = turn === last && (() => this.#retry(turn));
-      if (turn === last && (active || !answer)) continue;
-      if (answer) turn.answered(answer.id, textOf(answer), answer.response_metadata?.dagrep, retry);
-      else turn.abandoned(retry);
+      turn.answered(answer.id, textOf(answer), answer.response_metadata?.dagrep, retry);
+    }
+    // A stopped question has no record, but the server may still have its events.
+    for (const turn of [...this.#turns.values()].filter((turn) => turn !== last && !answers.has(turn))) {
+      const stopped = attempts.findLast(([first]) => questionOf(first)?.id === turn.id) ?? [];
+      for (const run of stopped) await this.#follow(run, turn);
+      turn.abandoned();
     }
     this.#set({ running: active });
     if (!last || (!active && answers.has(last))) return true;
@@ -182,12 +185,13 @@ export class Conversation {
     if (progress.over) await sleep(200); // the stream ended before the run was marked as ended
     else if (isActive(run) && !progress.seen.size) turn.working("Starting");
     try {
-      for await (const { id, name, data } of api.runEvents(this.id, run.run_id, progress.last, this.#closing.signal)) {
-        // An event that happens while a server replays the earlier ones may come twice.
-        if (id && progress.seen.has(id)) continue;
-        if (id) progress.seen.add((progress.last = id));
+      for await (const { id, name, data } of api.runEvents(this.id, run.run_id, this.#closing.signal)) {
+        // An id alone does not tell: on `langgraph dev`, all events of one millisecond share it.
+        const event = `${id} ${JSON.stringify(data)}`;
+        if (id && progress.seen.has(event)) continue;
+        progress.seen.add(event);
         if (name === "custom") turn.apply(data);
-        if (name === "error" && !this.#stopping) turn.fail(data.message ?? data.error);
+        if (name === "error" && !this.#stopping && run.status !== "interrupted") turn.fail(data.message ?? data.error);
       }
     } catch (error) {
       if (error.status !== 404) throw error; // 404: the server has forgotten it
@@ -215,6 +219,16 @@ export class Conversation {
     Object.assign(this, fields);
     if (!this.#closing.signal.aborted) this.#changed();
   }
+}
+
+/** Runs in groups, the oldest first: one that asked a question, and one for each decision since. */
+function attemptsIn(runs) {
+  const attempts = [];
+  for (const run of runs.toReversed()) {
+    if (questionOf(run) || !attempts.length) attempts.push([]);
+    attempts.at(-1).push(run);
+  }
+  return attempts;
 }
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

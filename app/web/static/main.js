@@ -37,7 +37,10 @@ function open(id) {
 function update() {
   const { id, busy, running, isEmpty } = conversation;
   if (id !== idInAddress()) history.replaceState(null, "", addressOf(id));
-  const hadFocus = document.activeElement === byId(running ? "send" : "stop");
+  // The button that started or stopped a run goes away: Send, Stop, Retry, Approve or a starter.
+  const started = running && byId("stop").hidden;
+  const focused = document.activeElement;
+  const hadFocus = started ? focused.matches("body, #send, #starters *") : !running && focused === byId("stop");
   byId("welcome").hidden = busy || !isEmpty;
   byId("turns").ariaBusy = busy;
   byId("stop").hidden = !running;
@@ -99,7 +102,12 @@ scroller.onscroll = () => {
   else if (scrollTop < lastTop) following = false;
   lastTop = scrollTop;
 };
-// What a person unfolds stays under their pointer.
+// What a person unfolds comes into view, and stays there while the answer grows.
+byId("turns").addEventListener(
+  "toggle",
+  ({ target }) => target.open && requestAnimationFrame(() => target.scrollIntoView({ block: "nearest" })),
+  { capture: true },
+);
 byId("turns").addEventListener("click", ({ target }) => {
   if (target.closest("summary, [aria-expanded], .citation")) following = false;
 });

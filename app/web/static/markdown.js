@@ -107,6 +107,13 @@ const cells = (line) =>
     .split(/(?<!\\)\|/)
     .map((cell) => cell.trim().replaceAll("\\|", "|"));
 
+/** Models seldom escape the bar in `int | None`. It shows, as a row with too many cells. */
+function rowOf(line, width) {
+  const row = cells(line);
+  if (row.length <= width) return row;
+  return cells(line.replace(/`[^`]*`/g, (span) => span.replace(/(?<!\\)\|/g, "\\|")));
+}
+
 const table = {
   starts: (lines, at) =>
     lines[at].includes("|") &&
@@ -114,7 +121,8 @@ const table = {
     cells(lines[at + 1]).every((cell) => /^:?-+:?$/.test(cell)),
   end: (lines, at) => until(lines, at + 2, (line) => !line.includes("|")),
   build(lines, known) {
-    const [names, rules, ...rows] = lines.map(cells);
+    const width = cells(lines[1]).length;
+    const [names, rules, ...rows] = lines.map((line) => rowOf(line, width));
     const kinds = rules.map((dashes, column) => {
       if (dashes.endsWith(":")) return dashes.startsWith(":") ? ".center" : ".number";
       return rows.length && rows.every((row) => !row[column] || NUMBER.test(row[column])) ? ".number" : "";
