@@ -58,7 +58,7 @@ def call_text(node: NodeRecord, width: int = 200) -> str:
     )
     if len(arguments) > width:
         arguments = arguments[: width - 1] + "…"
-    return f"{node.tool}({arguments})"
+    return f"{node.tool}({arguments})".replace("\n", "\\n")
 
 
 def draw_text(nodes: Sequence[NodeRecord]) -> str:
