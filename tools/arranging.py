@@ -14,8 +14,8 @@ from dagrep.tools.definition import Columns, Tool
 from dagrep.tools.errors import ToolError
 from dagrep.tools.fields import ColumnNames, respelled
 from dagrep.tools.inputs import Inputs, RowArguments
-from dagrep.tools.rows import Result, Row, value_text
-from dagrep.tools.values import number
+from dagrep.tools.rows import Result, Row
+from dagrep.tools.values import composed, number
 
 _BY_SYNONYMS = dict.fromkeys(["field", "fields", "column", "columns", "key"], "by")
 _DIRECTIONS = {"desc": True, "descending": True, "asc": False, "ascending": False}
@@ -91,7 +91,7 @@ def _ranks(cells: list[Any], call: Call) -> list[Any]:
         elif (numeric := number(cell)) is not None:
             ranks.append((0, numeric))
         else:
-            ranks.append((1, value_text(cell).casefold()))
+            ranks.append((1, composed(cell).casefold()))
     return ranks
 
 
@@ -105,7 +105,7 @@ def count(arguments: CountArguments, call: Call) -> Result:
     for row in source.rows:
         if call.stopped():
             return out.result()
-        groups[tuple(value_text(row.get(name)) for name in by)].append(row)
+        groups[tuple(composed(row.get(name)) for name in by)].append(row)
     totals = []
     for key in sorted(groups):
         rows = groups[key]

@@ -18,8 +18,8 @@ from dagrep.tools.fields import STRING, listed, respelled, taken_by
 from dagrep.tools.inputs import RowArguments
 from dagrep.tools.patterns import pattern_of
 from dagrep.tools.ripgrep import Query, Ripgrep
-from dagrep.tools.rows import Result, value_text
-from dagrep.tools.values import number, plain_number
+from dagrep.tools.rows import Result
+from dagrep.tools.values import composed, number, plain_number
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _SPELLINGS = {
@@ -75,7 +75,7 @@ def filter_rows(arguments: FilterArguments, call: Call) -> Result:
     )
     if not out.rows and cells and arguments.op in ("=", "in", "contains"):
         # Most often the value is there in another spelling.
-        samples = list(dict.fromkeys(value_text(cell)[:40] for cell in cells[:1_000]))[:5]
+        samples = list(dict.fromkeys(composed(cell)[:40] for cell in cells[:1_000]))[:5]
         out.note(f"Nothing passed. Values of {arguments.field!r} include {samples}.")
     return out.result()
 
@@ -83,13 +83,13 @@ def filter_rows(arguments: FilterArguments, call: Call) -> Result:
 def _test(arguments: FilterArguments, cells: list[Any], out: Collector) -> Test:
     op, value = arguments.op, arguments.value
     if op == "matches":
-        matching = _matching(pattern_of(value).regex(), cells, out)
-        return lambda cell: cell is not None and value_text(cell) in matching
+        matching = _matching(composed(pattern_of(value).regex()), cells, out)
+        return lambda cell: cell is not None and composed(cell) in matching
     if op in _ORDERS:
         return _ordered(_ORDERS[op], _one(value), out)
     if op == "contains":
-        parts = [value_text(item) for item in _several(value, arguments.field) if item is not None]
-        return lambda cell: any(part in value_text(cell) for part in parts)
+        parts = [composed(item) for item in _several(value, arguments.field) if item is not None]
+        return lambda cell: any(part in composed(cell) for part in parts)
     if op in ("in", "not_in"):
         wanted = _several(value, arguments.field)
         if isinstance(value, str):
@@ -103,7 +103,7 @@ def _test(arguments: FilterArguments, cells: list[Any], out: Collector) -> Test:
 def _key(value: Any) -> int | float | str:
     """What equality goes by: 7, 7.0 and "7" are one value, and "007" is another."""
     numeric = plain_number(value)
-    return value_text(value) if numeric is None else numeric
+    return composed(value) if numeric is None else numeric
 
 
 def _ordered(compare: Callable[[Any, Any], bool], bound: Any, out: Collector) -> Test:
@@ -117,11 +117,11 @@ def _ordered(compare: Callable[[Any, Any], bool], bound: Any, out: Collector) ->
         if limit is None:
             if type(cell) in (int, float):
                 raise ToolError(f"the column holds numbers, and {bound!r} is not one")
-            return compare(value_text(cell), value_text(bound))
+            return compare(composed(cell), composed(bound))
         if (numeric := number(cell)) is not None:
             return compare(numeric, limit)
         if isinstance(bound, str):  # such as a date against "2024"
-            return compare(value_text(cell), bound)
+            return compare(composed(cell), composed(bound))
         out.note("Values that are not numbers were left out.", incomplete=True)
         return False
 
@@ -133,7 +133,7 @@ def _one(value: Any) -> Any:
     if len(items) != 1:
         raise ToolError("this op takes one value; use in or not_in for a list")
     if isinstance(item := items[0], Spliced):
-        return "".join(p if isinstance(p, str) else value_text(p.one()) for p in item.parts)
+        return "".join(p if isinstance(p, str) else composed(p.one()) for p in item.parts)
     return item.one() if isinstance(item, Data) else item
 
 
@@ -152,7 +152,7 @@ def _several(value: Any, field: str) -> list[Any]:
 
 def _matching(regex: str, cells: Iterable[Any], out: Collector) -> set[str]:
     """Asks ripgrep, for grep's syntax, and because Python's `re` can backtrack unstoppably."""
-    texts = list(dict.fromkeys(map(value_text, cells)))
+    texts = list(dict.fromkeys(map(composed, cells)))
     lines = (text.replace("\0", " ").replace("\n", " ") + "\n" for text in texts)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "values")

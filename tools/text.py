@@ -224,6 +224,9 @@ class TextFile:
             if rule.withholds(unpacked_name(self.path)):
                 return True
             head = unpacked_head(self.raw_descriptor, self._kind.name)
+        # Without its NULs, ASCII is legible in any mix of encodings.
+        if b"\0" in head and rule.withholds_content(self.path, head.replace(b"\0", b"")):
+            return True
         if encoding := encodings.marked_encoding(head) or encodings.wide_encoding(head):
             head = encodings.start_of(head, encoding).lstrip("\ufeff").encode()
         return rule.withholds_content(self.path, head)

@@ -1,16 +1,22 @@
-"""When text counts as a number."""
+"""When text counts as a number, and when two texts count as one."""
 
 import math
 import re
 from typing import Any
+from unicodedata import normalize
 
-from dagrep.tools.rows import Row
+from dagrep.tools.rows import Row, value_text
 
 _NUMBER = re.compile(r"[+-]?(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?")
 # No leading zero, exponent or comma, since an id or a hash may look like those; and few enough
 # digits to be held exactly.
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,17})?")
 _VERSION_COLUMN = re.compile(r"(?<!con)version|release|(?:^|_)(?:v|ver)(?:$|_)", re.IGNORECASE)
+
+
+def composed(value: Any) -> str:
+    """The value as text to compare: an accent is the same, whether composed or not."""
+    return normalize("NFC", value_text(value))
 
 
 def number(value: Any) -> int | float | None:

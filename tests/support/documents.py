@@ -16,11 +16,12 @@ _SHEET_NAMESPACES = f'xmlns="{_OPEN_XML}/spreadsheetml/2006/main" xmlns:r="{_LIN
 _PICTURE = b"q 612 0 0 792 0 0 cm BI /W 1 /H 1 /CS /G /BPC 8 ID x EI Q"
 
 
-def pdf(pages, *, encrypted=False):
+def pdf(pages, *, encrypted=False, annotations=(), form=False):
     """A page is text that Windows-1252 can spell, or None for a scanned one."""
     kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
+    marks = " ".join(f"{4 + 2 * len(pages) + n} 0 R" for n in range(len(annotations)))
     objects = [
-        b"<</Type/Catalog/Pages 2 0 R>>",
+        f"<</Type/Catalog/Pages 2 0 R{f'/AcroForm<</Fields[{marks}]>>' * form}>>".encode(),
         f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>".encode(),
         b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>",
     ]
@@ -28,9 +29,10 @@ def pdf(pages, *, encrypted=False):
         content = zlib.compress(_PICTURE if page is None else _typeset(page))
         objects += [
             b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R>>>>"
-            b"/Contents %d 0 R>>" % (len(objects) + 2),
+            b"/Annots[%s]/Contents %d 0 R>>" % (marks.encode(), len(objects) + 2),
             b"<</Filter/FlateDecode/Length %d>>stream\n%s\nendstream" % (len(content), content),
         ]
+    objects += [f"<</Type/Annot/Rect[0 0 9 9]/Subtype{a}>>".encode() for a in annotations]
     data, table = b"%PDF-1.4\n", b"0000000000 65535 f \n"
     for number, body in enumerate(objects, 1):
         table += b"%010d 00000 n \n" % len(data)
@@ -99,8 +101,8 @@ def _shapes(text):
     return f"<p:cSld><p:spTree><p:sp><p:txBody>{lines}</p:txBody></p:sp></p:spTree></p:cSld>"
 
 
-def xlsx(sheets):
-    """`sheets` maps a name to rows of at most 26 cells: text, numbers and None."""
+def xlsx(sheets, *, stale=False):
+    """`sheets` maps a name to rows of at most 26 cells: text, numbers, None, and XML as bytes."""
     parts, entries = {}, ""
     for number, (name, rows) in enumerate(sheets.items(), 1):
         body = "".join(_row(n, row) for n, row in enumerate(rows, 1))
@@ -108,7 +110,8 @@ def xlsx(sheets):
         parts[f"xl/worksheets/sheet{number}.xml"] = sheet
         entries += f'<sheet name={quoteattr(name)} sheetId="{number}" r:id="rId{number}"/>'
     links = [("worksheet", part.removeprefix("xl/")) for part in parts]
-    parts["xl/workbook.xml"] = _xml("workbook", f"<sheets>{entries}</sheets>", _SHEET_NAMESPACES)
+    book = f"<sheets>{entries}</sheets>" + '<calcPr fullCalcOnLoad="1"/>' * stale
+    parts["xl/workbook.xml"] = _xml("workbook", book, _SHEET_NAMESPACES)
     parts["xl/_rels/workbook.xml.rels"] = _links(links)
     return _package("xl/workbook.xml", "spreadsheetml.sheet", parts)
 
@@ -119,6 +122,8 @@ def _row(number, values):
         place = f"{chr(ord('A') + column)}{number}"
         if isinstance(value, str):
             cells += f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
+        elif isinstance(value, bytes):
+            cells += f'<c r="{place}">{value.decode()}</c>'
         elif value is not None:
             cells += f'<c r="{place}"><v>{value}</v></c>'
     return f'<row r="{number}">{cells}</row>'

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from contextlib import suppress
 
+from dagrep.tools.formats.appended import wide_part
+
 # The mark of UTF-32 starts like that of UTF-16, so it comes first.
 BYTE_ORDER_MARKS = {
     "utf-32-le": codecs.BOM_UTF32_LE,
@@ -52,6 +54,7 @@ def wide_encoding(head: bytes) -> str | None:
     """UTF-16 or UTF-32 without a byte order mark."""
     if b"\0" not in head:
         return None
+    head = wide_part(head)
     # A large tree has thousands of binary files, and a glance rules out nearly all.
     possible = [name for name in _WIDE if _passes_a_glance(head, name)]
     scores = {name: score for name in possible if (score := _wide_score(head, name))}
@@ -82,7 +85,9 @@ def has_stray_nuls(head: bytes) -> bool:
     if not _passes_a_glance(head[:_GLANCE_BYTES].replace(b"\0", b""), "utf-8"):
         return False
     text = _without_nuls(head)
-    return text.count("\n") > 2 and not _CONTROL.search(text)
+    lines = text.count("\n")
+    is_nearly_clean = lines > 0 and "\ufffd" not in text and head.count(b"\0") <= lines
+    return (lines > 2 or is_nearly_clean) and not _CONTROL.search(text)
 
 
 def _without_nuls(head: bytes) -> str:

@@ -3,12 +3,13 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from dagrep.tools.formats.appended import starts_narrow
 from dagrep.tools.formats.encodings import has_stray_nuls, marked_encoding, wide_encoding
 
 HEAD_BYTES = 8_192
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 # Formats that need converting, yet may hold no NUL byte to give them away.
-DISGUISED_SUFFIXES = (".pdf", ".ipynb", ".bz2")
+DISGUISED_SUFFIXES = (".pdf", ".ipynb", ".rtf", ".doc", ".bz2")
 # With a NUL byte and such a name, a file need not be opened to know that it is binary.
 BINARY_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".gif", ".ico", ".webp", ".mp3", ".mp4", ".ttf", ".woff", ".woff2"),
@@ -69,6 +70,8 @@ def kind_of(path: str, head: bytes) -> Kind:
     """Content comes first, since an export named .xls is often text."""
     name = path.rpartition("/")[2].lower()
     suffix = name.rpartition(".")[2] if "." in name else ""
+    if suffix in ("rtf", "doc") and head.startswith(b"{\\rtf"):
+        return Kind(Family.DOCUMENT, "rtf")
     kind = _by_content(head)
     if kind.family is Family.TEXT:
         if suffix == "pdf" and b"%PDF-" in head[:1_024]:
@@ -91,6 +94,6 @@ def _by_content(head: bytes) -> Kind:
         return _TEXT
     if head[257:262] == b"ustar":
         return Kind(Family.BINARY, "tar archive")
-    if marked_encoding(head) or wide_encoding(head) or has_stray_nuls(head):
+    if marked_encoding(head) or wide_encoding(head) or has_stray_nuls(head) or starts_narrow(head):
         return _TEXT
     return Kind(Family.BINARY, "data")

@@ -39,11 +39,17 @@ class Package:
                 return link.part
         raise UnreadableError("damaged")
 
+    def read(self, part: str) -> bytes:
+        try:
+            return self._archive.read(self._members[part.lower()])
+        except (KeyError, zipfile.BadZipFile, zlib.error) as error:
+            raise UnreadableError("damaged") from error
+
     def xml(self, part: str) -> Element:
         """With namespaces dropped from the tags, since each format has two sets of them."""
         try:
-            root = fromstring(self._archive.read(self._members[part.lower()]))
-        except (KeyError, ParseError, zipfile.BadZipFile, zlib.error) as error:
+            root = fromstring(self.read(part))
+        except ParseError as error:
             raise UnreadableError("damaged") from error
         for element in root.iter():
             element.tag = element.tag.rpartition("}")[2]

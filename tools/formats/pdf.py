@@ -1,11 +1,13 @@
 """The pages of a PDF."""
 
-from collections.abc import Iterator
+import ctypes
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 import pypdfium2 as pdfium  # type: ignore[import-untyped]
 from pypdfium2 import raw
 
+from dagrep.tools.formats.hyphens import Hyphens
 from dagrep.tools.formats.parts import Part, UnreadableError
 
 # A scanner may stamp a page with a number or a date.
@@ -19,15 +21,51 @@ def read(data: bytes, max_bytes: int) -> Iterator[Part]:
     except pdfium.PdfiumError as error:
         locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
         raise UnreadableError("encrypted" if locked else "damaged") from error
+    hyphens = Hyphens()
     with closing(document):
+        if document.get_formtype() != raw.FORMTYPE_NONE:
+            document.init_forms()
         for index in range(len(document)):
             label = f"page {index + 1}"
             try:
                 with closing(document[index]) as page:
                     text = page.get_textpage().get_text_range()
-                    yield Part(label, text, _SCANNED if _is_picture(page, text.strip()) else None)
+                    problem = _SCANNED if _is_picture(page, text.strip()) else None
+                    lines = [
+                        hyphens.mended(text).rstrip(),
+                        *dict.fromkeys(_annotations(document, page)),
+                    ]
+                    yield Part(label, "\n".join(filter(None, lines)), problem)
             except pdfium.PdfiumError:
                 yield Part(label, "", "damaged")
+
+
+def _annotations(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[str]:
+    """Filled form fields as `name: value`, and comments."""
+    form = document.formenv
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        text = ""
+        if kind == raw.FPDF_ANNOT_WIDGET:
+            if form:
+                name = _string(raw.FPDFAnnot_GetFormFieldName, form, annotation)
+                value = _string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)
+            else:  # pages that were copied out of a form keep their fields
+                name = _string(raw.FPDFAnnot_GetStringValue, annotation, b"T")
+                value = _string(raw.FPDFAnnot_GetStringValue, annotation, b"V")
+            text = f"{name}: {value}" if value not in ("", "Off") else ""
+        elif kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP):
+            text = _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")
+        raw.FPDFPage_CloseAnnot(annotation)
+        yield text
+
+
+def _string(getter: Callable[..., int], *arguments: object) -> str:
+    size = getter(*arguments, None, 0)
+    buffer = ctypes.create_string_buffer(size)
+    getter(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
+    return buffer.raw[:-2].decode("utf-16-le", "replace")
 
 
 def _is_picture(page: pdfium.PdfPage, text: str) -> bool:

@@ -4,9 +4,9 @@ import codecs
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 
-from dagrep.tools.formats import encodings
+from dagrep.tools.formats import appended, encodings
 
 CHUNK_BYTES = 1 << 18
 # A guess rests on this much of the lines that are not ASCII, sought this far ahead.
@@ -14,6 +14,7 @@ _SAMPLE_BYTES, _SAMPLE_REACH, _SAMPLE_STEP = 8_192, 32 << 20, 1 << 18
 
 _ASCII = bytes(range(128))
 _ACCENT = re.compile("[\u0300-\u036f]")
+_APPENDED = "utf-16-le"
 _SHIFT_TO_JAPANESE = b"\x1b$B"
 
 
@@ -44,7 +45,9 @@ class Recoder:
 
     def __iter__(self) -> Iterator[bytes]:
         chunks = self._utf8()
-        first = next(chunks, b"")
+        first = b""
+        while len(first) < CHUNK_BYTES // 2 + 1 and (chunk := next(chunks, b"")):
+            first += chunk
         # A few CRs among LFs, as progress bars leave, do not end lines.
         if b"\r" not in first or first.count(b"\r") - first.count(b"\r\n") <= first.count(b"\n"):
             if first:
@@ -63,7 +66,7 @@ class Recoder:
         head = self._head
         if marked := encodings.marked_encoding(head):
             return self._decoded(len(encodings.BYTE_ORDER_MARKS[marked]), marked)
-        if wide := encodings.wide_encoding(head):
+        if not appended.starts_narrow(head) and (wide := encodings.wide_encoding(head)):
             return self._decoded(0, wide)
         if b"\x1b" in head and _SHIFT_TO_JAPANESE in head and head.isascii():
             self.guess = "ISO-2022-JP"
@@ -74,7 +77,8 @@ class Recoder:
         """ASCII is the same in every candidate, so the choice waits for the first other byte."""
         offset = 0
         while not self._stopped() and (chunk := read_at(self._descriptor, offset, CHUNK_BYTES)):
-            if not chunk.isascii():
+            ahead = read_at(self._descriptor, offset + len(chunk), appended.REACH)
+            if not chunk.isascii() or b"\0" in chunk or b"\0" in ahead:
                 yield from self._decoded(offset, self._choose(offset, chunk))
                 return
             if len(chunk) == CHUNK_BYTES > 1:
@@ -101,25 +105,44 @@ class Recoder:
                 chunk = chunk[: chunk.rfind(b"\n") + 1 or chunk.rfind(b" ") + 1 or len(chunk)]
             offset += len(chunk)
             for line in () if chunk.isascii() else chunk.splitlines():
-                if not line.isascii():
+                if not line.isascii() and b"\0" not in line:  # or else it may be UTF-16
                     lines.append(line)
                     if (size := size + len(line)) > _SAMPLE_BYTES:
                         return lines
         return lines
 
     def _decoded(self, offset: int, encoding: str) -> Iterator[bytes]:
+        """The rest of the file, in which UTF-16 and 8-bit text may take turns."""
         self.changed |= encoding != "utf-8"
+        narrow = None if encoding == _APPENDED else encoding
+        while (end := (yield from self._run(offset, encoding))) is not None:
+            self.changed, offset = True, end
+            if encoding == _APPENDED:
+                start = read_at(self._descriptor, offset, CHUNK_BYTES)
+                encoding = narrow = narrow or self._choose(offset, start)
+            else:
+                encoding = _APPENDED
+                offset += 2 * (read_at(self._descriptor, offset, 2) == codecs.BOM_UTF16_LE)
+
+    def _run(self, start: int, encoding: str) -> Generator[bytes, None, int | None]:
+        """The text up to a change of encoding, and then the offset of that change, if any."""
         decoder = codecs.getincrementaldecoder(encoding)("replace")
         replacement = "\ufffd".encode(encoding, "ignore")
-        held = ""
-        for chunk in chunks_of(self._descriptor, offset, self._stopped):
+        held, offset, end = "", start, None
+        while end is None and not self._stopped():
+            chunk, is_last = self._next(start, offset, encoding)
+            offset += len(chunk)
+            if is_last:
+                end = offset
+            elif not chunk:
+                break
             pending = decoder.getstate()[0]
             text = decoder.decode(chunk)
             if "\ufffd" in text:
                 written = (pending + chunk).count(replacement) if replacement else 0
                 self._damaged(text.count("\ufffd") > written)
             text = held + text
-            cut = _last_letter(text) if len(chunk) == CHUNK_BYTES else len(text)
+            cut = len(text) if is_last else _last_letter(text)
             held = text[cut:]
             if cut:
                 yield self._composed(text[:cut])
@@ -128,6 +151,21 @@ class Recoder:
             self._damaged(bool(unfinished))
             if held or unfinished:
                 yield self._composed(held + unfinished)
+        return end if end is not None and read_at(self._descriptor, end, 1) else None
+
+    def _next(self, start: int, offset: int, encoding: str) -> tuple[bytes, bool]:
+        """The next chunk of a run, and whether it is the last."""
+        # Chunks grow with the run, or else turns at every line would each cost a whole chunk.
+        size = min(CHUNK_BYTES, max(appended.REACH, 8 * (offset - start)))
+        window = read_at(self._descriptor, offset, size + appended.REACH)
+        change = None
+        if encoding == _APPENDED:
+            change = appended.narrow_start(window, (offset - start) % 2)
+        elif not encoding.startswith(("utf-16", "utf-32")):
+            change = appended.wide_start(window)
+        if change is not None and change <= size + 2:
+            return window[:change], True
+        return window[:size], len(window) <= size
 
     def _damaged(self, is_so: bool) -> None:
         self.has_bad_bytes |= is_so

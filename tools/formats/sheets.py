@@ -1,31 +1,32 @@
 """The sheets of a workbook: a line for each row that is not empty, with tabs between cells."""
 
-import io
 from collections.abc import Iterator
 
-from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+from python_calamine import CalamineError, PasswordError
 
-from dagrep.tools.formats.office import Package
+from dagrep.tools.formats.cells import RECALCULATE, Book, Uncalculated
 from dagrep.tools.formats.parts import Part, UnreadableError
 
 
 def read(data: bytes, max_bytes: int) -> Iterator[Part]:
-    if data.startswith(b"PK"):
-        Package(data, max_bytes)  # checks the size
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = Book(data, max_bytes)
     except CalamineError as error:
         locked = isinstance(error, PasswordError)
         raise UnreadableError("encrypted" if locked else "damaged") from error
-    for name in book.sheet_names:
+    for name in book.names:
         label = f"sheet {name}"
         try:
-            rows = book.get_sheet_by_name(name).to_python()
-        except CalamineError:
+            rows, _ = book.sheet(name)
+        except (CalamineError, UnreadableError):
             yield Part(label, "", "damaged")
             continue
         lines = ("\t".join(map(_cell, row)).rstrip("\t") for row in rows)
-        yield Part(label, "\n".join(filter(None, lines)))
+        text = "\n".join(filter(None, lines))
+        has_gaps = "=" in text and any(Uncalculated in map(type, row) for row in rows)
+        yield Part(
+            label, text, f"formulas have no saved value; {RECALCULATE}" if has_gaps else None
+        )
 
 
 def _cell(value: object) -> str:

@@ -18,6 +18,7 @@ _CASTS |= {"date": "DATE", "time": "TIMESTAMP"}
 _PLURALS = {"boolean": "true or false", "date": "dates", "time": "dates"}
 # Sums of decimals are exact, where those of floats are not. These many digits fit 64 bits.
 _MAX_SCALE, _MAX_DECIMAL = 6, 1e12
+_BIRTH_NAME = re.compile(r"(?i)birth|born|dob|geb|naiss|nacim")
 _DATE_NAME = re.compile(r"(?i)date|datum|(?:^|[ _])day$|_(?:at|on)$")
 
 
@@ -68,7 +69,8 @@ class Column:
         if names_a_version(self.name) and not _DATE_NAME.search(self.name):
             return [spellings.INTEGER]
         unit = next(iter(spellings.units(sample)), "")
-        return [*spellings.numbers(self.decimal, unit), spellings.BOOLEAN, *spellings.dates(sample)]
+        decimal = "" if self.decimal == "." and spellings.may_be_thousands(sample) else self.decimal
+        return [*spellings.numbers(decimal, unit), spellings.BOOLEAN, *spellings.dates(sample)]
 
     def _read_as(self, spelling: Spelling, later: list[Spelling]) -> str | None:
         v, text = self.field_name, self._text(spelling)
@@ -94,6 +96,8 @@ class Column:
         if spelling.note:
             self._note(spelling.note)
         self._note_rival(spelling, later)
+        if spelling.lacks_century:
+            self._note_century(spelling)
         return self._cast(spelling, text, *details)
 
     def _cast(self, spelling: Spelling, text: str, first: Any, second: Any) -> str:
@@ -111,7 +115,9 @@ class Column:
 
     def _note_rival(self, spelling: Spelling, later: list[Spelling]) -> None:
         """Say so if another spelling fits just as well, and gives other values."""
-        rivals = [other for other in later if other.reading and other.kind == spelling.kind]
+        rivals = [
+            s for s in later if s.kind == spelling.kind and s.reading not in ("", spelling.reading)
+        ]
         if not (spelling.reading and rivals):
             return
         v, ours, theirs = self.field_name, self._value(spelling), self._value(rivals[0])
@@ -123,6 +129,15 @@ class Column:
                 f"was read {spelling.reading}, as a guess: "
                 f"{quoted(example)} could also be read {rivals[0].reading}"
             )
+
+    def _note_century(self, spelling: Spelling) -> None:
+        """Recent years go without saying, unless they are years of birth."""
+        year = f"year({self._value(spelling)})"
+        doubtful = "IS NOT NULL" if _BIRTH_NAME.search(self.name) else "NOT BETWEEN 2000 AND 2035"
+        for example, read in self._all(
+            f"SELECT {self.field_name}, {year} FROM {self.table} WHERE {year} {doubtful} LIMIT 1"
+        ):
+            self._note(f"has two-digit years: {quoted(example)} was put in {read}, as a guess")
 
     def _explain(self, closest: list[Spelling]) -> None:
         """A column that is nearly numbers would sort and compare as text, unnoticed."""

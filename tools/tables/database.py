@@ -81,9 +81,12 @@ class Database:
                 cells, mark = records.cells[position], records.decimal
                 column = Column(self.connection, table, f"c{position}", name, cells, mark)
                 chosen.append(f"{f'c{position}' if as_text else column.typed()} {identifier(name)}")
-                notes += column.notes
+                notes += records.column_notes.get(position, []) + column.notes
         view = self._view(f"SELECT {', '.join(chosen) or f'NULL {NO_COLUMN}'} FROM {table}")
-        return View(view, records.names, records.notes + notes, records.complete, records.sheets)
+        complete = records.complete and not any(
+            wanted(records.names[i]) for i in records.unread_columns
+        )
+        return View(view, records.names, records.notes + notes, complete, records.sheets)
 
     def stack(self, views: Sequence[tuple[str, View]]) -> View:
         """Several files as one table, with a column that says which file a row is from."""
@@ -130,16 +133,11 @@ class Database:
     def _load(self, table: str, records: Records, wanted: Wanted) -> None:
         if records.csv and records.names:
             body, separator = records.csv
-            types = {f"c{position}": "VARCHAR" for position in range(len(records.names))}
-            # Any irregular row is an error here. The reader's own rows then deal with it.
-            with suppress(duckdb.InvalidInputException), _as_file([body]) as path:
-                return self._create(
-                    table,
-                    f"read_csv({literal(path)}, columns={types}, sep={literal(separator)}, "
-                    "header=false, auto_detect=false, quote='\"', escape='\"', strict_mode=true)",
-                    records,
-                    wanted,
-                )
+            if self._load_csv(table, body, separator, records, wanted):
+                return None
+            padded = records.padded_csv()
+            if padded and self._load_csv(table, padded, separator, records, wanted):
+                return None
         with _as_file(map(_line, records.rows())) as path:
             fields = [f"r[{position + 1}] c{position}" for position in range(len(records.names))]
             lines = (
@@ -148,6 +146,20 @@ class Database:
             )
             rows = f"(SELECT {', '.join(fields) or 'NULL'} FROM {lines})"
             return self._create(table, rows, records, wanted)
+
+    def _load_csv(
+        self, table: str, body: bytes | memoryview, separator: str, records: Records, wanted: Wanted
+    ) -> bool:
+        """False if any row is irregular."""
+        types = {f"c{position}": "VARCHAR" for position in range(len(records.names))}
+        with suppress(duckdb.InvalidInputException), _as_file([body]) as path:
+            rows = (
+                f"read_csv({literal(path)}, columns={types}, sep={literal(separator)}, "
+                "header=false, auto_detect=false, quote='\"', escape='\"', strict_mode=true)"
+            )
+            self._create(table, rows, records, wanted)
+            return True
+        return False
 
     def _create(self, table: str, rows: str, records: Records, wanted: Wanted) -> None:
         values = [

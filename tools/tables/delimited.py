@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from dagrep.tools.tables import grid
+from dagrep.tools.tables import grid, totals
 from dagrep.tools.tables.records import Cells, Records, quoted, unique
 
 HEAD_BYTES = 1 << 16
 _HEAD_ROWS = 200
 _SEPARATORS = "\t;|,"  # in a tie, the one that is less likely to be part of a value
 _DECLARED = re.compile(rb'"?sep=([^\n])"?[,; \t]*\n', re.IGNORECASE)
+_SHORT = "Missing cells are null"
 _RULE = re.compile(r":?-{3,}:?|")
 
 
@@ -33,6 +34,9 @@ def read(data: bytes, separator: str | None = None, has_header: bool | None = No
         first += 1  # the line under a Markdown table's header
     start = head[first - 1][0] if first else start
     end = _end(data, start, separator, header.notes)
+    tail = _tail(data, start, end, separator)
+    kept = [row for offset, row in head[first:] if offset <= end]
+    totals.note_kept([*kept, *(row for _, row in tail)], header.notes)
     body = memoryview(data)[start:end]
     records = Records(
         header.names,
@@ -45,6 +49,8 @@ def read(data: bytes, separator: str | None = None, has_header: bool | None = No
     # DuckDB takes a quote after spaces for text.
     spaced = b' "' in data and re.search(rb'(?m)(?:^|%b) +"' % re.escape(separator.encode()), body)
     records.csv = None if spaced else (body, separator)
+    if b'"' not in data:
+        records.padded_csv = lambda: _padded(records, data, separator, start, end)
     return records
 
 
@@ -117,15 +123,48 @@ def _mended(line: str, separator: str) -> list[str] | None:
 
 def _end(data: bytes, start: int, separator: str, notes: list[str]) -> int:
     """Where the data ends: before a row of totals."""
-    tail = max(start, len(data) - HEAD_BYTES)
-    line = data.rfind(b"\n", tail, tail + len(data[tail:].rstrip(b"\n\t " + separator.encode())))
-    if line < 0:
-        return len(data)
-    row = next(_rows(data[line + 1 :], separator, 0, []))[1]
-    if not grid.is_total(row):
-        return len(data)
-    notes.append(grid.total_note(row))
-    return line + 1
+    tail = _tail(data, start, len(data), separator)
+    rows = (row for _, row in _rows(data, separator, start, []))
+    dropped = totals.find([row for _, row in tail], rows, notes)
+    return tail[-dropped][0] if dropped else len(data)
+
+
+def _tail(data: bytes, start: int, end: int, separator: str) -> list[tuple[int, list[str]]]:
+    """The last lines that come before any empty ones, each as its offset and its cells."""
+    reach = max(start, end - HEAD_BYTES)
+    end = reach + len(data[reach:end].rstrip(b"\n\t " + separator.encode()))
+    tail: list[tuple[int, list[str]]] = []
+    while len(tail) < totals.TAIL_ROWS and (line := data.rfind(b"\n", reach, end)) >= 0:
+        _, row = next(_rows(data[line + 1 : end], separator, 0, []), (0, []))
+        tail.insert(0, (line + 1, row))
+        end = line
+    return tail
+
+
+def _padded(records: Records, data: bytes, separator: str, start: int, end: int) -> bytes | None:
+    """The body with its short rows filled up, if that is all that it needs. It has no quotes."""
+    mark, marks = separator.encode(), len(records.names) - 1
+    text = bytes(set(range(256)) - {*mark, *b"\n"})
+    pieces, short = [], []
+    while start < end:
+        stop = data.find(b"\n", start + HEAD_BYTES, end) + 1 or end
+        piece = data[start:stop]
+        # Without its text, a regular block is one line over and over.
+        shape = piece.translate(None, text)
+        if shape != (mark * marks + b"\n") * shape.count(b"\n") or piece[-1:] != b"\n":
+            lines = piece.split(b"\n")
+            for index, line in enumerate(lines):
+                if (missing := marks - line.count(mark)) < 0:
+                    return None
+                if missing and line.strip(mark + b" \t"):
+                    short.append(start)
+                lines[index] += mark * missing if line else b""
+                start += len(line) + 1
+            piece = b"\n".join(lines)
+        pieces.append(piece)
+        start = stop
+    _note(records, data, short, _SHORT)
+    return b"".join(pieces)
 
 
 def _regular(records: Records, data: bytes, separator: str, start: int) -> Iterator[list[str]]:
@@ -145,17 +184,23 @@ def _regular(records: Records, data: bytes, separator: str, start: int) -> Itera
     if long:
         records.names = unique([*records.names, "extra"])
         records.cells.append(Cells.EXACT)
-    for offsets, problem in (
-        (troubles, "Quotes that do not pair up were kept as text"),
-        (short, "Missing cells are null"),
-        (
-            long,
-            "Cells beyond the header are in an extra column, and others may have shifted",
-        ),
-    ):
-        if offsets:
-            number = data.count(b"\n", 0, offsets[0]) + 1
-            line = data[offsets[0] : offsets[0] + 250].partition(b"\n")[0].decode(errors="replace")
-            more = f" and {len(offsets) - 1:,} more" if len(offsets) > 1 else ""
-            records.notes.append(f"{problem}: line {number:,} ({quoted(line)}){more}.")
+    _note(records, data, troubles, "Quotes that do not pair up were kept as text")
+    _note(records, data, short, _SHORT)
+    _note(
+        records,
+        data,
+        long,
+        "Cells beyond the header are in an extra column, and others may have shifted",
+    )
     records.complete = not (troubles or long)
+
+
+def _note(records: Records, data: bytes, offsets: list[int], problem: str) -> None:
+    if not offsets:
+        return
+    number = data.count(b"\n", 0, offsets[0]) + 1
+    line = data[offsets[0] : offsets[0] + 250].partition(b"\n")[0].decode(errors="replace")
+    more = f" and {len(offsets) - 1:,} more" if len(offsets) > 1 else ""
+    note = f"{problem}: line {number:,} ({quoted(line)}){more}."
+    if note not in records.notes:
+        records.notes.append(note)

@@ -11,11 +11,8 @@ from dagrep.tools.tables.records import quoted, tidy, unique
 Grid = Sequence[Sequence[str]]
 
 _MAX_TITLE_ROWS = 30
-_VALUE = re.compile(r"[-+−($€£¥ ]*\d[\d\s.,:/'T+-]*(?:[eE][-+]?\d+)?[Z%)$€£ ]*")
+VALUE = re.compile(r"[-+−($€£¥ ]*\d[\d\s.,:/'T+-]*(?:[eE][-+]?\d+)?[Z%)$€£ ]*")
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}")
-_TOTAL = re.compile(
-    r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|gesamtsumme|totale|totaal|итого|合计|合計)\s*:?"
-)
 _DECIMAL_COMMA = re.compile(r"\d,(?:\d\d?|\d{4,})(?![\d,.])|\d\.\d{3},\d")
 _DECIMAL_POINT = re.compile(r"^[^.]*\d\.(?:\d\d?|\d{4,})(?![\d,.])|\d,\d{3}\.\d")
 
@@ -49,18 +46,8 @@ def find_header(head: Grid, has_header: bool | None = None) -> Header:
     return Header(names, start + 1, notes)
 
 
-def is_total(row: Sequence[str]) -> bool:
-    """Whether a last row sums up the others, so that keeping it would double every sum."""
-    label, *figures = [cell for cell in row if cell] or [""]
-    return bool(_TOTAL.fullmatch(label) and figures and all(map(_VALUE.fullmatch, figures)))
-
-
-def total_note(row: Sequence[str]) -> str:
-    return f"The last row was left out as a total: {quoted(' '.join(filter(None, row)))}."
-
-
 def decimal_mark(head: Grid, default: str) -> str:
-    values = [cell for row in head for cell in row if len(cell) < 40 and _VALUE.fullmatch(cell)]
+    values = [cell for row in head for cell in row if len(cell) < 40 and VALUE.fullmatch(cell)]
     commas = sum(1 for value in values if _DECIMAL_COMMA.search(value))
     points = sum(1 for value in values if _DECIMAL_POINT.search(value))
     return default if commas == points else "," if commas > points else "."
@@ -79,9 +66,9 @@ def _start(head: Grid, filled: list[int]) -> int:
         is_title = _count(row) == 1 and bool(row[0] or width > 2)
         # Details such as "Exported,2024-05-06" stand apart from the table, or hold a value.
         is_detail = _count(row) <= 2 and (
-            following > index + 1 or any(map(_VALUE.fullmatch, row)) or row[0].endswith(":")
+            following > index + 1 or any(map(VALUE.fullmatch, row)) or row[0].endswith(":")
         )
-        is_outdone = _count(after) >= _count(row) and not any(map(_VALUE.fullmatch, after))
+        is_outdone = _count(after) >= _count(row) and not any(map(VALUE.fullmatch, after))
         has_better = any(_is_names(head, later, width) for later in filled[:9] if later > index)
         if not (is_title or (is_detail and (has_better or is_outdone)) or has_better):
             return index
@@ -93,21 +80,21 @@ def _is_names(head: Grid, index: int, width: int) -> bool:
     row = head[index]
     return (
         _count(row) >= width
-        and not any(map(_VALUE.fullmatch, row))
+        and not any(map(VALUE.fullmatch, row))
         and not any(_count(earlier) >= width for earlier in head[:index])
-        and any(_VALUE.fullmatch(cell) for below in head[index + 1 : index + 3] for cell in below)
+        and any(VALUE.fullmatch(cell) for below in head[index + 1 : index + 3] for cell in below)
     )
 
 
 def _is_data(row: Sequence[str], below: Grid) -> bool:
     """A header has words above values. Years or months, side by side, are names too."""
-    values = [cell for cell in row if _VALUE.fullmatch(cell)]
+    values = [cell for cell in row if VALUE.fullmatch(cell)]
     if not values or not below:
         return False
     shapes: list[tuple[str, str]] = []
     for position, cell in enumerate(row):
         under = next((r[position] for r in below if position < len(r) and r[position]), "")
-        if cell and _VALUE.fullmatch(under) and not _VALUE.fullmatch(cell):
+        if cell and VALUE.fullmatch(under) and not VALUE.fullmatch(cell):
             return False
         if _PERIOD.fullmatch(cell):
             shapes.append((cell, under))

@@ -25,7 +25,20 @@ _LISTS = {
 }
 _MAY_BE_DATA = (".txt", ".md", ".dat", ".rec")
 # The map goes to the model with every question, whether or not that is about this file.
-_PRIVATE = re.compile(r"(?i)passw|secret|token|api.?key|(?<![a-z])(?:pwd|pin|ssn|cv[cv])(?![a-z])")
+_PRIVATE_NAME = re.compile(
+    r"(?i)passw|secret|token|api.?key|iban|routing|passport|social.?sec|sort.?code|konto|"
+    r"(?:card|account|acct|cc|tax|licen[cs]e|insurance)[\W_]*(?:n[or]\b|num|#)|"
+    r"(?:credit|debit).?card|bank.?acc|(?:tax|national).?id|"
+    r"(?<![a-z])(?:pwd|pin|pan|ssn|cv[cv]2?)(?![a-z])"
+)
+_PRIVATE_SHAPE = re.compile(
+    r"(?<![\d.])(?:\d{12}|\d{4}[ -]\d{4,6}[ -]\d{4})"  # a card or an account
+    r"|\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3}"  # an IBAN
+    r"|\b\d{3}-\d\d-\d{4}\b"  # a social security number
+)
+# Under such a name, only a long run of digits is private: `card-0001` is a key to join on.
+_MAY_BE_PRIVATE = re.compile(r"(?i)card|account|acct")
+_LONG_NUMBER = re.compile(r"\d{6}")
 _VALUE_CHARS = 24
 _NAME_CHARS = 60
 _SHEETS_SHOWN = 12
@@ -45,7 +58,7 @@ class Preview:
         fields = [_name(column) for column in self.columns]
         room = max_chars - len(start) - len(", ".join(fields))
         for index, value in enumerate(self.rows[0] if self.rows else ()):
-            sample = "" if _PRIVATE.search(self.columns[index]) else f"={_value(value)}"
+            sample = "" if _is_private(self.columns[index], value) else f"={_value(value)}"
             if len(sample) <= room:
                 fields[index] += sample
                 room -= len(sample)
@@ -94,6 +107,12 @@ def _part(file: TextFile, format: Format) -> tuple[bytes, bool] | None:
     if 0 < len(data) <= _WHOLE_BYTES[format]:
         return bytes(data), format == "parquet"
     return (head, True) if format == "json" and head.lstrip().startswith(b"[") else None
+
+
+def _is_private(column: str, value: Any) -> bool:
+    text = str(value)
+    is_number = _MAY_BE_PRIVATE.search(column) and _LONG_NUMBER.search(text)
+    return bool(is_number or _PRIVATE_NAME.search(column) or _PRIVATE_SHAPE.search(text))
 
 
 def _name(name: str) -> str:

@@ -74,6 +74,10 @@ def read(source: Source, data: bytes) -> Records:
         from dagrep.tools.tables import workbook
 
         return workbook.read(data, source.sheet, source.has_header, MAX_BYTES)
+    if b"\0" in data:
+        records = read(source, data.replace(b"\0", b""))
+        records.notes.append("NUL bytes in it were left out.")
+        return records
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if fenced := _FENCED.fullmatch(data):

@@ -26,6 +26,9 @@ class Records:
     rows: Callable[[], Iterable[Sequence[Any]]]
     notes: list[str] = field(default_factory=list)
     complete: bool = True
+    # By the position of a column, and of concern only to a query that uses it.
+    column_notes: dict[int, list[str]] = field(default_factory=dict)
+    unread_columns: set[int] = field(default_factory=set)  # some of their values are missing
     # The decimal mark that the file seems to use, for numbers such as 1.234 that fit both.
     # Empty if nothing tells.
     decimal: str = "."
@@ -34,6 +37,8 @@ class Records:
     has_gaps: bool = False
     # The same rows as CSV and its separator, which DuckDB reads much faster if they are regular.
     csv: tuple[bytes | memoryview, str] | None = None
+    # That CSV made regular, if short rows are its only fault.
+    padded_csv: Callable[[], bytes | None] = lambda: None
 
 
 def from_dicts(rows: Sequence[Mapping[str, Any]]) -> Records:

@@ -17,6 +17,9 @@ MISSING = (
 # Digits that are a name: a zip code, a phone number, or more than a number can hold.
 IDENTIFIER = re.compile(r"[+0][0-9]+|[0-9]{19,}")
 
+# A two-digit year is in the hundred years from this one.
+FIRST_YEAR = 1950
+
 _CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|kr|zł"
 _MEASURE = r"%|[kmµ]?g|[kcm]?m|m?[lL]|m?s|min|h|[kMGT]B|kWh|°[CF]|lbs?|pcs"
 _GAP = "[ \u00a0\u202f]?"
@@ -26,6 +29,7 @@ _WITH_UNIT = re.compile(
     rf"[-+−(]?({_CURRENCY}){_GAP}{_DIGITS}[-)]?|{_DIGITS}{_GAP}({_CURRENCY}|{_MEASURE})[-)]?"
 )
 _WHOLE = "(?:0|[1-9][0-9]{0,17})"
+_DOTTED_THOUSANDS = re.compile(r"0|-?[1-9][0-9]{0,2}(?:\.[0-9]{3})?")
 _EXPONENT = r"-?[0-9]+(?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
 
 _DAY = "[0-9]{1,2}"
@@ -46,11 +50,16 @@ class Spelling:
     # How it reads a value that its rival, the next spelling with a `reading`, reads otherwise.
     reading: str = ""
     note: str = ""
+    lacks_century: bool = False
 
 
 INTEGER = Spelling("integer", f"-?{_WHOLE}")
 NUMBER = Spelling("number", rf"-?(?:{_WHOLE}(?:\.[0-9]+)?|\.[0-9]+)|{_EXPONENT}")
 NATIVE_NUMBER = Spelling("number", r"-?[0-9]{1,18}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+# Much quicker to read than the same with thousands separators and units.
+_PLAIN_COMMA = Spelling(
+    "number", f"-?{_WHOLE}(?:,[0-9]+)?", "replace({v}, ',', '.')", "with a decimal comma"
+)
 BOOLEAN = Spelling("boolean", "(?i:true|false)")
 ISO_DATE = Spelling("date", _ISO_DAY)
 # As dagrep itself writes a time, so that it comes out again unchanged.
@@ -62,10 +71,20 @@ def units(sample: Sequence[str]) -> list[str]:
     return sorted({match[1] or match[2] for match in matches})
 
 
+def may_be_thousands(sample: Sequence[str]) -> bool:
+    """Decimals seldom come as 1.234, 12.500 and 987: always three of them, or else none."""
+    is_mixed = len({"." in value for value in sample}) == 2
+    return is_mixed and all(map(_DOTTED_THOUSANDS.fullmatch, sample))
+
+
 def numbers(decimal: str, unit: str) -> list[Spelling]:
     """Most likely first. `decimal` is the mark that the rest of the file seems to use."""
     point, comma = _dressed(".", ",", unit), _dressed(",", ".", unit)
-    orders = {".": [NUMBER, point, comma], ",": [comma, point, NUMBER], "": [point, comma, NUMBER]}
+    orders = {
+        ".": [NUMBER, point, comma],
+        ",": [_PLAIN_COMMA, comma, point, NUMBER],
+        "": [point, comma, NUMBER],
+    }
     return [INTEGER, *orders[decimal]]
 
 
@@ -95,7 +114,9 @@ def dates(sample: Sequence[str]) -> list[Spelling]:
     def spelled(pattern: str, *days: str, reading: str = "") -> Spelling:
         formats = [day + time for day in days for time in _TIMES]
         sql = f"try_strptime(regexp_replace({{v}}, '(?:[-./ ]|, )+', ' ', 'g'), {formats})"
-        return Spelling("time", f"(?:{pattern}){_TIME}", sql, reading)
+        if lacks_century := days[0].endswith("%y"):
+            sql = f"({sql} - to_years(100 * CAST(year({sql}) >= {FIRST_YEAR + 100} AS INT)))"
+        return Spelling("time", f"(?:{pattern}){_TIME}", sql, reading, lacks_century=lacks_century)
 
     def orders(pattern: str, year: str) -> list[Spelling]:
         day = spelled(pattern, f"%d %m {year}", reading="day first")

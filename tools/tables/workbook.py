@@ -1,27 +1,41 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
 import datetime
-import io
-import zipfile
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 
 from dagrep.tools.errors import ToolError
-from dagrep.tools.tables import grid
-from dagrep.tools.tables.records import Records, chosen_sheet, from_columns
+from dagrep.tools.formats.cells import RECALCULATE, Book, ErrorCell, Place, Uncalculated
+from dagrep.tools.formats.parts import TooLargeError, UnreadableError
+from dagrep.tools.tables import grid, totals
+from dagrep.tools.tables.records import Records, chosen_sheet, from_columns, quoted, unique
 
 _HEAD_ROWS = 200
 
 
+class _Covered(str):
+    """A cell under a merged figure, which would count twice if it were repeated."""
+
+
+# Cells that become null, and what to say of them.
+_NULLS = {
+    Uncalculated: f"formulas with no saved value, such as {{}}; {RECALCULATE}",
+    ErrorCell: "errors, such as {}",
+    _Covered: "merged into a figure above, such as {}",
+}
+
+
 def read(data: bytes, sheet: str | None, has_header: bool | None, max_bytes: int) -> Records:
     try:
-        book = _open(data, max_bytes)
-        sheets = book.sheet_names
+        book = Book(data, max_bytes)
+        sheets = book.names
         name, rows = _first_table(book, sheets if sheet is None else [chosen_sheet(sheet, sheets)])
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except TooLargeError as error:
+        raise ToolError(f"it unpacks to more than {max_bytes >> 20} MB") from error
+    except (CalamineError, UnreadableError) as error:
         raise ToolError(f"it is damaged, encrypted or no workbook ({error})") from error
-    records = _records([[*map(_value, row)] for row in rows], has_header)
+    records = _records(rows, has_header)
     records.sheets = sorted(sheets, key=lambda other: other != name)
     if sheet is None and len(sheets) > 1:
         others = ", ".join(map(repr, records.sheets[1:21]))
@@ -29,39 +43,70 @@ def read(data: bytes, sheet: str | None, has_header: bool | None, max_bytes: int
     return records
 
 
-def _open(data: bytes, max_bytes: int) -> CalamineWorkbook:
-    if data.startswith(b"PK"):
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > max_bytes:
-                raise ToolError(f"it unpacks to more than {max_bytes >> 20} MB")
-    return CalamineWorkbook.from_filelike(io.BytesIO(data))
-
-
-def _first_table(book: CalamineWorkbook, names: list[str]) -> tuple[str, list[list[Any]]]:
+def _first_table(book: Book, names: list[str]) -> tuple[str, list[list[Any]]]:
     """Passes over empty sheets and covers, if there is anything else."""
     longest: tuple[str, list[list[Any]]] = (names[0] if names else "", [])
     for name in names:
-        rows = book.get_sheet_by_name(name).to_python()
+        cells, merged = book.sheet(name)
+        rows = [[*map(_value, row)] for row in cells]
+        _fill_down(rows, merged)
         if len(rows) > 1 and len(rows[0]) > 1:
             return name, rows
         longest = max(longest, (name, rows), key=lambda sheet: len(sheet[1]))
     return longest
 
 
+def _fill_down(rows: list[list[Any]], merged: list[tuple[Place, Place]]) -> None:
+    """A merged label belongs to each of its rows. In the first column a number is a label too."""
+    for (top, left), (bottom, _) in merged:
+        if not (0 <= top < len(rows) and 0 <= left < len(rows[top])):
+            continue
+        value = rows[top][left]
+        if left and type(value) in (int, float):
+            value = _Covered(value)
+        for row in rows[top + 1 : bottom + 1]:
+            if any(cell is not None for cell in row):
+                row[left] = value
+
+
 def _records(rows: list[list[Any]], has_header: bool | None) -> Records:
     head = [_texts(row) for row in rows[:_HEAD_ROWS]]
     header = grid.find_header(head, has_header)
-    body = [row for row in rows[header.first_row :] if any(cell is not None for cell in row)]
-    if len(body) > 1 and grid.is_total(_texts(body[-1])):
-        header.notes.append(grid.total_note(_texts(body.pop())))
+    body = _without_total(rows[header.first_row :], header.notes)
     names = header.names + [""] * (len(rows[0]) - len(header.names) if rows else 0)
     columns = [[row[position] for row in body] for position in range(len(names))]
     kept = [i for i, name in enumerate(names) if name or any(v is not None for v in columns[i])]
-    records = from_columns([names[i] for i in kept], [columns[i] for i in kept])
+    names, columns = unique(names[i] for i in kept), [columns[i] for i in kept]
+    unread = {i for i, column in enumerate(columns) if Uncalculated in map(type, column)}
+    notes = {i: _make_nulls(names[i], column) for i, column in enumerate(columns)}
+    records = from_columns(names, columns)
     records.notes += header.notes
-    texts = [[cell for cell in row if isinstance(cell, str)] for row in body[:_HEAD_ROWS]]
+    records.column_notes, records.unread_columns = notes, unread
+    texts = [[cell for cell in row if type(cell) is str] for row in body[:_HEAD_ROWS]]
     records.decimal = grid.decimal_mark(texts, "")
     return records
+
+
+def _without_total(body: list[list[Any]], notes: list[str]) -> list[list[Any]]:
+    """And without empty rows."""
+    filled = [i for i, row in enumerate(body) if any(cell is not None for cell in row)]
+    end = filled[-1] + 1 if filled else 0
+    if len(filled) > 1:
+        tail = body[max(filled[1], end - totals.TAIL_ROWS) : end]
+        end -= totals.find([*map(_texts, tail)], map(_texts, body), notes)
+    body = [body[i] for i in filled if i < end]
+    totals.note_kept(map(_texts, body[:_HEAD_ROWS] + body[-totals.TAIL_ROWS :]), notes)
+    return body
+
+
+def _make_nulls(name: str, column: list[Any]) -> list[str]:
+    notes, types = [], set(map(type, column))
+    for kind in filter(types.__contains__, _NULLS):
+        found = [cell for cell in column if type(cell) is kind]
+        column[:] = [None if type(cell) is kind else cell for cell in column]
+        cause = _NULLS[kind].format(quoted(found[0]))
+        notes.append(f"Column {name!r} has null for {len(found):,} of its cells: {cause}.")
+    return notes
 
 
 def _value(cell: Any) -> Any:
@@ -70,7 +115,7 @@ def _value(cell: Any) -> Any:
         return int(cell) if cell.is_integer() and abs(cell) < 1e18 else float(f"{cell:.15g}")
     if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
         return str(cell)
-    return cell.strip() or None if isinstance(cell, str) else cell
+    return cell.strip() or None if type(cell) is str else cell
 
 
 def _texts(row: list[Any]) -> list[str]:
