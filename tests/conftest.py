@@ -15,6 +15,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Tests start hundreds of processes, and each would compile dagrep again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 PROVIDER_PREFIXES = ("DAGREP_", "OPENAI_", "AZURE_OPENAI_", "LANGSMITH_", "LANGCHAIN_")
 
 

@@ -1,6 +1,7 @@
 """One model call: streamed, timed, retried and put on the bill."""
 
 import asyncio
+import codecs
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -132,6 +133,8 @@ class Caller:
 
     async def _stream(self, request: Request, messages: list[BaseMessage]) -> Reply:
         splitter, chunks, spoken, length = ThinkSplitter(), [], [], 0
+        # JSON lets a server send half a character, or cut one in two.
+        mender = codecs.getincrementaldecoder("utf-16-le")("replace")
 
         def take(reasoning: str, text: str) -> None:
             if reasoning and request.role != "llm":
@@ -143,8 +146,8 @@ class Caller:
         async with aclosing(self._chunks(request, messages)) as stream:
             async for chunk in stream:
                 chunks.append(chunk)
-                take(_reasoning(chunk), "")
-                take(*splitter.feed(chunk.text))
+                take(_reasoning(chunk).encode(errors="replace").decode(), "")
+                take(*splitter.feed(mender.decode(chunk.text.encode("utf-16-le", "surrogatepass"))))
                 length += len(chunk.text) + len(_reasoning(chunk))
                 if length > self._settings.max_plan_bytes:
                     raise Failure(

@@ -1,9 +1,9 @@
 """The arguments and options that commands share."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal, Self
 
 from typer import Argument, Option
 
@@ -62,6 +62,11 @@ class Options:
     no_cache: bool = False
     tools: Sequence[str] | None = None
     write_tools: Sequence[str] | None = None
+
+    @classmethod
+    def among(cls, parameters: Mapping[str, Any]) -> Self:
+        """From all the parameters of a command."""
+        return cls(**{f.name: parameters[f.name] for f in fields(cls) if f.name in parameters})
 
     def overrides(self) -> dict[str, Any]:
         """The settings that an option replaces. The others are left to the environment."""

@@ -14,7 +14,13 @@ from dagrep.cli.exits import Exit, UsageError
 from dagrep.cli.opening import load_model
 from dagrep.cli.options import Options
 from dagrep.cli.review import decide
-from dagrep.conversations import Conversation, Conversations, StoreError
+from dagrep.conversations import (
+    Conversation,
+    Conversations,
+    StoreError,
+    thread_config,
+    why_not_resume,
+)
 from dagrep.graphs.driver import stream_events
 from dagrep.graphs.wiring import build_graph
 
@@ -61,7 +67,8 @@ class Session:
             async with self._store.hold(self.conversation.thread_id):
                 state = await self._graph.aget_state(self._config())
                 if state.tasks:
-                    self._require_permissions(dict(state.metadata or {}))
+                    if reason := why_not_resume(state, self._permissions):
+                        raise UsageError(reason)
                     load_model(self._engine)
                     return await view.watch(self._run(None, view), self.way_back)
         raise UsageError(f"There is no unfinished question about {self.roots}. Ask one.")
@@ -92,16 +99,4 @@ class Session:
 
     def _config(self) -> RunnableConfig:
         assert self.conversation
-        return {
-            "configurable": {"thread_id": self.conversation.thread_id},
-            "metadata": {"permissions": self._permissions},  # saved with each checkpoint
-        }
-
-    def _require_permissions(self, metadata: dict[str, Any]) -> None:
-        """Else a forgotten --deny would show a file, and a forgotten tool would fail its node."""
-        saved = metadata.get("permissions", self._permissions)
-        if saved != self._permissions:
-            raise UsageError(
-                f"That question was asked with {saved or 'no options for files or tools'}. "
-                "Give the same to go on with it."
-            )
+        return thread_config(self.conversation.thread_id, self._permissions)

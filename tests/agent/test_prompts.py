@@ -23,10 +23,10 @@ def test_every_example_in_the_prompt_is_a_valid_plan(project):
         assert [node.error for node in check_plan(engine, parse_plan(example)) if node.error] == []
 
 
-def test_both_forms_teach_the_same_plans():
+def test_both_forms_teach_the_same_plans(project):
     def plans(prompt):
         examples = re.split(r"(?m)^Q: .*\n", prompt.partition("Results come")[0])[1:]
-        return [parse_plan(example) for example in examples]
+        return [(check_plan(Engine(project), p), p.answer) for p in map(parse_plan, examples)]
 
     shortened = re.sub(r"node(?=\d)", "n", prompts.planner([], "node"))
     assert plans(prompts.planner([], "compact")) == plans(shortened) != []

@@ -187,3 +187,7 @@ def test_a_model_that_cannot_be_chosen_says_why(ask, mock, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     assert "Set OPENAI_API_KEY" in ask().answer
     assert "Write provider:NAME" in ask(model="nonsense").answer
+
+
+def test_half_a_character_is_joined_or_replaced(ask):
+    assert ask(PORT, Stream(["A \ud83d", "\ude00, \ud83d."])).answer == "A \U0001f600, \ufffd."

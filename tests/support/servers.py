@@ -23,11 +23,6 @@ _OFFLINE = {
     "LANGGRAPH_NO_VERSION_CHECK": "true",
     "LANGSMITH_TRACING": "false",
 }
-# uv compiles nothing, and images often forbid bytecode. Without it a server starts half as fast.
-_BYTECODE = {
-    "PYTHONDONTWRITEBYTECODE": "",
-    "PYTHONPYCACHEPREFIX": str(REPOSITORY / ".pytest_cache/bytecode"),
-}
 # No real provider, and no coverage, whose own file access would count as blocking calls.
 _DROPPED = ("DAGREP_", "OPENAI_", "AZURE_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_", "COVERAGE_")
 
@@ -49,7 +44,7 @@ class Server:
 
 def environment(**variables):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
-    return kept | _OFFLINE | _BYTECODE | {name: str(value) for name, value in variables.items()}
+    return kept | _OFFLINE | {name: str(value) for name, value in variables.items()}
 
 
 @contextmanager

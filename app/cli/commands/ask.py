@@ -70,19 +70,7 @@ def ask(
     from dagrep.cli.display.endings import AnswerEnding, DraftEnding
     from dagrep.cli.opening import open_engine
 
-    chosen = options.Options(
-        paths=paths,
-        model=model,
-        mode=mode,
-        max_rounds=max_rounds,
-        deny=deny,
-        allow=allow,
-        include_ignored=include_ignored,
-        review_plan=review_plan,
-        no_cache=no_cache,
-        tools=tools,
-        write_tools=write_tools,
-    )
+    chosen = options.Options.among(locals())
     engine = open_engine(chosen)
     ending = DraftEnding(quiet) if plan_only else AnswerEnding(engine.open().roots)
     view = choose_view(ending, quiet=quiet, as_json=as_json)

@@ -70,7 +70,7 @@ def warm(
     from dagrep.cli.opening import open_engine
     from dagrep.cli.warming import fill
 
-    chosen = options.Options(paths=paths, deny=deny, allow=allow, include_ignored=include_ignored)
+    chosen = options.Options.among(locals())
     engine = open_engine(chosen, needs_model=False)
     if not engine.settings.cache:
         raise UsageError("The cache is off. Unset DAGREP_CACHE.")

@@ -29,19 +29,7 @@ def chat(
     """
     from dagrep.cli.opening import open_engine
 
-    chosen = options.Options(
-        paths=paths,
-        model=model,
-        mode=mode,
-        max_rounds=max_rounds,
-        deny=deny,
-        allow=allow,
-        include_ignored=include_ignored,
-        review_plan=review_plan,
-        no_cache=no_cache,
-        tools=tools,
-        write_tools=write_tools,
-    )
+    chosen = options.Options.among(locals())
     engine = open_engine(chosen)
 
     from dagrep.cli.dialogue import converse  # slow, so a bad folder is reported first

@@ -44,15 +44,7 @@ def run(
 
     plan = read_plan(plan_file, Settings.load().max_plan_bytes)
     needs_model = any(node.tool.lower() == "llm" for node in plan.nodes)
-    chosen = options.Options(
-        paths=paths,
-        model=model,
-        deny=deny,
-        allow=allow,
-        include_ignored=include_ignored,
-        no_cache=no_cache,
-        tools=tools,
-    )
+    chosen = options.Options.among(locals())
     engine = open_engine(chosen, needs_model=needs_model)
     if plan_only:
         return _check(engine, plan, as_json)

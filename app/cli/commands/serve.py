@@ -38,19 +38,7 @@ def serve(
 
     It prints the page's address, and runs until Ctrl-C.
     """
-    chosen = options.Options(
-        paths=paths,
-        model=model,
-        mode=mode,
-        max_rounds=max_rounds,
-        deny=deny,
-        allow=allow,
-        include_ignored=include_ignored,
-        review_plan=review_plan,
-        no_cache=no_cache,
-        tools=tools,
-        write_tools=write_tools,
-    )
+    chosen = options.Options.among(locals())
     return stopping.run(_serve(chosen, host, port))
 
 

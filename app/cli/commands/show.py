@@ -51,7 +51,10 @@ def show(
         subject = _plan(names[0], options.Options(paths=names[1:], tools=tools))
     else:
         subject = _last_run(names)
-    drawing = _draw(subject, chosen)
+
+    from dagrep.export.drawing import FORMATS
+
+    drawing = FORMATS[chosen](subject)
     if file is None:
         streams.out.print(drawing)
         return Exit.ANSWERED
@@ -62,15 +65,6 @@ def show(
             f"Cannot write {output!r}: {error.strerror}. Name another file."
         ) from error
     return Exit.ANSWERED
-
-
-def _draw(subject: "Subject", format: str) -> str:
-    from dagrep.export.html import to_html
-    from dagrep.export.mermaid import to_mermaid
-    from dagrep.export.svg import to_svg
-    from dagrep.export.text import to_text
-
-    return {"text": to_text, "mermaid": to_mermaid, "svg": to_svg, "html": to_html}[format](subject)
 
 
 def _implied(file: Path | None) -> str:
