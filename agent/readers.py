@@ -113,7 +113,9 @@ class RecipeReader(PlanReader):
         """Half a call stands for nothing."""
 
     def end(self, reply: Reply) -> int:
-        super().feed(expand(reply.text, self._turn.transcript.question))
+        turn = self._turn
+        marked = turn.mentions.marked if turn.mentions else ()
+        super().feed(expand(reply.text, turn.transcript.question, marked))
         return super().end(replace(reply, cut=False))
 
 

@@ -16,7 +16,7 @@ def recipe_grammar(found: Mentions) -> str:
     general = {
         "path": _one_of(found.paths),
         "file": _one_of(found.files),
-        "folder": _one_of(found.folders),
+        "folder": _one_of(found.starts),
         "glob": _one_of(found.globs),
         "name": _one_of(found.names),
         "exact": _one_of(found.marked),

@@ -54,6 +54,8 @@ class Mentions:
     files: list[str]
     # "." is among them, unless the question spells out a path.
     folders: list[str]
+    # Where to count or list files: a file's bare name is then a glob for the whole folder.
+    starts: list[str]
     # The types of the files in those folders, and the file names in the question.
     globs: list[str]
     # What is quoted, or else spelled as code is.
@@ -94,7 +96,8 @@ def mentions(call: Call, question: str) -> Mentions:
     code = [word for word in words if _CODE.search(word)]
     return Mentions(
         files=files,
-        folders=folders or (["."] if names else []),
+        folders=folders,
+        starts=folders or (["."] if names else []),
         globs=["*", *names, *(f"*{suffix}" for suffix, _ in suffixes.most_common(_MOST_SUFFIXES))],
         names=[text for text in quoted or code or words if _NAME.fullmatch(text)],
         marked=quoted or code,

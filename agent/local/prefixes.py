@@ -18,7 +18,7 @@ from dagrep.agent.local.server import Json, RequestError, Server
 
 logger = logging.getLogger(__name__)
 
-MAX_STATES = 4  # each can take 150 MB
+MAX_STATES = 4  # each can take 200 MB
 MIN_CHARACTERS = 400  # a shorter message is not worth a file
 ABANDONED_SECONDS = 3600
 

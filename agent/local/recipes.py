@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from dagrep.agent.answer import markdown
@@ -132,10 +133,13 @@ RECIPES: dict[str, Callable[..., str]] = {
 }
 
 
-def expand(reply: str, question: str) -> str:
+def expand(reply: str, question: str, marked: Sequence[str] = ()) -> str:
     """The plan that a reply stands for. One that was cut off stands for a search."""
     with suppress(PlanError):
         call = parse_plan(reply).nodes[0]
+        names = [name for name in marked if name.isidentifier() and "_" in name]
+        if call.tool == "search" and names:  # it would split the name into common words
+            call = replace(call, tool="definition", args={**call.args, "name": names[0]})
         if call.tool in RECIPES and not call.problem:
             return RECIPES[call.tool](question, **call.args).replace("\n        ", "\n").strip()
     return search(question, ".")

@@ -69,6 +69,8 @@ CASES = [
         "- |\n| src/cart.py | 6",
     ),
     ("Python in src?", 'count_files(folder="src", glob="*.py")', "`*.py` in src, at any depth: 2."),
+    ("Named pay.py?", 'count_files(folder=".", glob="pay.py")', "at any depth: 1."),
+    ("Is MAX_ITEMS set?", 'search(path=".")', "MAX_ITEMS = 9\n- src/cart.py:1: MAX_ITEMS = 12"),
     ("Folders in src?", 'count_folders(folder="src")', "Folders directly in src: 1."),
     ("Folders in src/deep?", 'count_folders(folder="src/deep")', "in src/deep: 0."),
     ("Lines in src?", 'count_lines(path="src", glob="*.py")', "named `*.py` in src: 8."),
@@ -112,6 +114,7 @@ def test_every_recipe_has_a_case_and_an_example():
     [
         ("Files in src/deep?", 'count_files(folder=".", glob="*")'),
         ("Files in src/deep?", 'count_files(folder="src/deep", glob="*.md")'),
+        ("Classes in cart.py?", 'count_definitions(kind="class", path=".")'),
         ("Where is MAX_ITEMS?", 'definition(name="Where", path=".")'),
         ("Ships from Oslo?", 'count_rows(table="ships.csv")'),
         ("Ships from Oslo?", 'count_rows(table="ships.csv", where=["home port = Malmö"])'),
@@ -152,6 +155,10 @@ def test_a_mistyped_path_fails_with_the_nearest(folder):
 def test_a_near_miss_says_that_it_is_one(folder):
     record = ask(folder, "Where is GuestParking?", 'definition(name="GuestParking", path=".")')
     assert "There is no exact match." in record.answer
+
+
+def test_a_search_for_an_identifier_looks_for_its_definition_first(folder):
+    assert ask(folder, "Is MAX_ITEMS set?", 'search(path=".")').nodes[0].tool == "outline"
 
 
 def test_a_reply_that_was_cut_off_becomes_a_search(folder):
