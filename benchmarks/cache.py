@@ -2,7 +2,8 @@
 
 Usage: python benchmarks/cache.py TREE [--steps N]
 
-TREE is a large source tree, such as Linux's. A file is added to it, edited and removed.
+TREE is a large source tree, such as Linux's. A file is added to it, edited and removed. With
+--steps 0, only speed is measured.
 """
 
 import argparse
@@ -25,7 +26,7 @@ from support.plans import node
 
 # With no plain text in it, ripgrep cannot skip ahead.
 HARD_REGEX = r"\w{5}\s+\w{5}\s+\w{5}\s+\w{5}\s+\w{5}\s+\w{5}"
-TURNS = 3
+TURNS = 5
 
 
 def timed(agent, plan):
@@ -147,5 +148,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         if options.tree:
             speed(options.tree, Path(folder))
-        hit_rates(Path(folder))
-        soundness(Path(folder), options.steps)
+        if options.steps:
+            hit_rates(Path(folder))
+            soundness(Path(folder), options.steps)

@@ -11,10 +11,16 @@ import os
 import resource
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest.mock import patch
 
+from dagrep.tools import landlock
+from dagrep.tools.cache.memory import Memory
+from dagrep.tools.cache.snapshot import Snapshot
+from dagrep.tools.cache.store import Store
 from dagrep.tools.call import Call, Limits
 from dagrep.tools.catalog import TOOLS
 from dagrep.tools.folder_map import folder_map
@@ -55,11 +61,21 @@ def main() -> None:
     options = parser.parse_args()
     sandbox = Sandbox(options.tree)
 
-    def run(name: str, **written: object) -> Result:
-        return TOOLS[name].run(TOOLS[name].arguments.parse(written), Call(sandbox, Limits()))
+    def run(name: str, memory: Memory | None = None, **written: object) -> Result:
+        call = Call(sandbox, Limits(), memory)
+        return TOOLS[name].run(TOOLS[name].arguments.parse(written), call)
 
-    def tool(name: str, **written: object) -> Job:
-        return lambda: len(run(name, **written).rows)
+    def tool(name: str, memory: Memory | None = None, **written: object) -> Job:
+        return lambda: len(run(name, memory, **written).rows)
+
+    def unwalled() -> int:
+        with patch.object(landlock, "version", lambda: 0):
+            return len(run("grep", pattern=options.rare).rows)
+
+    # In a question, the folder map has listed the tree by the time that a node starts.
+    home = tempfile.TemporaryDirectory()
+    listed = Memory(Store(Path(home.name), 1), Snapshot(by_content=False))
+    folder_map(Call(sandbox, Limits(), listed), 5_000)
 
     # The top .gitignore of Debian's kernel tree hides everything. The tools set such a file aside
     # and obey the deeper ones. To do the same work, ripgrep is given the top-level names.
@@ -78,6 +94,8 @@ def main() -> None:
     rare, common, files = options.rare, options.common, ripgrep("--files")
     cases = [
         ("grep, few matches", tool("grep", pattern=rare), ripgrep("-n", rare)),
+        ("the same, in a question", tool("grep", listed, pattern=rare), ripgrep("-n", rare)),
+        ("the same, without Landlock", unwalled, ripgrep("-n", rare)),
         ("grep for a word outside ASCII", tool("grep", pattern="发票"), ripgrep("-n", "发票")),
         ("grep in *.c", tool("grep", pattern=rare, glob="*.c"), ripgrep("-n", "-g*.c", rare)),
         ("grep, many matches", tool("grep", pattern=common), ripgrep("-n", common)),
@@ -87,6 +105,8 @@ def main() -> None:
     ]
     for label, ours, bare in cases:
         compare(label, ours, bare, options.turns)
+    assert listed.store.stats()["hits"] == 0  # or it was no search that was timed
+    home.cleanup()
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ async def main(root):
     for shape, size in CASES:
         text = plan(shape, size)
         model = WholeReplies(messages=iter([text] * 5))
-        agent = FilesystemAgent(root, model, max_nodes=size, max_plan_bytes=10**7)
+        agent = FilesystemAgent(root, model, max_nodes=size, max_plan_bytes=10**7, cache=False)
         alone = await per_node_ms(lambda a=agent, t=text: a.arun_plan(t), size)
         in_graph = await per_node_ms(lambda a=agent: a.achat("?"), size)
         print(f"{shape:8}{size:7}{alone:10.2f}{in_graph:8.2f}")

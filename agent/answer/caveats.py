@@ -27,4 +27,5 @@ def caveat(
     if not reasons:
         return None
     more = f"; and {len(reasons) - _MOST} more" if len(reasons) > _MOST else ""
-    return f"Partial evidence: {'; '.join(reasons[:_MOST]).rstrip('.')}{more}."
+    line = f"Partial evidence: {'; '.join(reasons[:_MOST]).rstrip('.')}{more}"
+    return line if line.endswith("?") else f"{line}."

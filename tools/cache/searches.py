@@ -17,6 +17,7 @@ from dagrep.tools.cache.store import Entry, key_of
 from dagrep.tools.call import Call
 from dagrep.tools.candidates import FEW_FILES
 from dagrep.tools.collector import Remark
+from dagrep.tools.globs import split
 from dagrep.tools.rows import Row
 from dagrep.tools.scope import Scope
 from dagrep.tools.spelling import shown
@@ -147,7 +148,8 @@ def _checking(
     for listing in walk:
         if listing.files:
             found = memory.snapshot.states(listing, scope.opener, scope.out.call.stopped)
-            states.setdefault(listing.prefix, {}).update(found)
+            earlier = states.get(listing.prefix)
+            states[listing.prefix] = earlier | found if earlier else found
         yield listing
 
 
@@ -157,8 +159,8 @@ def _value(
     """What is stored. A file that could not be read whole has no state, and so is tried again."""
     failed = {path for name, path, _ in remarks if Remark[name].is_a_gap}
     for path in failed:
-        prefix, _, name = path.rpartition("/")
-        states.get(prefix and f"{prefix}/", {})[name] = None
+        prefix, name = split(path)
+        states[prefix] = states.get(prefix, {}) | {name: None}
     failed |= set(map(shown, failed))
     return {
         "roots": [*map(str, call.sandbox.roots.folders)],

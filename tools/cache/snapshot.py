@@ -47,21 +47,26 @@ class Snapshot:
             self._listings[listing.prefix] = listing.copy()
 
     def states(self, listing: "Listing", opener: Opener, stopped: Callable[[], bool]) -> States:
-        known = self._states.setdefault(listing.prefix, {})
-        if new := [name for name in listing.files if name not in known]:
-            if self._by_content:
-                found = [_content_state(opener, listing.prefix + name, stopped) for name in new]
-            else:
-                found = self._settled(opener.stat_each(listing.prefix, new))
-            if stopped():
-                return dict.fromkeys(listing.files)
-            known.update(zip(new, found, strict=True))
-        return {name: known[name] for name in listing.files}
+        """Of the listed files. It may be shared, so nobody changes it."""
+        prefix, names = listing.prefix, listing.files
+        known = self._states.get(prefix)
+        new = [name for name in names if name not in known] if known else names
+        if self._by_content:
+            found = [_content_state(opener, prefix + name, stopped) for name in new]
+        else:
+            found = self._settled(opener.stat_each(prefix, new) if new else [])
+        if stopped():
+            return dict.fromkeys(names)
+        fresh = dict(zip(new, found, strict=True))
+        both = self._states[prefix] = known | fresh if known else fresh
+        return both if len(both) == len(names) else {name: both[name] for name in names}
 
     def _settled(self, found: list[os.stat_result | None]) -> list[int | None]:
         old = self._started - _COARSE_TICK_NS
-        stamps = [each and stamp(each) for each in found]
-        return [hash(s) if s and (s[3] < old or self._tick_is_over(s[3])) else None for s in stamps]
+        return [
+            hash(s) if each and ((s := stamp(each))[3] < old or self._tick_is_over(s[3])) else None
+            for each in found
+        ]
 
     def _tick_is_over(self, changed: int) -> bool:
         return bool(changed % _ROUND_NS) and changed < self._started - _FINE_TICK_NS
