@@ -1,8 +1,11 @@
 import os
+from contextlib import nullcontext
 
+import coverage
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.measured_worker import measuring_workers
 from support.mock_openai import MockOpenAI
 
 settings.register_profile(
@@ -19,6 +22,13 @@ settings.load_profile("seeded")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 PROVIDER_PREFIXES = ("DAGREP_", "OPENAI_", "AZURE_OPENAI_", "LANGSMITH_", "LANGCHAIN_")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def coverage_of_parsers():
+    measure = coverage.Coverage.current()
+    with measuring_workers(measure) if measure else nullcontext():
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -51,8 +51,12 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-if __name__ == "__main__":
+def main() -> None:
     own_output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that what a parser prints is not taken for a frame
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     serve(sys.stdin.buffer, own_output)
+
+
+if __name__ == "__main__":
+    main()
