@@ -20,6 +20,7 @@ def commands(kernel: list[str]) -> list[list[str]]:
         ["peers/replay.py"],
         ["startup.py"],
         ["scheduler.py"],
+        ["engine.py"],
         ["faults.py"],
         ["search_quality.py", *django],
         ["big_csv.py"],

@@ -8,6 +8,7 @@ turns. CPU time includes child processes.
 
 import argparse
 import os
+import re
 import resource
 import statistics
 import subprocess
@@ -16,6 +17,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
+
+from deepagents.backends import FilesystemBackend
 
 from dagrep.tools import landlock
 from dagrep.tools.cache.memory import Memory
@@ -58,6 +61,7 @@ def main() -> None:
     parser.add_argument("--rare", default="kvm_vcpu_halt", help="a pattern with few matches")
     parser.add_argument("--common", default="EXPORT_SYMBOL", help="a pattern with many")
     parser.add_argument("--turns", type=int, default=11)
+    parser.add_argument("--only", default="", help="a regular expression for the cases' labels")
     options = parser.parse_args()
     sandbox = Sandbox(options.tree)
 
@@ -72,6 +76,7 @@ def main() -> None:
         with patch.object(landlock, "version", lambda: 0):
             return len(run("grep", pattern=options.rare).rows)
 
+    run("grep", pattern=options.rare)  # a cold disk would make the cache take it for slow
     # In a question, the folder map has listed the tree by the time that a node starts.
     home = tempfile.TemporaryDirectory()
     listed = Memory(Store(Path(home.name), 1), Snapshot(by_content=False))
@@ -92,6 +97,9 @@ def main() -> None:
 
     print(f"{sandbox.roots.folders[0]}, {os.cpu_count()} cores, {options.turns} turns")
     rare, common, files = options.rare, options.common, ripgrep("--files")
+    # Without rg on the PATH, the grep of deepagents would fall back to Python.
+    os.environ["PATH"] += os.pathsep + str(program(sandbox).parent)
+    theirs = FilesystemBackend(options.tree, virtual_mode=True)
     cases = [
         ("grep, few matches", tool("grep", pattern=rare), ripgrep("-n", rare)),
         ("the same, in a question", tool("grep", listed, pattern=rare), ripgrep("-n", rare)),
@@ -100,11 +108,15 @@ def main() -> None:
         ("grep in *.c", tool("grep", pattern=rare, glob="*.c"), ripgrep("-n", "-g*.c", rare)),
         ("grep, many matches", tool("grep", pattern=common), ripgrep("-n", common)),
         ("find *.rs, against --files", tool("find", name_pattern="*.rs"), files),
+        ("the same, in a question", tool("find", listed, name_pattern="*.rs"), files),
+        ("deepagents' grep", lambda: len(theirs.grep(rare, "/").matches), ripgrep("-n", rare)),
+        ("deepagents' glob for *.rs", lambda: len(theirs.glob("*.rs", "/").matches), files),
         ("find every file, with size and date", tool("find", type="file"), files),
         ("folder map", lambda: folder_map(Call(sandbox, Limits()), 5_000).count("\n") + 1, files),
     ]
     for label, ours, bare in cases:
-        compare(label, ours, bare, options.turns)
+        if re.search(options.only, label):
+            compare(label, ours, bare, options.turns)
     assert listed.store.stats()["hits"] == 0  # or it was no search that was timed
     home.cleanup()
 

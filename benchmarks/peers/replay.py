@@ -64,7 +64,7 @@ class Run:
 
 
 def replay(runs: dict[str, Run], corpora: Path, pace: Pace, jobs: int) -> list[Result]:
-    """Each run has a process to itself, and is known to the server by its model's name."""
+    """A worker does one run at a time, which is known to the server by its model's name."""
     serving = serve(
         lambda name, request: runs[name].reply_to(request),
         pace,
