@@ -21,7 +21,7 @@ _ENTRIES_BETWEEN_CHECKS = 4_096
 
 @dataclass(slots=True)
 class Listing:
-    """The names in one folder, in no order."""
+    """The names in one folder, in no order. The calls of a round share it, so none changes it."""
 
     prefix: str  # `a/b/`, or empty for the root
     files: list[str] = field(default_factory=list)
@@ -45,10 +45,6 @@ class Listing:
             elif not entry.is_file(follow_symlinks=False):
                 (self.links if entry.is_symlink() else self.special).append(entry.name)
 
-    def copy(self) -> "Listing":
-        """Of a listing to which no rule has been applied yet."""
-        return Listing(self.prefix, self.files[:], self.folders[:], self.links[:], self.special[:])
-
     def names(self) -> list[str]:
         return self.files + self.folders + self.links + self.special
 
@@ -60,6 +56,10 @@ class Listing:
         return [f"{name}/" if name in folders else name for name in names]
 
 
+# A folder's listing, and the ignore rules in force inside it.
+Visited = tuple[Listing, ignore.Rules]
+
+
 class Walker:
     def __init__(self, out: Collector, opener: Opener) -> None:
         self._out = out
@@ -69,38 +69,44 @@ class Walker:
 
     def walk(self, start: str, depth: int | None = None) -> Iterator[Listing]:
         """The folder with the prefix `start` and those below it, breadth first."""
+        memory = self._out.call.memory
+        # Which rules are in force in a folder depends on where the walk began.
+        walked = memory.snapshot.walked(start) if memory else {}
         waiting = deque([(start, self._inherited(start), 1)])
         while waiting and not self._out.done():
             prefix, rules, level = waiting.popleft()
-            try:
-                listing = self._scan(prefix)
-            except OSError as error:
-                self._out.unreadable(prefix, error)
+            if not (visited := walked.get(prefix) or self._visit(prefix, rules, level)):
                 continue
-            # Few rules touch any one folder, and a look at all its names at once tells which.
-            text = joined(listing.names())
-            rules, hidden = self._apply(rules, listing, text, asked_for=level == 1)
-            if self._out.done():  # the rules may be half applied
-                return
-            self._leave_out(listing, text, hidden)
+            if memory and level > 1:  # the first may call for a note, so each walk visits it
+                memory.snapshot.keep(start, visited)
+            listing, rules = visited
             if listing.folders and level != depth:
                 waiting += [
                     (f"{prefix}{name}/", rules, level + 1) for name in sorted(listing.folders)
                 ]
             yield listing
 
+    def _visit(self, prefix: str, rules: ignore.Rules, level: int) -> Visited | None:
+        try:
+            listing = self._scan(prefix)
+        except OSError as error:
+            self._out.unreadable(prefix, error)
+            return None
+        # Few rules touch any one folder, and a look at all its names at once tells which.
+        text = joined(listing.names())
+        rules, hidden = self._apply(rules, listing, text, asked_for=level == 1)
+        if self._out.done():  # the rules may be half applied
+            return None
+        self._leave_out(listing, text, hidden)
+        return listing, rules
+
     def _scan(self, prefix: str) -> Listing:
-        memory = self._out.call.memory
-        if memory and (known := memory.snapshot.listing(prefix)):
-            return known
         listing = Listing(prefix)
         with self._opener.scan(prefix) as entries:
             while batch := list(islice(entries, _ENTRIES_BETWEEN_CHECKS)):
                 listing.add(batch)
                 if len(batch) < _ENTRIES_BETWEEN_CHECKS or self._out.done():
                     break
-        if memory and not self._out.done():
-            memory.snapshot.keep(listing)
         return listing
 
     def _leave_out(self, listing: Listing, text: str, hidden: set[str]) -> None:

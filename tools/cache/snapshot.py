@@ -1,8 +1,8 @@
-"""The tree as one round sees it. Each folder is listed, and each file checked, at most once."""
+"""The tree as one round sees it. A walk is not made twice, nor a file checked twice."""
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from operator import attrgetter
 from time import time_ns
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from dagrep.tools.opener import Opener
 
 if TYPE_CHECKING:
-    from dagrep.tools.walk import Listing
+    from dagrep.tools.walk import Listing, Visited
 
 # By name, a number that changes when the file does. None where that cannot be promised.
 States = dict[str, int | None]
@@ -33,18 +33,19 @@ class Snapshot:
     def __init__(self, *, by_content: bool) -> None:
         self._by_content = by_content
         self._started = time_ns()
-        self._listings: dict[str, Listing] = {}
+        self._walks: dict[str, dict[str, Visited]] = {}
         self._states: dict[str, States] = {}
         self._names = 0
 
-    def listing(self, prefix: str) -> "Listing | None":
-        known = self._listings.get(prefix)
-        return known and known.copy()
+    def walked(self, start: str) -> Mapping[str, "Visited"]:
+        """By their prefixes, the folders that walks from `start` have been to."""
+        return self._walks.setdefault(start, {})
 
-    def keep(self, listing: "Listing") -> None:
-        self._names += len(listing.files) + 1
-        if self._names < _MOST_NAMES:
-            self._listings[listing.prefix] = listing.copy()
+    def keep(self, start: str, visited: "Visited") -> None:
+        listing, walk = visited[0], self._walks[start]
+        if listing.prefix not in walk and self._names < _MOST_NAMES:
+            self._names += len(listing.files) + 1
+            walk[listing.prefix] = visited
 
     def states(self, listing: "Listing", opener: Opener, stopped: Callable[[], bool]) -> States:
         """Of the listed files. It may be shared, so nobody changes it."""
