@@ -113,8 +113,9 @@ def grep_among(
         candidates = Candidates(
             scope.out, arguments.query(), shortlist if changed is None else changed
         )
-        with closing(candidates.among(listings)) as paths:
-            _read(arguments, scope, candidates, only(paths, changed))
+        with closing(candidates.among(listings)) as nominees:
+            paths = _without_binary(only(nominees, changed), candidates, scope.out)
+            _read(arguments, scope, candidates, paths)
         screened, in_scope = candidates.screened, candidates.files
 
     search_changed(arguments.search(), scope, listings, read)

@@ -4,6 +4,7 @@ import pytest
 
 from dagrep.tools.data import Spliced
 from dagrep.tools.errors import ToolError
+from dagrep.tools.opener import Opener
 
 pytestmark = pytest.mark.usefixtures("either_search")
 
@@ -126,3 +127,11 @@ def test_every_match_is_counted_across_batches(folder, data, monkeypatch):
     found = folder.write(dict.fromkeys(names, "TODO\n")).run("grep", pattern="TODO")
     assert found.column("path") == names
     assert folder.run("count", input=data(found.rows)).rows == [{"count": 137}]
+
+
+def test_a_large_search_names_its_binary_files_without_opening_them(folder, monkeypatch):
+    folder.write({f"{n}.png": b"\x89PNG\0\0" for n in range(70)} | {"a.txt": "hay\n"})
+    opened, real = [], Opener.open
+    monkeypatch.setattr(Opener, "open", lambda self, path: opened.append(path) or real(self, path))
+    assert "0.png" in folder.notes("grep", pattern="needle")
+    assert opened == []
