@@ -8,6 +8,7 @@ from itertools import islice
 from dagrep.tools.call import Call, Limits
 from dagrep.tools.rows import Result, Row
 from dagrep.tools.spelling import shown
+from dagrep.tools.wording import counted, first_few
 
 NAMES_IN_A_NOTE = 5
 _MOST_ENTRIES = 100
@@ -125,15 +126,10 @@ class Collector:
         self.note(f"Stopped at the limit of {limit}; there is more.", incomplete=True)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _some(details: dict[str, str]) -> str:
     paths = sorted(details, key=lambda path: (path.rstrip("/").count("/"), path))
     named = [
         (shown(path) if path else "the root") + (f" ({details[path]})" if details[path] else "")
-        for path in paths[:NAMES_IN_A_NOTE]
+        for path in paths
     ]
-    more = len(paths) - len(named)
-    return ", ".join(named) + (f" and {more:,} more" if more else "")
+    return first_few(named, NAMES_IN_A_NOTE)

@@ -13,6 +13,7 @@ from dagrep.tools.spelling import shown
 from dagrep.tools.tables.preview import Preview, may_be_data, preview
 from dagrep.tools.text import size_text
 from dagrep.tools.walk import Listing, Walker
+from dagrep.tools.wording import counted
 
 # A count, not a time, so that the same tree always gives the same map.
 MAX_ENTRIES = 150_000
@@ -91,7 +92,7 @@ def _survey(out: Collector, opener: Opener) -> _Survey:
 def _header(survey: _Survey, out: Collector, room: int) -> str:
     listings = survey.listings.values()
     folders = sum(len(listing.folders) for listing in listings)
-    totals = f"{_count(survey.files_below[''], 'file')}, {_count(folders, 'folder')}"
+    totals = f"{counted(survey.files_below[''], 'file')}, {counted(folders, 'folder')}"
     lines = [f"Partial map: at least {totals}" if survey.partial else totals]
     left_out = {
         "withheld": sum(len(listing.withheld) for listing in listings),
@@ -186,7 +187,7 @@ class _Tree:
             if path not in self._survey.listings:
                 return label
             more = "+" if self._survey.partial else ""
-            return f"{label} {_count(self._survey.files_below[path], 'file')}{more}"
+            return f"{label} {counted(self._survey.files_below[path], 'file')}{more}"
         if name in self._survey.listings[prefix].links:
             return f"{label} (link)"
         columns = f": {self._columns[path]}" if path in self._columns else ""
@@ -198,10 +199,6 @@ class _Tree:
 
 def _more(count: int, depth: int) -> str:
     return f"{'  ' * depth}… {count:,} more"
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _printable(name: str) -> str:

@@ -14,8 +14,8 @@ from dagrep.cli.exits import Exit
 from dagrep.cli.streams import complain, err, out
 from dagrep.tools.cache import warming
 from dagrep.tools.call import Call
-from dagrep.tools.collector import counted
 from dagrep.tools.reading import WC
+from dagrep.tools.wording import counted
 
 T = TypeVar("T")
 

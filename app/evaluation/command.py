@@ -11,7 +11,6 @@ from filelock import FileLock, Timeout
 
 from dagrep.agent.errors import SetupError
 from dagrep.cli import stopping, streams
-from dagrep.cli.display.figures import counted
 from dagrep.cli.exits import Exit
 from dagrep.cli.opening import load_model
 from dagrep.evaluation import display, experiment
@@ -20,6 +19,7 @@ from dagrep.evaluation.questions import Question
 from dagrep.evaluation.results import Result, summarize
 from dagrep.evaluation.trial import Progress, Variant, evaluate
 from dagrep.evaluation.variants import CHART, LOCK, PROGRESS, RESULTS
+from dagrep.tools.wording import counted
 
 
 @dataclass

@@ -9,9 +9,9 @@ from typing import Literal
 
 from dagrep.agent.plan.shape import dependencies
 from dagrep.agent.record import ModelCall, NodeRecord, RunRecord
-from dagrep.cli.display.figures import counted
 from dagrep.export.subject import Subject
 from dagrep.export.words import clip
+from dagrep.tools.wording import counted
 
 _BREAKER_OPEN = re.compile(r"[^:]* keeps failing, so it is left alone")
 _TITLE_WIDTH = 16

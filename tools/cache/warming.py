@@ -34,13 +34,12 @@ def documents(call: Call, paths: tuple[Target, ...] = _WHOLE_TREE) -> list[str]:
     return sorted(filter(_DOCUMENT.search, files))
 
 
-def prepare(call: Call, path: str) -> list[str]:
-    """Put a document's text into the cache. Returns the notes that reading it gave."""
+def prepare(call: Call, path: str) -> None:
+    """Put a document's text into the cache."""
     with Scope(Collector(call), ()) as scope:
         if file := scope.open(path):
             with file:
                 next(file.chunks(), None)
-        return scope.out.result().notes
 
 
 def prepare_named(call: Call, question: str) -> None:

@@ -16,6 +16,7 @@ from dagrep.tools.formats.kinds import HEAD_BYTES, Family, kind_of, unpacked_nam
 from dagrep.tools.formats.parts import Part, TooLargeError, UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
 from dagrep.tools.isolation import ParserError
+from dagrep.tools.wording import first_few
 
 _LABELS_IN_A_PROBLEM = 3
 
@@ -136,9 +137,7 @@ def _extract(call: Call, descriptor: int, source: str, reader: str) -> Copy:
 
 def _located(problem: str, labels: list[str | None]) -> str:
     places = [label for label in labels if label]
-    more = len(places) - _LABELS_IN_A_PROBLEM
-    named = ", ".join(places[:_LABELS_IN_A_PROBLEM]) + (f" and {more:,} more" if more > 0 else "")
-    return f"{named}: {problem}" if places else problem
+    return f"{first_few(places, _LABELS_IN_A_PROBLEM)}: {problem}" if places else problem
 
 
 def _written(chunks: Iterable[bytes]) -> IO[bytes]:

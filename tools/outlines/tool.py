@@ -26,6 +26,7 @@ from dagrep.tools.rows import Result, Row
 from dagrep.tools.scope import Scope
 from dagrep.tools.spelling import shown
 from dagrep.tools.text import TextFile, size_text
+from dagrep.tools.wording import first_few
 
 COLUMNS = ("path", "name", "kind", "line", "end_line", "parent")
 
@@ -155,8 +156,7 @@ class _Outliner:
 
 
 def _few(paths: list[str]) -> str:
-    more = len(paths) - NAMES_IN_A_NOTE
-    return ", ".join(sorted(paths)[:NAMES_IN_A_NOTE]) + (f" and {more:,} more" if more > 0 else "")
+    return first_few(sorted(paths), NAMES_IN_A_NOTE)
 
 
 def _columns(written: Mapping[str, Any], _: Columns) -> Columns:

@@ -7,9 +7,10 @@ from rich.text import Text
 
 from dagrep.agent.plan.shape import call_text
 from dagrep.agent.record import NodeRecord, NodeStatus
-from dagrep.cli.display.figures import counted, duration
+from dagrep.cli.display.figures import duration
 from dagrep.cli.display.progress import Progress
 from dagrep.cli.streams import one_line
+from dagrep.tools.wording import counted
 
 # A symbol, the same for a terminal without Unicode, and a style. The most urgent comes first.
 _LOOKS: dict[NodeStatus, tuple[str, str, str]] = {

@@ -1,14 +1,11 @@
 """Times, counts and costs in words."""
 
 from dagrep.agent.record import RunRecord
+from dagrep.tools.wording import counted
 
 
 def duration(ms: float) -> str:
     return f"{ms:.0f} ms" if ms < 999.5 else f"{ms / 1000:.1f} s"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def closing_line(record: RunRecord) -> str:
