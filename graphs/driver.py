@@ -7,7 +7,7 @@ from contextlib import aclosing
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.types import Command
+from langgraph.types import Command, Durability
 
 from dagrep.agent.events import Event
 from dagrep.graphs.wiring import Graph
@@ -23,9 +23,14 @@ async def stream_events(
 
     With no approver, the stream ends at an interrupt, without `done`.
     """
+    # Saved in the background, a checkpoint can lag behind the results that belong to it, and a
+    # kill would then lose them.
+    durability: Durability | None = "sync" if graph.checkpointer else None
     while True:
         done, request = None, None
-        parts = graph.astream(input, config, stream_mode=["custom", "updates"], version="v2")
+        parts = graph.astream(
+            input, config, stream_mode=["custom", "updates"], version="v2", durability=durability
+        )
         async with aclosing(cast(AsyncGenerator[dict[str, Any]], parts)) as stream:
             async for part in stream:
                 data = part["data"]

@@ -39,7 +39,7 @@ look, write = (tool(name, description=name)(work) for name in ("look", "write"))
 with SqliteSaver.from_conn_string(str(folder / "db")) as saver:
     graph = create_graph(root, None, [look], [write], saver, approve_writes=False)
     question = {"messages": [("user", "Go.")]} if fresh else None
-    final = graph.invoke(question, {"configurable": {"thread_id": "1"}})
+    final = graph.invoke(question, {"configurable": {"thread_id": "1"}}, durability="sync")
 print(json.dumps(final["messages"][-1].response_metadata["dagrep"]))
 """
 
