@@ -7,17 +7,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dagrep.agent.errors import SetupError
+from dagrep.agent.execute.actions import Action, Builtin
+from dagrep.agent.execute.llm_tool import LlmTool
 from dagrep.agent.retry import Breaker
-from dagrep.agent.running.actions import Action, Builtin
-from dagrep.agent.running.llm_tool import LlmTool
 from dagrep.agent.settings import Settings
 from dagrep.tools.cache.memory import Memory
 from dagrep.tools.cache.snapshot import Snapshot
 from dagrep.tools.cache.store import Store
 from dagrep.tools.catalog import TOOLS
-from dagrep.tools.errors import ToolError
-from dagrep.tools.roots import Folder
-from dagrep.tools.sandbox import Sandbox
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.fs.roots import Folder
+from dagrep.tools.fs.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -88,7 +88,7 @@ class Engine:
     def _add(self, tool: "BaseTool", writes: bool) -> None:
         from langchain_core.tools import BaseTool
 
-        from dagrep.agent.running.user_tools import UserTool
+        from dagrep.agent.execute.user_tools import UserTool
 
         if not isinstance(tool, BaseTool):
             raise TypeError(f"{tool!r} is not a LangChain tool; decorate it with @tool")

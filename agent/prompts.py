@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from dagrep.agent.running.actions import Action, Builtin
+from dagrep.agent.execute.actions import Action, Builtin
 from dagrep.agent.settings import PlanFormat
 
 _PLANNER = """\

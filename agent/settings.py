@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from dagrep.agent.errors import SetupError
-from dagrep.tools.errors import unknown
+from dagrep.tools.core.errors import unknown
 
 
 def _items(value: Any) -> Any:

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from dagrep.agent import background
 from dagrep.agent.engine import Engine, Root
 from dagrep.agent.events import Event
+from dagrep.agent.loop.run import run_plan
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.agent.record import RunRecord
-from dagrep.agent.run import run_plan
+from dagrep.graphs import background
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel

@@ -51,8 +51,8 @@ def turn(contender: str, file: Path) -> None:
 
         rows, copy = duckdb.sql(QUERY.format(file)).fetchall(), 0
     else:
-        from dagrep.tools.call import Call, Limits
-        from dagrep.tools.sandbox import Sandbox
+        from dagrep.tools.call.call import Call, Limits
+        from dagrep.tools.fs.sandbox import Sandbox
         from dagrep.tools.tables.sql import SQL
 
         arguments = SQL.arguments.parse({"query": QUERY.format(file.name)})

@@ -12,9 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from dagrep.tools.call import Call, Limits
+from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.catalog import TOOLS
-from dagrep.tools.sandbox import Sandbox
+from dagrep.tools.fs.sandbox import Sandbox
 
 LINE = "2024-05-06T07:08:09 INFO request served in 12 ms by worker 7 of the usual pool\n"
 LAST = "2024-05-06T07:08:10 ERROR café closed\n"

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from grep_node import compare
 
-from dagrep.tools.call import Call, Limits
-from dagrep.tools.fusing import grep_fused
-from dagrep.tools.grep import GrepArguments, grep
-from dagrep.tools.rows import Result
-from dagrep.tools.sandbox import Sandbox
+from dagrep.tools.call.call import Call, Limits
+from dagrep.tools.core.result import Result
+from dagrep.tools.fs.sandbox import Sandbox
+from dagrep.tools.grep.fusion import grep_fused
+from dagrep.tools.grep.grep import GrepArguments, grep
 
 Written = dict[str, object]
 

@@ -20,16 +20,16 @@ from unittest.mock import patch
 
 from deepagents.backends import FilesystemBackend
 
-from dagrep.tools import landlock
 from dagrep.tools.cache.memory import Memory
 from dagrep.tools.cache.snapshot import Snapshot
 from dagrep.tools.cache.store import Store
-from dagrep.tools.call import Call, Limits
+from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.catalog import TOOLS
-from dagrep.tools.folder_map import folder_map
-from dagrep.tools.ripgrep import program
-from dagrep.tools.rows import Result
-from dagrep.tools.sandbox import Sandbox
+from dagrep.tools.core.result import Result
+from dagrep.tools.fs.sandbox import Sandbox
+from dagrep.tools.look.folder_map import folder_map
+from dagrep.tools.process import landlock
+from dagrep.tools.ripgrep.process import program
 
 Job = Callable[[], int]  # returns how many rows or lines it found
 

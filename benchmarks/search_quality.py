@@ -16,9 +16,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from dagrep.tools.call import Call, Limits
-from dagrep.tools.ranking.tool import SEARCH
-from dagrep.tools.sandbox import Sandbox
+from dagrep.tools.call.call import Call, Limits
+from dagrep.tools.fs.sandbox import Sandbox
+from dagrep.tools.search.search import SEARCH
 
 
 class WholeFiles:

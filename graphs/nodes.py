@@ -2,11 +2,11 @@
 
 from langgraph.types import interrupt
 
-from dagrep.agent import approval, steps
 from dagrep.agent.errors import SetupError
-from dagrep.agent.iterative import iterate
-from dagrep.agent.running.saved import Saved
-from dagrep.agent.turn import Step, Turn
+from dagrep.agent.execute.saved import Saved
+from dagrep.agent.loop import approval, steps
+from dagrep.agent.loop.iterative import iterate
+from dagrep.agent.loop.turn import Step, Turn
 from dagrep.graphs.visit import Visit
 
 

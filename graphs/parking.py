@@ -7,7 +7,7 @@ resumed run, and rebuilds the turn from the data.
 import asyncio
 import secrets
 
-from dagrep.agent.turn import Turn
+from dagrep.agent.loop.turn import Turn
 
 _PATIENCE_SECONDS = 60.0
 

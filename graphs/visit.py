@@ -13,12 +13,11 @@ from langgraph.graph.message import push_message
 from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
-from dagrep.agent import background
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Event
-from dagrep.agent.running.saved import Saved
-from dagrep.agent.turn import Step, Turn
-from dagrep.graphs import ledger
+from dagrep.agent.execute.saved import Saved
+from dagrep.agent.loop.turn import Step, Turn
+from dagrep.graphs import background, ledger
 from dagrep.graphs.parking import Parking
 from dagrep.graphs.state import Context, State
 

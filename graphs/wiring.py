@@ -8,11 +8,10 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer, Command
 
-from dagrep.agent import background
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import DagrepError
-from dagrep.agent.turn import Step
-from dagrep.graphs import nodes
+from dagrep.agent.loop.turn import Step
+from dagrep.graphs import background, nodes
 from dagrep.graphs.parking import Parking
 from dagrep.graphs.state import Context, Messages, State
 from dagrep.graphs.visit import Visit

@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from dagrep.tools.arranging import COMBINE, COUNT, SORT
-from dagrep.tools.definition import Tool
-from dagrep.tools.filtering import FILTER
-from dagrep.tools.grep import GREP
-from dagrep.tools.listing import FIND, LS, TREE
-from dagrep.tools.outlines.tool import OUTLINE
-from dagrep.tools.ranking.tool import SEARCH
-from dagrep.tools.reading import CAT, HEAD, TAIL, WC
+from dagrep.tools.call.tool import Tool
+from dagrep.tools.code.outline import OUTLINE
+from dagrep.tools.files.listing import FIND, LS, TREE
+from dagrep.tools.files.reading import CAT, HEAD, TAIL, WC
+from dagrep.tools.grep.grep import GREP
+from dagrep.tools.rows.combine import COMBINE
+from dagrep.tools.rows.count import COUNT
+from dagrep.tools.rows.filter import FILTER
+from dagrep.tools.rows.sort import SORT
+from dagrep.tools.search.search import SEARCH
 from dagrep.tools.tables.sql import SQL
 from dagrep.tools.tables.table import TABLE
 

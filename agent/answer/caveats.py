@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from dagrep.agent.answer import markdown
-from dagrep.agent.running.dag import Dag
+from dagrep.agent.execute.dag import Dag
 
 _MOST = 3
 

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from functools import cached_property
 
+from dagrep.agent.execute.dag import Dag
 from dagrep.agent.record import Citation
-from dagrep.agent.running.dag import Dag
 
 _TOKEN = re.compile(r"[^\s`'\"(\[<|*,;=]+$")
 _EXTENSION = re.compile(r"\.([A-Za-z]\w{0,9})$")

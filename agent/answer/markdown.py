@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from dagrep.tools.rows import Result, value_text
+from dagrep.tools.core.result import Result, value_text
 
 MAX_ROWS = 200
 _MAX_CELL_CHARS = 1_000

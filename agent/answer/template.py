@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from dagrep.agent.answer import markdown
 from dagrep.agent.answer.writer import AnswerWriter
+from dagrep.agent.execute.dag import Dag
+from dagrep.agent.execute.job import Job
 from dagrep.agent.plan.references import ITEM, Reference, references_in, split
-from dagrep.agent.running.dag import Dag
-from dagrep.agent.running.job import Job
-from dagrep.tools.arguments import Role
-from dagrep.tools.errors import ToolError
-from dagrep.tools.rows import Result
+from dagrep.tools.core.arguments import Role
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.result import Result
 
 
 def doubt(template: str, dag: Dag) -> str | None:

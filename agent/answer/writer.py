@@ -9,13 +9,13 @@ from contextlib import suppress
 
 from dagrep.agent.answer import markdown
 from dagrep.agent.answer.citations import Checker
+from dagrep.agent.execute.dag import Dag
+from dagrep.agent.execute.job import Job
 from dagrep.agent.journal import Journal
 from dagrep.agent.plan.references import Reference, split
 from dagrep.agent.plan.shape import call_text
 from dagrep.agent.record import Citation
-from dagrep.agent.running.dag import Dag
-from dagrep.agent.running.job import Job
-from dagrep.tools.errors import ToolError
+from dagrep.tools.core.errors import ToolError
 
 UNVERIFIED = " (unverified)"
 

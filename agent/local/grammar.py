@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from dagrep.tools.arguments import Role
-from dagrep.tools.definition import Tool
+from dagrep.tools.call.tool import Tool
+from dagrep.tools.core.arguments import Role
 
 Schema = dict[str, Any]
 

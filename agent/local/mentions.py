@@ -8,17 +8,17 @@ from collections import Counter
 from dataclasses import dataclass
 from posixpath import basename, splitext
 
-from dagrep.tools.call import Call
-from dagrep.tools.collector import Collector
-from dagrep.tools.errors import ToolError
-from dagrep.tools.ranking.terms import Matcher, terms_of
-from dagrep.tools.ranking.words import folded
-from dagrep.tools.rows import Row, value_text
-from dagrep.tools.spelling import shown
-from dagrep.tools.tables.preview import preview
+from dagrep.tools.call.call import Call
+from dagrep.tools.call.collector import Collector
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.result import Row, value_text
+from dagrep.tools.fs.paths import shown
+from dagrep.tools.look.preview import preview
+from dagrep.tools.scope.walk import Walker
+from dagrep.tools.search.terms import Matcher, terms_of
+from dagrep.tools.search.words import folded
 from dagrep.tools.tables.reader import named_format
 from dagrep.tools.tables.table import TABLE, TableArguments
-from dagrep.tools.walk import Walker
 
 _MOST_WORDS = 60
 _MOST_PATHS = 4

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from dagrep.agent.local.grammar import UNOFFERED
-from dagrep.tools.definition import Tool
+from dagrep.tools.call.tool import Tool
 
 # It learns from examples and pays for every token in time.
 # The same for every folder and day, so that the state after reading it can be kept on disk.

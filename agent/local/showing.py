@@ -6,12 +6,12 @@ from collections import Counter
 from typing import NamedTuple
 
 from dagrep.agent.answer import markdown, template
+from dagrep.agent.execute.dag import Dag
+from dagrep.agent.execute.job import Job
+from dagrep.agent.loop.turn import Turn
 from dagrep.agent.plan.references import references_in
-from dagrep.agent.running.dag import Dag
-from dagrep.agent.running.job import Job
-from dagrep.agent.turn import Turn
-from dagrep.tools.ranking.terms import Matcher, terms_of
-from dagrep.tools.rows import Row
+from dagrep.tools.core.result import Row
+from dagrep.tools.search.terms import Matcher, terms_of
 
 _ROWS = 15
 _BEST_LINES = 3

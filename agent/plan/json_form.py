@@ -5,7 +5,7 @@ from typing import Any
 
 from dagrep.agent.plan import loose_json
 from dagrep.agent.plan.nodes import Node, Plan, build_node
-from dagrep.tools.errors import unknown
+from dagrep.tools.core.errors import unknown
 
 _START = re.compile(r"^[ \t]*(?:\{|\[\s*\{)|\{\s*[\"'](?:nodes|dag)[\"']", re.MULTILINE)
 _KEYS = ("id", "tool", "args", "depends_on", "for_each", "when", "unless")

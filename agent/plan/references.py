@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from dagrep.agent.plan.nodes import NUMBERED, node_id
-from dagrep.tools.data import Data, Spliced
-from dagrep.tools.rows import Result
+from dagrep.tools.core.references import Data, Spliced
+from dagrep.tools.core.result import Result
 
 ITEM = "item"
 

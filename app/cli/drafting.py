@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from dagrep.agent import steps
 from dagrep.agent.engine import Engine
-from dagrep.agent.turn import Turn
+from dagrep.agent.loop import steps
+from dagrep.agent.loop.turn import Turn
 from dagrep.cli.display.view import View
 from dagrep.cli.exits import Exit
 from dagrep.cli.opening import load_model

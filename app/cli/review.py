@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from dagrep.agent.approval import PLAN_ACTION
 from dagrep.agent.errors import PlanError
+from dagrep.agent.loop.approval import PLAN_ACTION
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.cli import stopping
 from dagrep.cli.streams import complain, err, one_line

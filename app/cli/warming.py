@@ -8,14 +8,14 @@ from typing import TypeVar
 from rich.progress import MofNCompleteColumn, Progress
 
 from dagrep.agent.engine import Engine
-from dagrep.agent.running.actions import limits_of, stoppable
+from dagrep.agent.execute.actions import limits_of, stoppable
 from dagrep.cli.display.terminal import console_for
 from dagrep.cli.exits import Exit
 from dagrep.cli.streams import complain, err, out
-from dagrep.tools.cache import warming
-from dagrep.tools.call import Call
-from dagrep.tools.reading import WC
-from dagrep.tools.wording import counted
+from dagrep.tools.call.call import Call
+from dagrep.tools.core.humanize import counted
+from dagrep.tools.files.reading import WC
+from dagrep.tools.look import warming
 
 T = TypeVar("T")
 

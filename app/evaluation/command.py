@@ -19,7 +19,7 @@ from dagrep.evaluation.questions import Question
 from dagrep.evaluation.results import Result, summarize
 from dagrep.evaluation.trial import Progress, Variant, evaluate
 from dagrep.evaluation.variants import CHART, LOCK, PROGRESS, RESULTS
-from dagrep.tools.wording import counted
+from dagrep.tools.core.humanize import counted
 
 
 @dataclass

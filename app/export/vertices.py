@@ -11,7 +11,7 @@ from dagrep.agent.plan.shape import dependencies
 from dagrep.agent.record import ModelCall, NodeRecord, RunRecord
 from dagrep.export.subject import Subject
 from dagrep.export.words import clip
-from dagrep.tools.wording import counted
+from dagrep.tools.core.humanize import counted
 
 _BREAKER_OPEN = re.compile(r"[^:]* keeps failing, so it is left alone")
 _TITLE_WIDTH = 16

@@ -4,7 +4,7 @@ import re
 
 from dagrep.cli.display.figures import closing_line
 from dagrep.export.subject import Subject
-from dagrep.tools.wording import counted
+from dagrep.tools.core.humanize import counted
 
 # Controls, half characters, and the marks that reorder the text around them. XML forbids most.
 _UNSEEN = re.compile(

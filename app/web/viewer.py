@@ -7,11 +7,11 @@ from typing import Any
 from fastapi import HTTPException
 
 from dagrep.agent.engine import Engine
-from dagrep.tools.call import Call, Limits
-from dagrep.tools.collector import Collector, Remark
-from dagrep.tools.errors import ToolError, WithheldError
-from dagrep.tools.scope import Scope
-from dagrep.tools.spelling import shown
+from dagrep.tools.call.call import Call, Limits
+from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.core.errors import ToolError, WithheldError
+from dagrep.tools.fs.paths import shown
+from dagrep.tools.scope.scope import Scope
 
 MAX_LINES = 500
 

@@ -8,8 +8,8 @@ import pytest
 
 from dagrep import FilesystemAgent, create_graph
 from dagrep.agent.engine import Engine
+from dagrep.agent.loop.run import Run
 from dagrep.agent.plan.parser import parse_plan
-from dagrep.agent.run import Run
 from dagrep.agent.settings import Pass
 from support.plans import node
 

@@ -5,9 +5,9 @@ from langchain_core.tools import tool
 
 from dagrep import FilesystemAgent, PlanError, SetupError
 from dagrep.agent.engine import Engine
+from dagrep.agent.loop.run import check_plan
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.agent.plan.shape import draw_mermaid, draw_text, summarize
-from dagrep.agent.run import check_plan
 from support.plans import by_id, node
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from dagrep.agent import prompts
 from dagrep.agent.engine import Engine
+from dagrep.agent.loop.run import check_plan
 from dagrep.agent.plan.parser import parse_plan
-from dagrep.agent.run import check_plan
 from dagrep.agent.tokens import estimate
 
 

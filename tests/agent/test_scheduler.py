@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from langchain_core.tools import StructuredTool
 
 from dagrep.agent.engine import Engine
+from dagrep.agent.loop.run import Run, run_plan
 from dagrep.agent.plan.nodes import Node
 from dagrep.agent.plan.parser import parse_plan
-from dagrep.agent.run import Run, run_plan
 
 
 def start(root, work, **settings):

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from dagrep import FilesystemAgent
-from dagrep.tools.opener import Opener
+from dagrep.tools.fs.opener import Opener
 from support.plans import node
 
 

@@ -10,9 +10,9 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.tools import tool
 
 from dagrep import FilesystemAgent
-from dagrep.agent.prefetch import Prefetch
-from dagrep.tools.call import Call, Limits
-from dagrep.tools.sandbox import Sandbox
+from dagrep.agent.execute.prefetch import Prefetch
+from dagrep.tools.call.call import Call, Limits
+from dagrep.tools.fs.sandbox import Sandbox
 from support.documents import pdf
 from support.mock_openai import Stream
 from support.plans import node, of_type
@@ -109,7 +109,7 @@ def test_any_other_setting_gets_a_new_plan(ask, project, monkeypatch, change):
         (project / "src/other.ini").touch()
     elif change == "another day":
         tomorrow = type("Tomorrow", (), {"today": staticmethod(lambda: date(2099, 1, 1))})
-        monkeypatch.setattr("dagrep.agent.turn.date", tomorrow)
+        monkeypatch.setattr("dagrep.agent.loop.turn.date", tomorrow)
     assert ask(PORT, "Again.", **change if isinstance(change, dict) else {}).route == "plan"
 
 

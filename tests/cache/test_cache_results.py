@@ -6,8 +6,9 @@ import pytest
 from langchain_core.tools import tool
 
 from dagrep import FilesystemAgent
-from dagrep.tools import ripgrep
-from dagrep.tools.cache import searches, snapshot
+from dagrep.tools.cache import snapshot
+from dagrep.tools.ripgrep import process as ripgrep
+from dagrep.tools.scope import incremental
 from support.churn import Churn, clock
 from support.documents import pdf
 from support.plans import by_id, node
@@ -88,13 +89,13 @@ def test_fused_greps_are_cached_each_by_itself(project, settle):
 
 
 def test_what_is_quicker_to_do_than_to_check_is_not_kept(run, project, monkeypatch):
-    monkeypatch.setattr(searches, "FEW_TO_CHECK", 2)
-    monkeypatch.setattr(searches, "_SLOW_MS", 10**6)
+    monkeypatch.setattr(incremental, "FEW_TO_CHECK", 2)
+    monkeypatch.setattr(incremental, "_SLOW_MS", 10**6)
     for name, args in [("find", {}), ("wc", {"path": "app.ini"}), ("grep", {"pattern": "TODO"})]:
         run(name, **args)
     assert FilesystemAgent(project).get_cache_stats()["entries"] == 0
     assert [run("grep", pattern=r"\w+\s\w+:").cached for _ in range(2)] == [False, True]
-    monkeypatch.setattr(searches, "_SLOW_MS", -1)
+    monkeypatch.setattr(incremental, "_SLOW_MS", -1)
     assert [run("grep", pattern="TODO").cached for _ in range(3)] == [False, False, True]
 
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from dagrep.agent.local import prompts
 from dagrep.agent.local.grammar import plan_grammar
 from dagrep.agent.plan.parser import parse_plan
-from dagrep.tools.arguments import Arguments
+from dagrep.tools.call.tool import Tool
 from dagrep.tools.catalog import TOOLS
-from dagrep.tools.definition import Tool
+from dagrep.tools.core.arguments import Arguments
 from support.gbnf import as_regex
 
 PLANS = as_regex(plan_grammar(TOOLS.values(), max_nodes=3))

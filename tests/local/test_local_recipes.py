@@ -13,9 +13,9 @@ from dagrep.agent.local import prompts
 from dagrep.agent.local.choices import recipe_grammar
 from dagrep.agent.local.mentions import mentions
 from dagrep.agent.local.recipes import RECIPES, expand
+from dagrep.agent.loop.run import check_plan
 from dagrep.agent.plan.parser import parse_plan
-from dagrep.agent.run import check_plan
-from dagrep.tools.call import Call, Limits
+from dagrep.tools.call.call import Call, Limits
 from support.gbnf import as_regex
 
 FILES = {

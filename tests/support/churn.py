@@ -11,10 +11,10 @@ from unittest.mock import patch
 from dagrep.tools.cache import snapshot
 from dagrep.tools.cache.memory import Memory
 from dagrep.tools.cache.store import Store
-from dagrep.tools.call import Call, Limits
+from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.catalog import TOOLS
-from dagrep.tools.errors import ToolError
-from dagrep.tools.sandbox import Sandbox
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.fs.sandbox import Sandbox
 from support.documents import docx
 
 QUERIES = [

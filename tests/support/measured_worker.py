@@ -13,13 +13,13 @@ from unittest.mock import patch
 
 import coverage
 
-WORKER = "dagrep.tools.worker"
+WORKER = "dagrep.tools.process.worker"
 TOOLS = str(Path(__file__).parents[2] / "tools")
 
 
 @contextmanager
 def measuring_workers(into):
-    from dagrep.tools import landlock
+    from dagrep.tools.process import landlock
 
     spawn, files = landlock.spawn, []
 
@@ -43,7 +43,7 @@ def measuring_workers(into):
 if __name__ == "__main__":
     measure = coverage.Coverage(data_file=None, config_file=False, include=f"{TOOLS}/*")
     measure.start()
-    from dagrep.tools import worker
+    from dagrep.tools.process import worker
 
     def send(pipe, kind, data=b"", send=worker.send):
         if kind != worker.PIECE:  # before the parent can end this process

@@ -4,12 +4,12 @@ from pathlib import Path
 import orjson
 import pytest
 
-from dagrep.tools import candidates
-from dagrep.tools.call import Call, Limits
+from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.catalog import TOOLS
-from dagrep.tools.data import Data
-from dagrep.tools.rows import Result
-from dagrep.tools.sandbox import Sandbox
+from dagrep.tools.core.references import Data
+from dagrep.tools.core.result import Result
+from dagrep.tools.fs.sandbox import Sandbox
+from dagrep.tools.ripgrep import prefilter
 
 
 class Folder:
@@ -70,7 +70,7 @@ def new_folder(tmp_path_factory):
 def either_search(request, monkeypatch):
     """grep searches a few files directly and screens many first. Both must give the same rows."""
     if request.param == "screened":
-        monkeypatch.setattr(candidates, "FEW_FILES", 0)
+        monkeypatch.setattr(prefilter, "FEW_FILES", 0)
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from dagrep.tools.cache import parses
-from dagrep.tools.call import Limits
+from dagrep.tools.call.call import Limits
+from dagrep.tools.process import cached
 from support.documents import docx, notebook, pdf, pptx, xlsx
 
 OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
@@ -114,15 +114,15 @@ def test_a_document_has_a_size_limit(folder, name):
 
 
 def test_a_stop_ends_the_parser_and_keeps_the_pages_so_far(folder, monkeypatch):
-    call, isolated = folder.write({"a.pdf": pdf(["text"] * 5_000)}).call(), parses.isolated
+    call, isolated = folder.write({"a.pdf": pdf(["text"] * 5_000)}).call(), cached.isolated
 
     def stopping(*arguments, **options):
         for piece in isolated(*arguments, **options):
             yield piece
             call.stop()
 
-    monkeypatch.setattr(parses, "isolated", stopping)
-    monkeypatch.setattr("dagrep.tools.call.GRACE_SECONDS", 30)
+    monkeypatch.setattr(cached, "isolated", stopping)
+    monkeypatch.setattr("dagrep.tools.call.call.GRACE_SECONDS", 30)
     result = folder.run("grep", call, pattern="text")
     assert 0 < len(result.rows) < 5_000
     assert "a.pdf (time ran out)" in result.notes[0]
@@ -132,14 +132,14 @@ def test_a_stop_ends_the_parser_and_keeps_the_pages_so_far(folder, monkeypatch):
     ("tool", "written"), [("grep", {"pattern": "text"}), ("cat", {"path": "."})]
 )
 def test_documents_are_parsed_side_by_side(folder, monkeypatch, tool, written):
-    together, isolated = threading.Barrier(2, timeout=10), parses.isolated
+    together, isolated = threading.Barrier(2, timeout=10), cached.isolated
 
     def meeting(*arguments, **options):
         together.wait()
         return isolated(*arguments, **options)
 
-    monkeypatch.setattr(parses, "isolated", meeting)
-    monkeypatch.setattr("dagrep.tools.text._CONVERSIONS_AT_ONCE", 2)
+    monkeypatch.setattr(cached, "isolated", meeting)
+    monkeypatch.setattr("dagrep.tools.formats.text._CONVERSIONS_AT_ONCE", 2)
     folder.write(dict.fromkeys(["a.pdf", "b.pdf"], pdf(["text"])))
     assert folder.paths(tool, **written) == ["a.pdf", "b.pdf"]
 

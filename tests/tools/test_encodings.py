@@ -10,10 +10,10 @@ from functools import partial
 
 import pytest
 
-from dagrep.tools import candidates, screening
-from dagrep.tools.call import Limits
-from dagrep.tools.errors import WithheldError
+from dagrep.tools.call.call import Limits
+from dagrep.tools.core.errors import WithheldError
 from dagrep.tools.formats.recoding import CHUNK_BYTES
+from dagrep.tools.ripgrep import prefilter, screening
 
 nfd = partial(unicodedata.normalize, "NFD")
 
@@ -53,7 +53,7 @@ KEY = "-----BEGIN RSA PRIVATE KEY-----\nfake-canary\n"
 def grep(request, folder, monkeypatch):
     """Each way in which grep comes to a file."""
     if request.param != "direct":
-        monkeypatch.setattr(candidates, "FEW_FILES", 0)
+        monkeypatch.setattr(prefilter, "FEW_FILES", 0)
     if request.param == "another ripgrep":
         monkeypatch.setattr(screening, "installed", lambda: None)
     return partial(folder.run, "grep", **({"glob": "*"} if request.param == "by name" else {}))
@@ -195,7 +195,7 @@ def test_the_unpacked_size_has_a_limit(folder, pack):
 
 
 def test_copies_are_searched_a_few_at_a_time(folder, monkeypatch):
-    monkeypatch.setattr("dagrep.tools.grep._BATCH_COPY_BYTES", 10)
+    monkeypatch.setattr("dagrep.tools.grep.grep._BATCH_COPY_BYTES", 10)
     folder.write(dict.fromkeys("abcde", gzip.compress(b"needle\n")))
     assert folder.paths("grep", pattern="needle") == list("abcde")
 

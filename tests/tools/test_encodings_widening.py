@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dagrep.tools import candidates
+from dagrep.tools.ripgrep import prefilter
 
 ATOMS = [
     *("a", "e", "é", "表", " ", "=", ".", "^", "$", "a|é", "(?i:É)", "(?x: é )"),
@@ -34,11 +34,11 @@ def test_screening_finds_what_a_direct_search_does(saved, atoms, word):
     written = {"pattern": "".join(atoms), "word": word, "mode": "files"}
     direct = saved.paths("grep", **written)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(candidates, "FEW_FILES", 0)
+        patch.setattr(prefilter, "FEW_FILES", 0)
         assert saved.paths("grep", **written) == direct
 
 
 def test_a_long_list_of_accented_names(saved, monkeypatch):
-    monkeypatch.setattr(candidates, "FEW_FILES", 0)
+    monkeypatch.setattr(prefilter, "FEW_FILES", 0)
     names = [f"é{n}" for n in range(1_000)]
     assert saved.paths("grep", pattern=[*names, "été"]) == ["5.bom", "5.nfd", "5.old", "5.wide"]

@@ -1,8 +1,8 @@
 import openpyxl
 import pytest
 
-from dagrep.tools import folder_map as module
-from dagrep.tools.folder_map import folder_map
+from dagrep.tools.look import folder_map as module
+from dagrep.tools.look.folder_map import folder_map
 
 
 def test_a_small_folder_is_shown_whole(folder):

@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from dagrep.tools import landlock
-from dagrep.tools.call import Call, Limits
-from dagrep.tools.isolation import ParserError, isolated
-from dagrep.tools.sandbox import Sandbox
+from dagrep.tools.call.call import Call, Limits
+from dagrep.tools.fs.sandbox import Sandbox
+from dagrep.tools.process import landlock
+from dagrep.tools.process.isolation import ParserError, isolated
 from support.parsers import parse
 
 needs_landlock = pytest.mark.skipif(not landlock.version(), reason="this system has no Landlock")

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dagrep.tools.folder_map import folder_map
 from dagrep.tools.formats.recoding import CHUNK_BYTES
+from dagrep.tools.look.folder_map import folder_map
 from support.documents import pdf, xlsx
 
 

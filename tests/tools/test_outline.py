@@ -1,7 +1,7 @@
 import pytest
 
-from dagrep.tools.errors import ToolError
-from dagrep.tools.outlines import sections
+from dagrep.tools.code import sections
+from dagrep.tools.core.errors import ToolError
 
 CART = """class Cart:
     @property

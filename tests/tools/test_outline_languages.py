@@ -4,9 +4,9 @@ from textwrap import dedent
 
 import pytest
 
-from dagrep.tools.outlines.indentation import Nesting
-from dagrep.tools.outlines.kinds import KINDS
-from dagrep.tools.outlines.languages import language_of
+from dagrep.tools.code.indentation import Nesting
+from dagrep.tools.code.languages import language_of
+from dagrep.tools.code.node_types import KINDS
 
 SAMPLES = {
     "a.py": (

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dagrep.tools.data import Spliced
-from dagrep.tools.errors import ToolError
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.references import Spliced
 
 ROWS = [
     {"name": "a.py", "team": "x", "n": 10},

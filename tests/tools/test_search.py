@@ -1,7 +1,7 @@
 import pytest
 
-from dagrep.tools.errors import ToolError
-from dagrep.tools.ranking import survey
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.search import survey
 
 RETRY = '''import time
 
@@ -104,7 +104,7 @@ def test_a_stop_keeps_the_best_of_the_files_so_far(folder, monkeypatch):
         return counts
 
     monkeypatch.setattr(survey, "needle_counts", count_then_stop)
-    monkeypatch.setattr("dagrep.tools.call.GRACE_SECONDS", 30)
+    monkeypatch.setattr("dagrep.tools.call.call.GRACE_SECONDS", 30)
     result = folder.run("search", call, query="walrus")
     assert (result.column("path"), result.complete) == (["0.txt"], False)
     assert "narrow the path" in result.notes[0]

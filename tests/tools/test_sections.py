@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dagrep.tools.collector import Collector
-from dagrep.tools.outlines import sections
-from dagrep.tools.outlines.indentation import Nesting
-from dagrep.tools.outlines.languages import language_of
-from dagrep.tools.scope import Scope
+from dagrep.tools.call.collector import Collector
+from dagrep.tools.code import sections
+from dagrep.tools.code.indentation import Nesting
+from dagrep.tools.code.languages import language_of
+from dagrep.tools.scope.scope import Scope
 
 
 def sections_of(folder, path, text):

@@ -6,7 +6,7 @@ import pytest
 
 from dagrep import FilesystemAgent, SetupError
 from dagrep.agent.engine import Engine
-from dagrep.tools.roots import Roots
+from dagrep.tools.fs.roots import Roots
 from support.plans import node
 
 

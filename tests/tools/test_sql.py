@@ -3,10 +3,10 @@ import threading
 
 import pytest
 
-from dagrep.tools.call import Limits
-from dagrep.tools.data import Data, Spliced
-from dagrep.tools.errors import ToolError
-from dagrep.tools.rows import Result
+from dagrep.tools.call.call import Limits
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.references import Data, Spliced
+from dagrep.tools.core.result import Result
 from dagrep.tools.tables.sql import is_volatile
 
 AWKWARD = "o'b%_.\\ --"

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dagrep.tools.call import Limits
-from dagrep.tools.errors import ToolError
+from dagrep.tools.call.call import Limits
+from dagrep.tools.core.errors import ToolError
 
 CLEAN = 'id,name,day,amount\n007,Zoë,2024-03-15,1234.5\n012,"Lee, A",2024-01-02,-7.25\n'
 ROWS = [

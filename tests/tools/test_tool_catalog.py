@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from dagrep.tools.catalog import TOOLS
-from dagrep.tools.data import Spliced, plain
-from dagrep.tools.errors import ToolError
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.references import Spliced, plain
 from support import documents
 
 

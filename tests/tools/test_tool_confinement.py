@@ -12,9 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dagrep.tools import opener, ripgrep
-from dagrep.tools.errors import ToolError
-from dagrep.tools.folder_map import folder_map
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.fs import opener
+from dagrep.tools.look.folder_map import folder_map
+from dagrep.tools.ripgrep import process as ripgrep
 
 FILE_TOOLS = {name: {} for name in ("find", "ls", "tree", "cat", "head", "tail", "wc")}
 FILE_TOOLS["grep"] = {"pattern": "."}
@@ -153,10 +154,10 @@ def test_a_wrong_ripgrep_setting_is_named(folder, tmp_path):
 UNPRIVILEGED = """
 import os, sys
 from pathlib import Path
-from dagrep.tools.call import Call, Limits
+from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.catalog import TOOLS
-from dagrep.tools.errors import ToolError
-from dagrep.tools.sandbox import Sandbox
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.fs.sandbox import Sandbox
 
 def run(name, **written):
     try:
@@ -204,6 +205,6 @@ def test_imports_need_neither_langchain_nor_posix():
         "del os.O_NOFOLLOW, os.O_DIRECTORY, os.O_NONBLOCK, os.pread\n"
         "os.supports_dir_fd = set()\n"
         "sys.modules.update(resource=None, langchain_core=None)\n"
-        "import dagrep.tools.catalog, dagrep.tools.folder_map\n"
+        "import dagrep.tools.catalog, dagrep.tools.look.folder_map\n"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dagrep.tools import candidates, fusing, ripgrep
-from dagrep.tools.call import Limits
-from dagrep.tools.errors import ToolError
-from dagrep.tools.fusing import fusion_key, grep_fused
-from dagrep.tools.grep import GrepArguments, grep
-from dagrep.tools.opener import Opener
+from dagrep.tools.call.call import Limits
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.fs.opener import Opener
+from dagrep.tools.grep import fusion
+from dagrep.tools.grep.fusion import fusion_key, grep_fused
+from dagrep.tools.grep.grep import GrepArguments, grep
+from dagrep.tools.ripgrep import prefilter
+from dagrep.tools.ripgrep import process as ripgrep
 from support import documents
 
 FILES = {
@@ -136,9 +138,9 @@ def test_a_bad_pattern_fails_alone(awkward):
 
 
 def test_dense_matches_and_long_shortlists(awkward, monkeypatch):
-    monkeypatch.setattr(candidates, "_COMMAND_LINE_BYTES", 500)
+    monkeypatch.setattr(prefilter, "_COMMAND_LINE_BYTES", 500)
     assert_fused_equals_separate(awkward, parsed("pad", "cat"))
-    monkeypatch.setattr(fusing, "_MAX_SHORTLIST", 3)
+    monkeypatch.setattr(fusion, "_MAX_SHORTLIST", 3)
     assert_fused_equals_separate(awkward, parsed("pad", "cat"))
 
 
@@ -150,8 +152,8 @@ def test_each_call_has_its_own_limit(awkward, monkeypatch):
 
 def test_a_stop_keeps_the_hits_so_far(folder, monkeypatch):
     folder.write({f"{n // 10:02}/{n}": "cat\ndog\n" for n in range(300)})
-    monkeypatch.setattr(candidates, "_FIRST_SHARE_FILES", 10)
-    monkeypatch.setattr("dagrep.tools.call.GRACE_SECONDS", 60)
+    monkeypatch.setattr(prefilter, "_FIRST_SHARE_FILES", 10)
+    monkeypatch.setattr("dagrep.tools.call.call.GRACE_SECONDS", 60)
     call, scan = folder.call(), Opener.scan
 
     def scan_until_stopped(self, prefix):

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from dagrep.tools.data import Spliced
-from dagrep.tools.errors import ToolError
-from dagrep.tools.opener import Opener
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.references import Spliced
+from dagrep.tools.fs.opener import Opener
 
 pytestmark = pytest.mark.usefixtures("either_search")
 
@@ -121,8 +121,8 @@ def test_a_binary_file_is_never_a_silent_miss(folder):
 
 
 def test_every_match_is_counted_across_batches(folder, data, monkeypatch):
-    monkeypatch.setattr("dagrep.tools.grep.batch_size", lambda: 50)
-    monkeypatch.setattr("dagrep.tools.candidates._FIRST_SHARE_FILES", 10)
+    monkeypatch.setattr("dagrep.tools.grep.grep.batch_size", lambda: 50)
+    monkeypatch.setattr("dagrep.tools.ripgrep.prefilter._FIRST_SHARE_FILES", 10)
     names = sorted(f"{n % 7}/{n}" for n in range(137))
     found = folder.write(dict.fromkeys(names, "TODO\n")).run("grep", pattern="TODO")
     assert found.column("path") == names

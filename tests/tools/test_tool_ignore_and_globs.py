@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dagrep.tools.errors import ToolError
-from dagrep.tools.globs import Globs
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.fs.globs import Globs
 
 TREE = ["a.py", "b.md", "src/c.py", "src/deep/d.py", "src/deep/e.md", "app/[id]/f.tsx"]
 

@@ -7,9 +7,11 @@ import tracemalloc
 
 import pytest
 
-from dagrep.tools import landlock, ripgrep, walk
-from dagrep.tools.call import Limits
-from dagrep.tools.opener import Opener
+from dagrep.tools.call.call import Limits
+from dagrep.tools.fs.opener import Opener
+from dagrep.tools.process import landlock
+from dagrep.tools.ripgrep import process as ripgrep
+from dagrep.tools.scope import walk
 
 CALLS = [
     ("find", {}),
@@ -96,8 +98,8 @@ def test_max_result_mb(folder, tool, written):
 
 def test_a_stop_ends_the_walk_and_keeps_the_hits_so_far(folder, processes, monkeypatch):
     folder.write({f"{n // 10:02}/{n}": "hit\n" for n in range(600)})
-    monkeypatch.setattr("dagrep.tools.candidates._FIRST_SHARE_FILES", 10)
-    monkeypatch.setattr("dagrep.tools.call.GRACE_SECONDS", 60)
+    monkeypatch.setattr("dagrep.tools.ripgrep.prefilter._FIRST_SHARE_FILES", 10)
+    monkeypatch.setattr("dagrep.tools.call.call.GRACE_SECONDS", 60)
     call, scanned, scan = folder.call(), [], Opener.scan
 
     def scan_until_stopped(self, prefix):

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from dagrep.tools.data import Spliced
-from dagrep.tools.errors import ToolError
-from dagrep.tools.sandbox import Sandbox
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.references import Spliced
+from dagrep.tools.fs.sandbox import Sandbox
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dagrep.tools import text
-from dagrep.tools.errors import ToolError
-from dagrep.tools.formats import recoding
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.formats import recoding, text
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dagrep.tools.errors import ToolError
-from dagrep.tools.folder_map import folder_map
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.look.folder_map import folder_map
 
 pytestmark = pytest.mark.usefixtures("either_search")
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dagrep.tools import candidates
+from dagrep.tools.ripgrep import prefilter
 
 if b"GNU" not in subprocess.run(["wc", "--version"], capture_output=True).stdout:
     pytest.skip("needs GNU tools", allow_module_level=True)
@@ -42,7 +42,7 @@ def test_grep(new_folder, tree, pattern, option, few_files):
         number, text = line.split(":", 1)
         expected.append((path[2:], int(number), text))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(candidates, "FEW_FILES", few_files)
+        patch.setattr(prefilter, "FEW_FILES", few_files)
         result = folder.run("grep", pattern=pattern, **({name: True} if name else {}))
     assert [(row["path"], row["line"], row["text"]) for row in result.rows] == sorted(expected)
 

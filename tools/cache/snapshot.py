@@ -8,10 +8,10 @@ from operator import attrgetter
 from time import time_ns
 from typing import TYPE_CHECKING
 
-from dagrep.tools.opener import Opener
+from dagrep.tools.fs.opener import Opener
 
 if TYPE_CHECKING:
-    from dagrep.tools.walk import Listing, Visited
+    from dagrep.tools.scope.walk import Listing, Visited
 
 # By name, a number that changes when the file does. None where that cannot be promised.
 States = dict[str, int | None]

@@ -1,0 +1,1 @@
+"""What kind of file a source is, and its text and tables."""

@@ -9,14 +9,14 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import IO
 
-from dagrep.tools.cache.parses import About, parsed
-from dagrep.tools.call import Call
+from dagrep.tools.call.call import Call
+from dagrep.tools.core.humanize import first_few
 from dagrep.tools.formats import packed, parts
 from dagrep.tools.formats.kinds import HEAD_BYTES, Family, kind_of, unpacked_name
 from dagrep.tools.formats.parts import Part, TooLargeError, UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
-from dagrep.tools.isolation import ParserError
-from dagrep.tools.wording import first_few
+from dagrep.tools.process.cached import About, parsed
+from dagrep.tools.process.isolation import ParserError
 
 _LABELS_IN_A_PROBLEM = 3
 

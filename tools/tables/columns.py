@@ -6,10 +6,10 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from dagrep.tools.tables import spellings
+from dagrep.tools.core.values import names_a_version
+from dagrep.tools.tables import notations
+from dagrep.tools.tables.notations import MISSING, Spelling
 from dagrep.tools.tables.records import Cells, quoted
-from dagrep.tools.tables.spellings import MISSING, Spelling
-from dagrep.tools.values import names_a_version
 
 _SAMPLE = 200
 _MAX_CHARS = 60
@@ -53,7 +53,7 @@ class Column:
                 return sql
         if sample and shares and max(shares.values()) >= 0.5 and self.cells is Cells.WRITTEN:
             self._explain([s for s, share in shares.items() if share == max(shares.values())])
-        elif len(found := spellings.units(sample)) > 1 and self.cells is Cells.WRITTEN:
+        elif len(found := notations.units(sample)) > 1 and self.cells is Cells.WRITTEN:
             self._note(f"stays text, since it mixes {', '.join(found[:5])}")
         # What looks the same should compare the same.
         return f"nfc_normalize(replace({v}, chr(160), ' '))" if self.cells is Cells.WRITTEN else v
@@ -61,16 +61,16 @@ class Column:
     def _spellings(self, sample: list[str]) -> list[Spelling]:
         match self.cells:
             case Cells.NUMBERS:
-                return [spellings.INTEGER, spellings.NATIVE_NUMBER]
+                return [notations.INTEGER, notations.NATIVE_NUMBER]
             case Cells.BOOLEANS:
-                return [spellings.BOOLEAN]
+                return [notations.BOOLEAN]
             case Cells.EXACT:
-                return [spellings.ISO_DATE, spellings.OWN_TIME]
+                return [notations.ISO_DATE, notations.OWN_TIME]
         if names_a_version(self.name) and not _DATE_NAME.search(self.name):
-            return [spellings.INTEGER]
-        unit = next(iter(spellings.units(sample)), "")
-        decimal = "" if self.decimal == "." and spellings.may_be_thousands(sample) else self.decimal
-        return [*spellings.numbers(decimal, unit), spellings.BOOLEAN, *spellings.dates(sample)]
+            return [notations.INTEGER]
+        unit = next(iter(notations.units(sample)), "")
+        decimal = "" if self.decimal == "." and notations.may_be_thousands(sample) else self.decimal
+        return [*notations.numbers(decimal, unit), notations.BOOLEAN, *notations.dates(sample)]
 
     def _read_as(self, spelling: Spelling, later: list[Spelling]) -> str | None:
         v, text = self.field_name, self._text(spelling)
@@ -148,7 +148,7 @@ class Column:
             [(count, example)] = self._all(f"SELECT count(*), max({v}) FROM {self.table} {odd}")
             found.append((count, example, spelling.kind))
         count, example, kind = min(found, key=lambda entry: entry[0])
-        is_id = count and spellings.IDENTIFIER.fullmatch(example)
+        is_id = count and notations.IDENTIFIER.fullmatch(example)
         if count and not is_id and not names_a_version(self.name):
             self._note(
                 f"stays text: {count:,} of its values, such as {quoted(example)}, "

@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 import orjson
 
-from dagrep.tools.errors import ToolError
+from dagrep.tools.core.errors import ToolError
 from dagrep.tools.tables import reader
 from dagrep.tools.tables.columns import Column, literal
 from dagrep.tools.tables.records import Cells, Records, unique

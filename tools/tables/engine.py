@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import orjson
 
-from dagrep.tools.errors import ToolError, unknown
+from dagrep.tools.core.errors import ToolError, unknown
 from dagrep.tools.tables.database import (
     MAX_MEMORY_GB,
     NO_COLUMN,

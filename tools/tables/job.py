@@ -10,20 +10,21 @@ from unicodedata import normalize
 
 import orjson
 
-from dagrep.tools.cache.parses import About, parsed
-from dagrep.tools.call import Call
-from dagrep.tools.collector import Collector, Remark
-from dagrep.tools.errors import ToolError
-from dagrep.tools.isolation import ParserError
-from dagrep.tools.paths import Target
-from dagrep.tools.rows import Result
-from dagrep.tools.scope import Scope
-from dagrep.tools.spelling import shown
+from dagrep.tools.call.call import Call
+from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.humanize import size_text
+from dagrep.tools.core.result import Result
+from dagrep.tools.formats.text import TextFile
+from dagrep.tools.fs.paths import shown
+from dagrep.tools.process.cached import About, parsed
+from dagrep.tools.process.isolation import ParserError
+from dagrep.tools.scope.scope import Scope
+from dagrep.tools.scope.targets import Target
 from dagrep.tools.tables import child, reader
 from dagrep.tools.tables.delimited import HEAD_BYTES
 from dagrep.tools.tables.query import Prepared
 from dagrep.tools.tables.reader import Format, Source
-from dagrep.tools.text import TextFile, size_text
 
 MAX_FILES = 1_000
 _UNSOUND = re.compile(rb'\{"error"|\{"columns".*"complete":false', re.DOTALL)

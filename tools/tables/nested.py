@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from dagrep.tools.errors import ToolError
+from dagrep.tools.core.errors import ToolError
 from dagrep.tools.tables.records import Records, chosen_sheet, from_dicts, unique
 
 WHOLE = "."  # as a sheet: the document itself, rather than a list in it

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from dagrep.tools.errors import ToolError
+from dagrep.tools.core.errors import ToolError
 from dagrep.tools.tables import blocks, delimited, nested
 from dagrep.tools.tables.records import Records
 

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any
 from unicodedata import normalize
 
-from dagrep.tools.errors import ToolError, unknown
+from dagrep.tools.core.errors import ToolError, unknown
 
 
 class Cells(Enum):

@@ -7,16 +7,16 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from dagrep.tools import globs
-from dagrep.tools.arguments import Arguments, Role
-from dagrep.tools.call import Call
-from dagrep.tools.data import Data, Spliced
-from dagrep.tools.definition import Tool
-from dagrep.tools.errors import NotFoundError, ToolError
-from dagrep.tools.fields import STRING, taken_by
-from dagrep.tools.listing import FIND
-from dagrep.tools.paths import Target
-from dagrep.tools.rows import Result, value_text
+from dagrep.tools.call.call import Call
+from dagrep.tools.call.tool import Tool
+from dagrep.tools.core.arguments import Arguments, Role
+from dagrep.tools.core.errors import NotFoundError, ToolError
+from dagrep.tools.core.fields import STRING, taken_by
+from dagrep.tools.core.references import Data, Spliced
+from dagrep.tools.core.result import Result, value_text
+from dagrep.tools.files.listing import FIND
+from dagrep.tools.fs import globs
+from dagrep.tools.scope.targets import Target
 from dagrep.tools.tables.job import Job, ask
 from dagrep.tools.tables.query import MARK, MARK_START, Binding, Prepared, Reference, mark
 from dagrep.tools.tables.reader import named_format

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from dagrep.tools.errors import ToolError
+from dagrep.tools.core.errors import ToolError
 from dagrep.tools.tables.database import NO_COLUMN, identifier
 from dagrep.tools.tables.query import MARK, Binding, Prepared, Reference
 from dagrep.tools.tables.syntax import (

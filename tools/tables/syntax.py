@@ -7,7 +7,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from dagrep.tools.errors import ToolError
+from dagrep.tools.core.errors import ToolError
 
 Node = dict[str, Any]
 

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from dagrep.tools.arguments import Arguments
-from dagrep.tools.call import Call
-from dagrep.tools.definition import Tool
-from dagrep.tools.paths import Paths
-from dagrep.tools.rows import Result
+from dagrep.tools.call.call import Call
+from dagrep.tools.call.tool import Tool
+from dagrep.tools.core.arguments import Arguments
+from dagrep.tools.core.result import Result
+from dagrep.tools.scope.targets import Paths
 from dagrep.tools.tables.job import Job
 from dagrep.tools.tables.query import Prepared
 

@@ -45,7 +45,7 @@ def stats(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] =
 @app.command(cls=Command)
 def show(path: Annotated[str, typer.Argument(metavar="PATH", hidden=True)]) -> Exit:
     """Draw what depends on the file PATH."""
-    from dagrep.agent.dependents import dependents, draw
+    from dagrep.cli.dependents import dependents, draw
 
     file, store = Path(os.path.realpath(os.path.expanduser(path))), _store()
     if file.is_dir():

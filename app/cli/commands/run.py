@@ -55,7 +55,7 @@ def run(
 async def _run(
     engine: "Engine", plan: "Plan", needs_model: bool, view: "View", every_row: bool
 ) -> Exit:
-    from dagrep.agent.run import run_plan
+    from dagrep.agent.loop.run import run_plan
     from dagrep.cli.opening import load_model
 
     if needs_model:
@@ -65,9 +65,9 @@ async def _run(
 
 def _check(engine: "Engine", plan: "Plan", as_json: bool) -> Exit:
     from dagrep.agent.events import event
+    from dagrep.agent.loop.run import check_plan
     from dagrep.agent.plan.shape import draw_text
     from dagrep.agent.record import RunRecord
-    from dagrep.agent.run import check_plan
 
     nodes = check_plan(engine, plan)
     record = RunRecord(

@@ -83,7 +83,7 @@ def _protect(plan: str, file: Path | None) -> None:
 
 
 def _plan(name: str, chosen: options.Options) -> "Subject":
-    from dagrep.agent.run import check_plan
+    from dagrep.agent.loop.run import check_plan
     from dagrep.cli.opening import open_engine
     from dagrep.cli.plan_file import read_plan
     from dagrep.export.subject import Subject

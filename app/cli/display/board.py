@@ -10,7 +10,7 @@ from dagrep.agent.record import NodeRecord, NodeStatus
 from dagrep.cli.display.figures import duration
 from dagrep.cli.display.progress import Progress
 from dagrep.cli.streams import one_line
-from dagrep.tools.wording import counted
+from dagrep.tools.core.humanize import counted
 
 # A symbol, the same for a terminal without Unicode, and a style. The most urgent comes first.
 _LOOKS: dict[NodeStatus, tuple[str, str, str]] = {

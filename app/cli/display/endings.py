@@ -8,8 +8,8 @@ from dagrep.agent.plan.references import references_in
 from dagrep.agent.plan.shape import call_text, draw_text
 from dagrep.agent.record import NodeRecord, RunRecord
 from dagrep.cli.streams import err, one_line, out
-from dagrep.tools.roots import Roots
-from dagrep.tools.rows import Row, columns_of, row_text, value_text
+from dagrep.tools.core.result import Row, columns_of, row_text, value_text
+from dagrep.tools.fs.roots import Roots
 
 _LINE_COLUMNS = {"path", "line", "text"}
 _CELL_ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n"})

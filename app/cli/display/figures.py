@@ -1,7 +1,7 @@
 """Times, counts and costs in words."""
 
 from dagrep.agent.record import RunRecord
-from dagrep.tools.wording import counted
+from dagrep.tools.core.humanize import counted
 
 
 def duration(ms: float) -> str:

@@ -1,0 +1,193 @@
+"""What a node can call, and the built-in tools in that form."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import ValidationError
+
+from dagrep.agent.settings import Settings
+from dagrep.tools.cache.memory import Memory
+from dagrep.tools.call.call import Call, Limits
+from dagrep.tools.call.tool import Columns, Tool
+from dagrep.tools.core.arguments import Role, problems
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.references import Data
+from dagrep.tools.core.result import Result
+from dagrep.tools.fs.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Result | ToolError)
+
+# How long a stopped tool may take to hand over what it has.
+_GRACE_SECONDS = 5.0
+_FEW_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an action may use while it runs."""
+
+    sandbox: Sandbox
+    settings: Settings
+    config: "RunnableConfig"
+    # Sends one prompt to the model, and gives its reply as one row's text.
+    ask: Callable[[str, "RunnableConfig"], Awaitable[Result]]
+    memory: Memory | None = None
+
+    def new_call(self) -> Call:
+        memory = self.memory and self.memory.for_another_call()
+        return Call(self.sandbox, limits_of(self.settings), memory)
+
+
+class Action(ABC):
+    name: str
+    description: str
+    writes = False
+    # Calling it twice is harmless, so it may be merged with a twin, or retried.
+    idempotent = True
+    # It keeps this machine busy, as opposed to waiting for another.
+    local = False
+    # The argument that takes a node's item or one dependency, if the node refers to nothing.
+    default_input: str | None = None
+
+    @property
+    @abstractmethod
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of its arguments."""
+
+    @abstractmethod
+    def canonical(self, written: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments under their own names. Raises ToolError for an unknown one."""
+
+    @abstractmethod
+    def check(self, args: Mapping[str, Any], deferred: set[str], columns: Columns) -> Columns:
+        """Validate all but the `deferred` arguments, and tell the columns of the result."""
+
+    @abstractmethod
+    def prepare(self, filled: Mapping[str, Any]) -> Any:
+        """Validate the arguments, now that Data stands for each reference."""
+
+    @abstractmethod
+    async def run(self, arguments: Any, context: Context) -> Result: ...
+
+    def role(self, argument: str) -> Role | None:
+        return None
+
+    def heavy(self, arguments: Any) -> bool:
+        return False
+
+    def repeatable(self, arguments: Any) -> bool:
+        """Whether a plan with this call may be replayed. `arguments` is None if it never ran."""
+        return False
+
+
+class Builtin(Action):
+    local = True
+
+    def __init__(self, tool: Tool[Any]) -> None:
+        self.tool = tool
+        self.name = tool.name
+        self.description = tool.description
+        self._roles: dict[str, Role | None] = {
+            name: tool.arguments.role(name) for name in tool.arguments.model_fields
+        }
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        return dict(self.tool.arguments.model_json_schema())
+
+    def canonical(self, written: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(self.tool.arguments.canonical(written))
+
+    def check(self, args: Mapping[str, Any], deferred: set[str], columns: Columns) -> Columns:
+        stand_in = Result(columns=columns or ())
+        known = {name: value for name, value in args.items() if name not in deferred}
+        known |= {name: Data(name, stand_in) for name in deferred if self.role(name) is Role.ROWS}
+        try:
+            parsed = self.tool.arguments.model_validate(known)
+        except ValidationError as error:
+            undecided = {*deferred, ""} if deferred else set()
+            found = [text for name, text in problems(error).items() if name not in undecided]
+            if found:
+                raise ToolError("; ".join(found)) from error
+        else:
+            for name, value in parsed:
+                if value and self.role(name) is Role.COLUMN:
+                    for column in [value] if isinstance(value, str) else value:
+                        stand_in.require(column)
+        return self.tool.columns(args, columns)
+
+    def prepare(self, filled: Mapping[str, Any]) -> Any:
+        return self.tool.arguments.parse(filled)
+
+    async def run(self, arguments: Any, context: Context) -> Result:
+        if self._is_slight(arguments):
+            return self.tool.run(arguments, context.new_call())
+        [result] = await in_time(lambda call: [self.tool.run(arguments, call)], context)
+        return result
+
+    def role(self, argument: str) -> Role | None:
+        return self._roles.get(argument)
+
+    def heavy(self, arguments: Any) -> bool:
+        return self.tool.heavy(arguments)
+
+    def repeatable(self, arguments: Any) -> bool:
+        return arguments is None or self.tool.repeatable(arguments)
+
+    def _is_slight(self, arguments: Any) -> bool:
+        """Whether it only rearranges a few rows, in less time than a thread takes to wake."""
+        inputs = [name for name, role in self._roles.items() if role not in (None, Role.COLUMN)]
+        return bool(inputs) and all(
+            self._roles[name] is Role.ROWS and len(getattr(arguments, name).rows) <= _FEW_ROWS
+            for name in inputs
+        )
+
+
+async def in_time(work: Callable[[Call], Sequence[R]], context: Context) -> Sequence[R]:
+    """Run tools within the time limit. What it cuts short says so."""
+    settings = context.settings
+    call = context.new_call()
+    results = await stoppable(work, call, settings.tool_timeout)
+    for result in results:
+        if call.stopped() and isinstance(result, Result) and not result.complete:
+            result.notes.append(f"{timed_out(settings)}; the rows are partial")
+    return results
+
+
+def limits_of(settings: Settings) -> Limits:
+    return Limits(**{field.name: getattr(settings, field.name) for field in fields(Limits)})
+
+
+def timed_out(settings: Settings) -> str:
+    return f"stopped after {settings.tool_timeout:g} s (DAGREP_TOOL_TIMEOUT)"
+
+
+async def stoppable(work: Callable[[Call], T], call: Call, seconds: float) -> T:
+    """Run blocking work in a thread, and stop it when time is up or the caller is cancelled."""
+    loop = asyncio.get_running_loop()
+    timer = loop.call_later(seconds, call.stop)
+    try:
+        async with asyncio.timeout(seconds + _GRACE_SECONDS):
+            return await loop.run_in_executor(_threads(), work, call)
+    except TimeoutError:
+        raise ToolError(f"the file system gave no answer within {seconds:g} s") from None
+    except asyncio.CancelledError:
+        call.stop()
+        raise
+    finally:
+        timer.cancel()
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    # asyncio's own pool has fewer threads than a plan has slots on a small machine.
+    return ThreadPoolExecutor(64, thread_name_prefix="dagrep-tool")

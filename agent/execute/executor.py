@@ -1,0 +1,82 @@
+"""Calls one job's tool, with retries and a trace. Whatever happens becomes an outcome."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from dataclasses import replace
+
+from dagrep.agent.engine import Engine
+from dagrep.agent.errors import DagrepError
+from dagrep.agent.execute.actions import Context
+from dagrep.agent.execute.job import Job, Outcome
+from dagrep.agent.execute.prefetch import Prefetch
+from dagrep.agent.execute.tracing import Tracer
+from dagrep.agent.journal import Journal
+from dagrep.agent.retry import retrying
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.result import Result
+
+logger = logging.getLogger(__name__)
+
+MAY_HAVE_RUN = (
+    "it had started when the run was stopped, so it may have taken effect; it was not run again"
+)
+
+
+async def _always(key: str) -> bool:
+    return True
+
+
+class Executor:
+    def __init__(self, engine: Engine, context: Context, journal: Journal, tracer: Tracer) -> None:
+        # Durably records that a write starts, and answers False if it had started before.
+        self.claim: Callable[[str], Awaitable[bool]] = _always
+        self.context = context
+        self.prefetch = Prefetch(lambda: self.context.new_call())
+        self._engine = engine
+        self._journal = journal
+        self._tracer = tracer
+        self.look_afresh()
+
+    def look_afresh(self) -> None:
+        """Drop the snapshot of the tree, since it may have changed."""
+        self.context = replace(self.context, memory=self._engine.new_memory())
+
+    async def run(self, job: Job) -> Outcome:
+        outcome = None
+        try:
+            context = replace(self.context, config=await self._tracer.start(job))
+            with self.prefetch.giving_way() if job.action and job.action.local else nullcontext():
+                outcome = job.foregone or Outcome("completed", await self._call(job, context))
+        except (ToolError, DagrepError) as error:
+            outcome = Outcome("failed", error=str(error))
+        except Exception as error:  # one broken tool must not hang the plan
+            logger.debug("%s failed", job.key, exc_info=True)
+            outcome = Outcome("failed", error=f"{type(error).__name__}: {error}")
+        finally:
+            if job.writes:
+                self.look_afresh()
+            await self._tracer.end(job, outcome)
+        return outcome
+
+    async def _call(self, job: Job, context: Context) -> Result:
+        action = job.action
+        assert action
+        if action.writes and not await self.claim(job.key):
+            raise ToolError(MAY_HAVE_RUN)
+
+        if job.search:
+            return await job.search.result(job, context)
+
+        async def attempt(number: int) -> Result:
+            job.retries = number
+            return await action.run(job.arguments, context)
+
+        return await retrying(
+            attempt,
+            target=job.id,
+            retries=context.settings.retries if action.idempotent else 0,
+            breaker=self._engine.breakers[action.name],
+            journal=self._journal,
+            settings=context.settings,
+        )

@@ -1,0 +1,158 @@
+"""A node of a plan, as it lives through a run."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+import orjson
+
+from dagrep.agent.execute.actions import Action
+from dagrep.agent.plan.nodes import Node
+from dagrep.agent.record import NodeRecord, NodeStatus
+from dagrep.tools.call.tool import Columns
+from dagrep.tools.core.result import Result, Row
+
+if TYPE_CHECKING:
+    from dagrep.agent.execute.shortcuts import Search
+
+PREVIEW_ROWS = 10
+_PREVIEW_CHARS = 300
+
+
+@dataclass
+class Outcome:
+    status: NodeStatus
+    result: Result = field(default_factory=Result)
+    error: str | None = None
+    # Skipped by WHEN or UNLESS, which is the plan's own choice and no fault.
+    not_chosen: bool = False
+
+    @cached_property
+    def fingerprint(self) -> tuple[str, int]:
+        """A digest of the outcome, and the size of its rows in bytes."""
+        rows, size = self.result.rows, 0
+        digest = hashlib.sha256(f"{self.status} {self.result.complete}".encode())
+        for start in range(0, len(rows), 10_000):
+            piece = orjson.dumps(rows[start : start + 10_000])
+            digest.update(piece)
+            size += len(piece)
+        return digest.hexdigest()[:32], size
+
+
+@dataclass(eq=False)
+class Job:
+    node: Node
+    round: int
+    iteration: int | None = None
+    action: Action | None = None
+    args: dict[str, Any] = field(default_factory=dict)
+    # For each id that it needs, the key of the job that the id meant when this one was declared.
+    inputs: dict[str, str] = field(default_factory=dict)
+    # The inputs whose rows it reads, as opposed to those that it only waits for.
+    reads: set[str] = field(default_factory=set)
+    columns: Columns = None
+    problem: str | None = None
+    position: tuple[int, int] = (0, 0)
+
+    parent: "Job | None" = None
+    item: Row | None = None
+    children: "list[Job] | None" = None
+
+    # The keys of the jobs that must end before this one can go on.
+    waiting: set[str] = field(default_factory=set)
+    # The validated arguments, once every reference is filled in.
+    arguments: Any = None
+    # For a grep: a faster way to its result than its own call.
+    search: "Search | None" = None
+    # Its later rows have only their paths, since nothing reads more.
+    abridged: bool = False
+    # Notes for its result, from before the call.
+    notes: tuple[str, ...] = ()
+    # An outcome that is known without calling the tool.
+    foregone: Outcome | None = None
+    outcome: Outcome | None = None
+    started_ms: float | None = None
+    duration_ms: float | None = None
+    retries: int = 0
+    released_by: "Job | None" = None
+    trace_id: UUID | None = None
+
+    @property
+    def id(self) -> str:
+        return self.node.id
+
+    @property
+    def key(self) -> str:
+        return key_of(self.round, self.id)
+
+    @property
+    def writes(self) -> bool:
+        return bool(self.action and self.action.writes)
+
+    @property
+    def status(self) -> NodeStatus:
+        if self.outcome:
+            return self.outcome.status
+        return "pending" if self.started_ms is None else "running"
+
+    @property
+    def result(self) -> Result:
+        return self.outcome.result if self.outcome else Result()
+
+    def reset(self) -> None:
+        self.arguments = self.foregone = self.outcome = self.children = None
+        self.started_ms = self.duration_ms = self.search = None
+        self.abridged = False
+
+    @property
+    def tool(self) -> str:
+        return self.action.name if self.action else self.node.tool
+
+    @property
+    def error(self) -> str | None:
+        return self.outcome.error if self.outcome else self.problem
+
+    def record(self, all_rows: bool = False) -> NodeRecord:
+        # Not validated, since that would copy each of a million rows.
+        return NodeRecord.model_construct(**self.fields(all_rows))
+
+    def fields(self, all_rows: bool = False) -> dict[str, Any]:
+        """The fields of its record, as events carry them."""
+        result, completed = self.result, self.status == "completed"
+        rounds = {id: int(key.partition(":")[0]) for id, key in self.inputs.items()}
+        return {
+            "id": self.id,
+            "round": self.round,
+            "tool": self.tool,
+            "args": self.args,
+            "depends_on": list(self.inputs),
+            "earlier": {id: round for id, round in rounds.items() if round != self.round},
+            "iteration": self.iteration,
+            "status": self.status,
+            "rows": result.rows if all_rows else [*map(_preview, result.rows[:PREVIEW_ROWS])],
+            "total": len(result.rows) if completed else None,
+            "complete": result.complete if completed else None,
+            "notes": result.notes,
+            "error": self.error,
+            "cached": result.cached,
+            "items": None if self.children is None else len(self.children),
+            "item": self.item and _preview(self.item),
+            "retries": self.retries,
+            "started_ms": self.started_ms,
+            "duration_ms": self.duration_ms,
+        }
+
+
+def key_of(round: int, id: str) -> str:
+    return f"{round}:{id}"
+
+
+def _preview(row: Row) -> Row:
+    return {
+        name: value[:_PREVIEW_CHARS] + "…"
+        if isinstance(value, str) and len(value) > _PREVIEW_CHARS
+        else value
+        for name, value in row.items()
+    }

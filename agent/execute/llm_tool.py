@@ -1,0 +1,62 @@
+"""The `llm` tool: the model as one more node of a plan."""
+
+from dataclasses import replace
+from typing import Annotated, Any, NoReturn
+
+from pydantic import Field, PlainValidator, WithJsonSchema
+
+from dagrep.agent import prompts
+from dagrep.agent.execute.actions import Builtin, Context
+from dagrep.agent.loop.evidence import rows_text
+from dagrep.tools.call.call import Call
+from dagrep.tools.call.tool import Tool
+from dagrep.tools.core.arguments import Arguments, Role
+from dagrep.tools.core.references import Data, Spliced
+from dagrep.tools.core.result import Result, value_text
+
+
+def _parts(value: Any) -> tuple[str | Data, ...]:
+    if isinstance(value, list):
+        return tuple(part for item in value for part in _parts(item))
+    if isinstance(value, Spliced):
+        return value.parts
+    return (value if isinstance(value, Data) else value_text(value),)
+
+
+Parts = Annotated[tuple[Any, ...], PlainValidator(_parts), WithJsonSchema({"type": "string"})]
+
+
+class LlmArguments(Arguments):
+    prompt: Annotated[Parts, Role.DATA] = Field(description="What to do with the input")
+    input: Annotated[Parts, Role.DATA] = Field((), description="A reference such as #node1")
+
+
+def _needs_a_model(arguments: LlmArguments, call: Call) -> NoReturn:
+    raise TypeError("llm calls the model, so it runs through LlmTool")
+
+
+class LlmTool(Builtin):
+    default_input = "input"
+    local = False
+
+    def __init__(self) -> None:
+        description = "have a model summarize, classify or extract -> text"
+        super().__init__(
+            Tool("llm", description, LlmArguments, _needs_a_model, lambda *_: ("text",))
+        )
+
+    async def run(self, arguments: LlmArguments, context: Context) -> Result:
+        parts = (*arguments.prompt, "\n", *arguments.input)
+        share = context.settings.evidence_tokens // max(1, sum(isinstance(p, Data) for p in parts))
+        pieces, notes = [], []
+        for part in parts:
+            if isinstance(part, str):
+                pieces.append(part)
+                continue
+            rows = part.result.rows if part.column is None else [{"": v} for v in part.values()]
+            text, shown = rows_text(rows, share)
+            pieces.append(prompts.as_data(text))
+            if shown < len(rows):
+                notes.append(f"the model saw {shown:,} of the {len(rows):,} rows of {part.label}")
+        reply = await context.ask("".join(pieces).strip(), context.config)
+        return replace(reply, notes=notes + reply.notes, complete=reply.complete and not notes)

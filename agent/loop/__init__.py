@@ -1,0 +1,1 @@
+"""One question, from its first model call to its answer."""

@@ -1,0 +1,108 @@
+"""Asking a person, in the payload form of LangChain's human-in-the-loop middleware."""
+
+from typing import Any
+
+from dagrep.agent import prompts
+from dagrep.agent.errors import PlanError
+from dagrep.agent.loop.turn import Turn
+from dagrep.agent.plan.nodes import Plan
+from dagrep.agent.plan.parser import parse_plan
+from dagrep.agent.plan.shape import draw_text
+
+PLAN_ACTION = "run_plan"
+_DECISIONS = ["approve", "edit", "reject"]
+
+Payload = dict[str, Any]
+
+
+def pending(turn: Turn) -> Payload | None:
+    """What waits for a decision: the keys of the jobs, and the request to show."""
+    jobs = turn.dag.planned(turn.dag.round)
+    if turn.unreviewed:
+        plan = Plan(tuple(job.node for job in jobs), turn.template)
+        drawing = draw_text([job.record() for job in jobs])
+        return _request([], [(PLAN_ACTION, {"plan": plan.text()}, drawing)])
+    if writes := turn.scheduler.dispatcher.unapproved():
+        calls = [(j.tool, j.arguments, f"{j.id} has side effects") for j in writes]
+        return _request([job.key for job in writes], calls)
+    return None
+
+
+def read_decisions(request: Payload, reply: Any) -> list[Payload]:
+    """One decision for each action. Raises ValueError, saying what is wrong with the reply."""
+    actions = request["action_requests"]
+    given = reply.get("decisions", reply) if isinstance(reply, dict) else reply
+    if isinstance(given, str):  # one word, as is easy to type in Studio, decides them all
+        given = [given] * len(actions)
+    given = given if isinstance(given, list) else [given]
+    if len(given) != len(actions):
+        raise ValueError(f"there are {len(actions)} actions but {len(given)} decisions")
+    return [_decision(action, decision) for action, decision in zip(actions, given, strict=True)]
+
+
+def apply(turn: Turn, asked: Payload) -> None:
+    """Carry out the decisions that `asked` now holds."""
+    if not asked["keys"]:
+        _apply_to_plan(turn, asked["decisions"][0])
+        return
+    shown = [action["args"] for action in asked["request"]["action_requests"]]
+    for key, args, decision in zip(asked["keys"], shown, asked["decisions"], strict=True):
+        rejected = decision["type"] == "reject"
+        verdict = {"rejection": _rejection(decision)} if rejected else {"args": decision["args"]}
+        turn.scheduler.dispatcher.decisions[key] = {"shown": args, **verdict}
+
+
+def _apply_to_plan(turn: Turn, decision: Payload) -> None:
+    if not turn.unreviewed:
+        return
+    turn.reviewed = turn.dag.round
+    jobs = turn.dag.planned(turn.dag.round)
+    if decision["type"] == "reject":
+        turn.scheduler.cancel()
+        turn.scheduler.abandon(_rejection(decision))
+        turn.template = None
+    elif decision["type"] == "edit":
+        plan = parse_plan(decision["args"]["plan"])
+        for job in reversed(jobs):
+            turn.scheduler.withdraw(job)
+        turn.add_plan(plan, jobs[0].iteration if jobs else None)
+        turn.scheduler.close_round()
+        turn.template = plan.answer
+        exchange = turn.transcript.exchanges[-1]
+        exchange.reply, exchange.message = prompts.edited(plan.text()), None
+
+
+def _decision(action: Payload, given: Any) -> Payload:
+    decision = {"type": given} if isinstance(given, str) else given
+    if not isinstance(decision, dict) or str(decision.get("type")).lower() not in _DECISIONS:
+        raise ValueError(f"a decision's type is one of {', '.join(_DECISIONS)}")
+    kind, args = decision["type"].lower(), action["args"]
+    if kind == "edit":
+        edited = decision.get("edited_action")
+        if not isinstance(edited, dict) or not isinstance(args := edited.get("args"), dict):
+            raise ValueError('an edit needs {"edited_action": {"name": ..., "args": {...}}}')
+        if edited.get("name", action["name"]) != action["name"]:
+            raise ValueError("an edit may change the arguments, but not the tool")
+        if action["name"] == PLAN_ACTION:
+            try:
+                parse_plan(args.get("plan") or "")
+            except PlanError as error:
+                raise ValueError(str(error)) from error
+    return {"type": kind, "args": args, "message": str(decision.get("message") or "")}
+
+
+def _rejection(decision: Payload) -> str:
+    return "the user rejected it" + (f": {decision['message']}" if decision["message"] else "")
+
+
+def _request(keys: list[str], calls: list[tuple[str, Payload, str]]) -> Payload:
+    request = {
+        "action_requests": [
+            {"name": name, "args": args, "description": description}
+            for name, args, description in calls
+        ],
+        "review_configs": [
+            {"action_name": name, "allowed_decisions": _DECISIONS} for name, _, _ in calls
+        ],
+    }
+    return {"keys": keys, "request": request}

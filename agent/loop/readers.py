@@ -1,0 +1,174 @@
+"""Taking a model's reply in as it streams: nodes go to the scheduler, words to the answer."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from dagrep.agent.execute.job import Job, key_of
+from dagrep.agent.local.recipes import expand
+from dagrep.agent.loop.turn import Turn
+from dagrep.agent.model.caller import OUTPUT_LIMIT, Reader, Reply
+from dagrep.agent.plan import compact
+from dagrep.agent.plan.nodes import Node
+from dagrep.agent.plan.parser import PlanParser
+from dagrep.agent.retry import Failure
+
+_END_OF_THOUGHT = "</think>\n"
+_NAME = re.compile(r"(?<!#)#([^\W\d]\w*)")
+
+
+class PlanReader(Reader):
+    """Adds nodes to the open round.
+
+    A retry or a repair may declare an id again. The same node goes on running; a different one
+    takes its place. So nothing runs twice, and nothing is left of a reply that was cut.
+    """
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._parser = PlanParser(turn.engine.actions)
+        self._iteration: int | None = None
+        self._tail = ""
+        # What an earlier reply declared, if this one is a repair.
+        self._before = turn.dag.planned(turn.dag.round)
+        # Keys: those of this attempt, and those to withdraw unless it declares them.
+        self._declared: set[str] = set()
+        self._void: set[str] = set()
+        # The jobs in whose arguments `#name` was taken for text, by that name.
+        self._mentions: dict[str, list[Job]] = defaultdict(list)
+
+    def begin(self, iteration: int | None) -> None:
+        self._void |= self._declared - {job.key for job in self._before}
+        self._parser = PlanParser(self._turn.engine.actions)
+        self._iteration, self._declared, self._tail = iteration, set(), ""
+
+    def feed(self, text: str) -> None:
+        # Some servers open the think block themselves, so only its end shows that it was a draft.
+        _, ended, rest = (self._tail + text).rpartition(_END_OF_THOUGHT)
+        if ended:
+            self.begin(self._iteration)
+        self._tail = rest[-len(_END_OF_THOUGHT) :]
+        for node in self._parser.feed(rest if ended else text):
+            self._add(node)
+
+    def end(self, reply: Reply) -> int:
+        turn = self._turn
+        if not reply.cut:
+            for node in self._parser.close():
+                self._add(node)
+            turn.template = self._parser.answer or turn.template
+        elif self._declared:
+            lost = "the end of the plan was lost at the model's output limit"
+            turn.template = None
+            turn.journal.gaps.append(lost)
+            turn.scheduler.skip_writes(lost)
+        else:
+            raise Failure(f"{OUTPUT_LIMIT} before its first node ended. Raise it on the server.")
+        if self._declared:
+            self._void |= {job.key for job in self._before if job.node.misnamed}
+        self.drop_void()
+        return len(self._declared)
+
+    def drop_void(self) -> None:
+        for key in sorted(self._void - self._declared):
+            if job := self._turn.dag.jobs.get(key):
+                self._turn.scheduler.withdraw(job)
+
+    def _add(self, node: Node) -> None:
+        turn, limit = self._turn, self._turn.settings.max_nodes
+        if len(self._declared) >= limit:
+            raise Failure(f"The plan has over {limit:,} nodes (DAGREP_MAX_NODES). Ask for less.")
+        if turn.route is None:
+            turn.take_route("plan", "the planner wrote a plan")
+        old = turn.dag.jobs.get(key_of(turn.dag.round, node.id))
+        if old and old.key not in self._declared:
+            if old.node == node and old.node.problem == node.problem:
+                self._declared.add(old.key)
+                return
+            if not old.problem:
+                turn.template = None  # it was written for what this id meant before
+            turn.scheduler.withdraw(old)
+        job = turn.scheduler.add(node, self._iteration)
+        self._declared.add(job.key)
+        if job.writes:  # a repair may give the same write another id
+            self._void |= {j.key for j in self._before if (j.tool, j.args) == (job.tool, job.args)}
+        self._resolve_mentions(job)
+        turn.expect(job)
+
+    def _resolve_mentions(self, job: Job) -> None:
+        """Declare again each node that named this one before its id was known."""
+        dag, scheduler = self._turn.dag, self._turn.scheduler
+        for key in dict.fromkeys(early.key for early in self._mentions.pop(job.id, ())):
+            if (early := dag.jobs.get(key)) and job.id not in early.inputs:
+                scheduler.withdraw(early)
+                scheduler.add(early.node, early.iteration)
+        for name in set(_NAME.findall(str(job.args))) - dag.ids:
+            self._mentions[name].append(job)
+
+
+class RecipeReader(PlanReader):
+    """Adds the plan that a weak model's one call stands for."""
+
+    def feed(self, text: str) -> None:
+        """Half a call stands for nothing."""
+
+    def end(self, reply: Reply) -> int:
+        turn = self._turn
+        marked = turn.mentions.marked if turn.mentions else ()
+        super().feed(expand(reply.text, turn.transcript.question, marked))
+        return super().end(replace(reply, cut=False))
+
+
+class AnswerReader(Reader):
+    """Streams an answer, until a `REPLAN:` line turns the rest into the next round's plan."""
+
+    def __init__(self, turn: Turn, may_replan: bool) -> None:
+        self._turn = turn
+        self._may_replan = may_replan
+        self._plan: PlanReader | None = None
+        self._iteration: int | None = None
+        self._after_replan: list[str] | None = None
+
+    @property
+    def replanned(self) -> bool:
+        return self._after_replan is not None
+
+    @property
+    def reason(self) -> str:
+        first_line = "".join(self._after_replan or ()).strip().partition("\n")[0]
+        is_node = first_line.startswith("NODE:") or compact.is_numbered(first_line)
+        return "" if is_node else first_line[:300]
+
+    def begin(self, iteration: int | None) -> None:
+        self._iteration, self._after_replan = iteration, None
+        self._turn.writer.reset()
+        if self._plan:
+            self._plan.begin(iteration)
+
+    def feed(self, text: str) -> None:
+        if self._after_replan is None:
+            rest = self._turn.writer.write(text)
+            if rest is None:
+                return
+            self._after_replan, text = [], rest
+            if self._may_replan:
+                self._open_round()
+        self._after_replan.append(text)
+        if self._plan:
+            self._plan.feed(text)
+
+    def end(self, reply: Reply) -> int:
+        if self._plan and self.replanned:
+            return self._plan.end(reply)
+        if self._plan:  # a reply that was cut began a plan, but its retry answered
+            self._plan.drop_void()
+            self._turn.dag.round -= 1
+        self._turn.writer.end_line()
+        return 0
+
+    def _open_round(self) -> None:
+        self._turn.writer.reset()
+        if self._plan is None:
+            self._turn.open_round()
+            self._plan = PlanReader(self._turn)
+            self._plan.begin(self._iteration)

@@ -1,0 +1,200 @@
+"""One run of one or more plans, from the first node to the run record."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from dagrep.agent import prompts
+from dagrep.agent.answer import template
+from dagrep.agent.answer.caveats import caveat
+from dagrep.agent.answer.writer import AnswerWriter
+from dagrep.agent.engine import Engine
+from dagrep.agent.errors import PlanError
+from dagrep.agent.events import Listener
+from dagrep.agent.execute.actions import Context
+from dagrep.agent.execute.dag import Dag
+from dagrep.agent.execute.executor import Executor
+from dagrep.agent.execute.scheduler import Scheduler
+from dagrep.agent.execute.tracing import Tracer
+from dagrep.agent.journal import Journal
+from dagrep.agent.loop.evidence import is_final
+from dagrep.agent.plan.nodes import Plan
+from dagrep.agent.record import NodeRecord, Route, RunRecord, RunStatus
+from dagrep.agent.retry import Failure
+from dagrep.agent.settings import Settings
+from dagrep.tools.cache.memory import Stopwatch
+from dagrep.tools.cache.store import Entry, key_of
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.result import Result
+from dagrep.tools.fs.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+    from dagrep.agent.model.caller import Caller
+
+
+class Run:
+    def __init__(
+        self, engine: Engine, sandbox: Sandbox, settings: Settings, elapsed_ms: float = 0.0
+    ) -> None:
+        self.engine, self.sandbox, self.settings = engine, sandbox, settings
+        self.journal = Journal(elapsed_ms)
+        self.dag = Dag(engine.actions)
+        context = Context(sandbox, settings, {}, self._ask)
+        self.tracer = Tracer(self.dag, self.journal)
+        self.executor = Executor(engine, context, self.journal, self.tracer)
+        self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)
+        self.writer = AnswerWriter(self.dag, self.journal)
+        self.route: Route | None = None
+        self.reason: str | None = None
+        self._caller: Caller | None = None
+
+    async def caller(self) -> "Caller":
+        from dagrep.agent.model.caller import Caller
+
+        if self._caller is None:
+            model = await self.engine.models.get()
+            self._caller = Caller(model, self.settings, self.journal, self.engine.model_breaker)
+        return self._caller
+
+    def spent(self) -> str | None:
+        """The budget that forbids another model call, if one does."""
+        tokens, seconds = self.settings.max_tokens, self.settings.max_seconds
+        if tokens and self.journal.tokens_spent >= tokens:
+            return f"the budget of {tokens:,} tokens is spent (DAGREP_MAX_TOKENS)"
+        if seconds and self.journal.now_ms() >= seconds * 1000:
+            return f"the budget of {seconds:g} s is spent (DAGREP_MAX_SECONDS)"
+        return None
+
+    def take_route(self, route: Route, reason: str) -> None:
+        if route != self.route:
+            self.route, self.reason = route, reason
+            self.journal.emit("route", route=route, reason=reason)
+
+    def add_plan(self, plan: Plan, iteration: int | None = None) -> None:
+        self.dag.ids.update(node.id for node in plan.nodes)
+        for node in plan.nodes:
+            self.scheduler.add(node, iteration)
+
+    def show_results(self, limit: int) -> None:
+        """Put what the last plan found into the answer, as it is."""
+        rounds = [job.round for job in self.dag.planned() if job.status == "completed"]
+        for job in self.dag.planned(max(rounds, default=0)):
+            final = job.status == "completed" and is_final(job, self.dag)
+            if final and job.key not in self.writer.tables:
+                self.writer.label(job)
+                self.writer.table(job, limit=limit)
+
+    def finish(self, status: RunStatus, all_rows: bool = False) -> RunRecord:
+        self.executor.prefetch.stop()
+        if warning := self.engine.store.database.take_warning():
+            self.journal.warn(warning)
+        record = RunRecord(
+            status=status,
+            answer=self.writer.text,
+            route=self.route,
+            reason=self.reason,
+            latency_ms=self.journal.now_ms(),
+            usage=self.journal.usage(self.settings),
+            citations=self.writer.citations,
+            warnings=self.journal.warnings,
+            calls=self.journal.calls,
+            nodes=[job.record(all_rows) for job in self.dag.jobs.values()],
+        )
+        self.journal.emit("done", **record.model_dump())
+        return record
+
+    async def cancel(self) -> None:
+        await asyncio.gather(*self.scheduler.cancel(), return_exceptions=True)
+        await self.tracer.end_rounds()
+
+    async def _ask(self, prompt: str, config: "RunnableConfig") -> Result:
+        from langchain_core.messages import HumanMessage, SystemMessage
+
+        from dagrep.agent.model.caller import Request
+
+        caller, watch = await self.caller(), Stopwatch()
+        store = self.engine.store if self.settings.cache else None
+        key = key_of("llm", caller.model.identity, prompts.LLM_TOOL, prompt)
+        if store and (found := await asyncio.to_thread(store.get, key)):
+            store.count("llm", "hits", found.cost_ms)
+            return Result(found.value, cached=True)
+        if spent := self.spent():
+            raise ToolError(spent)
+        messages = [SystemMessage(prompts.LLM_TOOL), HumanMessage(prompt)]
+        try:
+            reply = await caller.call(Request("llm", lambda _: messages, config=config))
+        except Failure as failure:  # the caller has retried already
+            raise ToolError(str(failure)) from failure
+        rows = [{"text": reply.text.strip()}]
+        if reply.cut:
+            note = "the reply was cut off at the model's output limit"
+            return Result(rows, notes=[note], complete=False)
+        if store and reply.text.strip():
+            store.count("llm", "misses")
+            await asyncio.to_thread(store.put, key, Entry("llm", prompt[:80], rows, watch.ms))
+        return Result(rows)
+
+
+async def run_plan(
+    engine: Engine, plan: Plan, listener: Listener | None = None, *, every_row: bool = True
+) -> RunRecord:
+    """Run a whole plan with no planner and no joiner.
+
+    The record has every row. Without `every_row`, only the final nodes are sure to be whole.
+    """
+    settings = engine.settings
+    if every_row:
+        settings = settings.model_copy(update={"passes": settings.passes - {"push_down"}})
+    _check_size(plan, settings)
+    writers = {name.lower() for name, action in engine.actions.items() if action.writes}
+    if settings.approve_writes and any(node.tool.lower() in writers for node in plan.nodes):
+        raise PlanError(
+            "Nobody can approve this plan's write tools here. Set approve_writes=False."
+        )
+    run = Run(engine, await engine.sandbox(), settings)
+    run.journal.listen(listener or (lambda _: None))
+    run.take_route("plan", "the plan was given")
+    try:
+        run.scheduler.open_round()
+        run.add_plan(plan)
+        run.scheduler.close_round()
+        await run.scheduler.drain()
+    finally:
+        await run.cancel()
+    await asyncio.to_thread(engine.store.flush)
+    doubt = plan.answer and template.doubt(plan.answer, run.dag)
+    if plan.answer and not doubt:
+        template.write(plan.answer, run.dag, run.writer)
+    else:
+        run.show_results(limit=50)
+    if doubt:
+        run.journal.warn(f"ANSWER was not filled in, because {doubt}.")
+    if partial := caveat(run.dag, {}, {}, ()):
+        run.writer.paragraph(partial)
+    failed = any(job.status == "failed" for job in run.dag.jobs.values())
+    return run.finish("limit" if failed else "answered", all_rows=True)
+
+
+def check_plan(engine: Engine, plan: Plan) -> list[NodeRecord]:
+    """The nodes of a plan with their dependencies and problems. Nothing runs."""
+    _check_size(plan, engine.settings)
+    dag = Dag(engine.actions)
+    dag.round = 1
+    dag.ids.update(node.id for node in plan.nodes)
+    jobs = [dag.add(node, None) for node in plan.nodes]
+    for job, problem in dag.problems().items():
+        job.problem = problem
+    return [job.record() for job in jobs]
+
+
+def _check_size(plan: Plan, settings: Settings) -> None:
+    if len(plan.nodes) > settings.max_nodes:
+        raise PlanError(
+            f"The plan has {len(plan.nodes):,} nodes, and the limit is {settings.max_nodes:,} "
+            "(DAGREP_MAX_NODES)."
+        )
+    if len(plan.text()) > settings.max_plan_bytes:
+        raise PlanError(
+            f"The plan is over {settings.max_plan_bytes:,} bytes (DAGREP_MAX_PLAN_BYTES)."
+        )

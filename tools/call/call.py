@@ -1,0 +1,74 @@
+"""What one tool call may touch, and the means to stop it."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dagrep.tools.cache.memory import Memory
+    from dagrep.tools.fs.sandbox import Sandbox
+
+# After a stop, how long the files already known to match may take to give their rows.
+GRACE_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each field has the name of its setting, so that a note can name it."""
+
+    tool_timeout: float = 30.0
+    max_rows: int = 1_000_000
+    max_result_mb: int = 256
+    max_unpacked_mb: int = 512
+
+
+class Call:
+    """The caller owns the clock: it calls `stop()` from any thread on timeout or cancel."""
+
+    def __init__(self, sandbox: "Sandbox", limits: Limits, memory: "Memory | None" = None) -> None:
+        self.sandbox = sandbox
+        self.limits = limits
+        self.memory = memory  # None with the cache off
+        self._stopped = False
+        self._lock = threading.Lock()
+        self._stoppers: list[Callable[[], object]] = []
+
+    def stopped(self) -> bool:
+        return self._stopped
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            for stopper in self._stoppers:
+                stopper()
+
+    @contextmanager
+    def stopping(self, stopper: Callable[[], object]) -> Iterator[None]:
+        """Have `stop()` end work that cannot check `stopped()`, such as a child process."""
+        with self._lock:
+            self._stoppers.append(stopper)
+            if self._stopped:
+                stopper()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._stoppers.remove(stopper)
+
+    @contextmanager
+    def with_grace(self) -> Iterator["Call"]:
+        """A call that stops a moment after this one does."""
+        later = Call(self.sandbox, self.limits, self.memory)
+        timer = threading.Timer(GRACE_SECONDS, later.stop)
+
+        def count_down() -> None:
+            if timer.ident is None:  # a call may be stopped twice
+                timer.start()
+
+        try:
+            with self.stopping(count_down):
+                yield later
+        finally:
+            timer.cancel()

@@ -1,0 +1,1 @@
+"""The structure of code and prose: the `outline` tool, and the `section` column."""

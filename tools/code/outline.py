@@ -1,0 +1,173 @@
+"""outline."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from operator import itemgetter
+from typing import Any, ClassVar
+
+from pydantic import Field, field_validator
+
+from dagrep.tools.call.call import Call
+from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector, Remark
+from dagrep.tools.call.tool import Columns, Tool
+from dagrep.tools.code.definitions import Definition, dotted
+from dagrep.tools.code.headings import Heading, headings
+from dagrep.tools.code.languages import is_prose, language_of
+from dagrep.tools.code.sections import MAX_BYTES, may_have_structure, whole_text
+from dagrep.tools.code.structure import Outline, code_outline, may_define, prose_outline
+from dagrep.tools.core.arguments import Arguments
+from dagrep.tools.core.humanize import first_few, size_text
+from dagrep.tools.core.result import Result, Row
+from dagrep.tools.formats.text import TextFile
+from dagrep.tools.fs.paths import shown
+from dagrep.tools.grep.grep import GrepArguments
+from dagrep.tools.process.isolation import ParserError
+from dagrep.tools.ripgrep.prefilter import Candidates
+from dagrep.tools.scope.scope import Scope
+from dagrep.tools.scope.targets import Paths, may_be_a_tree
+
+COLUMNS = ("path", "name", "kind", "line", "end_line", "parent")
+
+
+class OutlineArguments(Arguments):
+    synonyms: ClassVar[Mapping[str, str]] = {
+        **Arguments.synonyms,
+        **dict.fromkeys(["symbol", "function", "class", "definition", "heading"], "name"),
+    }
+
+    path: Paths = Field(
+        ".", validate_default=True, description="File, folder, glob, list or reference"
+    )
+    name: str | None = Field(
+        None, max_length=500, description="A name, Class.method or heading to read whole"
+    )
+
+    @field_validator("name")
+    @classmethod
+    def _one_name(cls, name: str) -> str:
+        name = unicodedata.normalize("NFC", name).strip().strip("`").removesuffix("()")
+        if not re.search(r"[^\s.:]", name) or "\n" in name:
+            raise ValueError("give one name, or leave it out to list them all")
+        return name
+
+
+def outline(arguments: OutlineArguments, call: Call) -> Result:
+    name = arguments.name
+    out = Collector(call, (*COLUMNS, "text") if name else COLUMNS)
+    outliner = _Outliner(out, name)
+    with Scope(out, arguments.path) as scope:
+        for file in _files_with(name, scope) if name else scope.texts():
+            out.extend(outliner.rows(file))
+    if name:
+        out.rows.sort(key=itemgetter("path"))
+    outliner.explain()
+    return out.result()
+
+
+def _files_with(name: str, scope: Scope) -> Iterator[TextFile]:
+    """Parsing is slow, so ripgrep first picks the files that hold the name's last part."""
+    last = re.split(r"[.:]", name.strip(".:"))[-1].strip()
+    written = {"pattern": last, "literal": True, "word": True, "ignore_case": True}
+    candidates = Candidates(scope.out, GrepArguments.parse(written).query())
+    with closing(candidates.among(scope.contents(None, None))) as paths:
+        for path in paths:
+            if scope.out.done():
+                return
+            # To name a file that was withheld for its content would tell that it matched.
+            if file := scope.open(path, quietly=candidates.screened):
+                with file:
+                    yield file
+
+
+class _Outliner:
+    def __init__(self, out: Collector, name: str | None) -> None:
+        self._out = out
+        self._name = name
+        self._unsupported: list[str] = []
+        self._rough: list[str] = []
+
+    def rows(self, file: TextFile) -> Iterator[Row]:
+        if (text := self._text(file)) is None:
+            return
+        try:
+            found = self._outline(file, text)
+        except ParserError as error:
+            self._out.remark(Remark.UNREADABLE, file.path, str(error))
+            return
+        path = shown(file.path)
+        chosen = [each for each in found.definitions if self._is_wanted(each, path)]
+        if not found.guessed.isdisjoint(chosen):
+            self._rough.append(path)
+        lines = text.replace("\r\n", "\n").split("\n") if self._name and chosen else None
+        for each in chosen:
+            row = {"path": path, **each._asdict(), "parent": each.parent or None}
+            if lines:
+                row["text"] = "\n".join(lines[each.line - 1 : each.end_line])
+            yield row
+
+    def explain(self) -> None:
+        out = self._out
+        if self._rough:
+            out.note(f"Read partly by indentation, as it did not all parse: {_few(self._rough)}")
+        if self._unsupported and not (self._name and out.rows):
+            note = f"No outline for this kind of file (try grep): {_few(self._unsupported)}"
+            out.note(note, incomplete=not out.rows)
+        if self._name and not out.rows and not out.done():
+            out.note(f"No definition or heading is named {self._name!r}; grep finds variables.")
+
+    def _text(self, file: TextFile) -> str | None:
+        if not file.is_text:
+            return None
+        if not file.sections and not may_have_structure(file):
+            self._unsupported.append(shown(file.path))
+            return None
+        text = whole_text(file)
+        if text is None:
+            reason = f"over {size_text(MAX_BYTES)} of text is too much to outline; use grep"
+            self._out.remark(Remark.UNREADABLE, file.path, reason)
+        return None if self._out.done() else text
+
+    def _outline(self, file: TextFile, text: str) -> Outline:
+        last_line = text.count("\n") + (not text.endswith("\n"))
+        if file.sections:
+            parts = [Heading(line, 1, label) for line, label in file.sections]
+            return prose_outline(parts, last_line, "section")
+        if language := language_of(file.path, text):
+            plain = dotted(self._name or "").rpartition(".")[2]
+            if plain and not may_define(text, language, plain):
+                return Outline([])
+            return code_outline(self._out.call, file.path, text, language)
+        if is_prose(file.path):
+            return prose_outline(headings(text, file.path), last_line)
+        self._unsupported.append(shown(file.path))
+        return Outline([])
+
+    def _is_wanted(self, found: Definition, path: str) -> bool:
+        if self._name is None:
+            return True
+        if found.kind in ("heading", "section"):
+            title = found.name.strip("`*").removesuffix("()")
+            return title.casefold() == self._name.casefold()
+        # People also put the module in front, as in `shop.cart.Cart.add`.
+        module = path.rpartition(".")[0].removesuffix("/__init__").replace("/", ".")
+        return f".{module}.{found.full_name}".endswith(f".{dotted(self._name)}")
+
+
+def _few(paths: list[str]) -> str:
+    return first_few(sorted(paths), NAMES_IN_A_NOTE)
+
+
+def _columns(written: Mapping[str, Any], _: Columns) -> Columns:
+    return COLUMNS if all(key == "path" for key in written) else (*COLUMNS, "text")
+
+
+OUTLINE = Tool(
+    "outline",
+    "Definitions or headings -> path, name, kind, line, end_line; with name, also its whole text",
+    OutlineArguments,
+    outline,
+    _columns,
+    lambda arguments: may_be_a_tree(arguments.path),
+)

@@ -1,0 +1,1 @@
+"""What every tool takes and gives: arguments, references, rows, their origins, and notes."""

@@ -1,0 +1,58 @@
+"""The one shape that every tool returns."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from dagrep.tools.core.errors import ToolError, unknown
+
+# Values are JSON scalars. Rows are shared between nodes, so nobody changes one in place.
+Row = dict[str, Any]
+
+
+@dataclass
+class Result:
+    rows: list[Row] = field(default_factory=list)
+    # Known even when there are no rows, so that a misspelt column is still an error.
+    columns: tuple[str, ...] = ()
+    # What was cut, skipped or guessed. Notes never travel as data.
+    notes: list[str] = field(default_factory=list)
+    # False after a timeout, a limit or a text file that could not be read.
+    complete: bool = True
+    # True when a limit separated rows that rank the same.
+    cut_tie: bool = False
+    # All its costly work came from the cache.
+    cached: bool = False
+    # The keys of the entries there that it rests on.
+    entries: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.columns = self.columns or columns_of(self.rows)
+
+    def require(self, column: str) -> None:
+        if self.columns and column not in self.columns:
+            raise ToolError(unknown("column", column, self.columns))
+
+    def column(self, name: str) -> list[Any]:
+        self.require(name)
+        return [row.get(name) for row in self.rows]
+
+
+def columns_of(rows: Iterable[Row]) -> tuple[str, ...]:
+    return tuple({name: None for row in rows for name in row})
+
+
+def value_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def row_text(row: Row) -> str:
+    """One row as a line: `path:line: text` for a line of a file, else its named values."""
+    if len(row) == 1:
+        return value_text(*row.values())
+    if {"path", "line", "text"} <= row.keys():
+        return f"{row['path']}:{row['line']}: {value_text(row.get('snippet') or row['text'])}"
+    return ", ".join(f"{name}: {value_text(value)}" for name, value in row.items())

@@ -1,0 +1,1 @@
+"""The tools that list files and read their lines."""

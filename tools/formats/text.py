@@ -1,0 +1,252 @@
+"""The one place where a file is opened and its bytes become lines of text."""
+
+import codecs
+import os
+import sys
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import IO, Self
+
+from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.core.errors import WithheldError
+from dagrep.tools.core.humanize import size_text
+from dagrep.tools.formats import encodings
+from dagrep.tools.formats.conversion import Facts, convert
+from dagrep.tools.formats.kinds import HEAD_BYTES, Family, kind_of, unpacked_name
+from dagrep.tools.formats.packed import unpacked_head
+from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
+from dagrep.tools.fs.opener import Opener
+
+MAX_LINE_BYTES = 4_000
+_BEFORE_MATCH, _AROUND_MATCH = 200, 600
+_CONVERSIONS_AT_ONCE = min(os.cpu_count() or 1, 4)
+
+
+def decode(line: bytes) -> str:
+    return line.removesuffix(b"\n").removesuffix(b"\r").decode("utf-8", "replace")
+
+
+class TextFile:
+    """An open file, read as UTF-8 however it was saved. If it has no text, a note says why.
+
+    Nothing is converted or noted until text is asked for. Memory stays bounded whatever the size
+    of a text file or of a line, and reading ends when the call is stopped.
+    """
+
+    def __init__(self, out: Collector, opener: Opener, path: str) -> None:
+        """Raises OSError or WithheldError."""
+        if out.call.sandbox.withholding.withholds(path):
+            raise WithheldError(path)
+        self.path = path
+        self._out = out
+        self._copy: IO[bytes] | None = None
+        self._facts: Facts | None = None  # known once it is converted, or found to need nothing
+        self._is_reported = False
+        self.raw_descriptor = opener.open(path)  # the file as saved
+        try:
+            self.size = os.fstat(self.raw_descriptor).st_size
+            self._head = read_at(self.raw_descriptor, 0, HEAD_BYTES)
+            self._kind = kind_of(path, self._head)
+            if self._is_secret():
+                raise WithheldError(path)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._close_original()
+        if self._copy:
+            self._copy.close()
+
+    @property
+    def is_text(self) -> bool:
+        return (self._is_plain and not self._facts) or self._converted().has_text
+
+    @property
+    def sections(self) -> list[tuple[int, str]]:
+        """The first line and the label of each page, slide or sheet of a document."""
+        return [] if self._is_plain else self._converted().sections
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether it takes parsing or unpacking."""
+        return self._kind.family in (Family.DOCUMENT, Family.PACKED)
+
+    @property
+    def copy(self) -> IO[bytes] | None:
+        """The text as a temporary file, unless the file as saved is just that, or has none."""
+        self._converted()
+        return self._copy
+
+    @property
+    def descriptor(self) -> int:
+        """Of the whole text as UTF-8, which may start with a byte order mark."""
+        return copy.fileno() if (copy := self.copy) else self.raw_descriptor
+
+    def keep_only_text(self) -> None:
+        """For a caller that holds many files open: `raw_descriptor` is of no use after this."""
+        if self.copy:
+            self._close_original()
+
+    def convert(self) -> None:
+        """It writes no notes, so another thread may do it ahead of time."""
+        if self._kind.family is Family.BINARY:  # saves judging it twice
+            self._facts = Facts(has_text=False, binary=self._kind.name)
+        elif self._facts is None:
+            try:
+                self._copy, self._facts = convert(self._out.call, self.raw_descriptor, self.path)
+            except OSError as error:
+                self._facts = Facts(has_text=False, problem=(error.strerror or str(error)).lower())
+
+    def chunks(self) -> Iterator[bytes]:
+        """The text, with its lines ending in LF or CRLF."""
+        return self._chunks(0)
+
+    def lines(self, first: int = 1, last: int | None = None) -> Iterator[tuple[int, str]]:
+        """Numbered lines, from `first` to `last` inclusive."""
+        lines = self._lines(first, offset=0, number=1)
+        return lines if last is None else islice(lines, min(last - first + 1, sys.maxsize))
+
+    def last_lines(self, count: int) -> Iterator[tuple[int, str]]:
+        # True line numbers take one pass, which also notes where each chunk starts.
+        marks, offset, number, ended = [(0, 1)], 0, 1, True
+        for chunk in self.chunks():
+            marks.append((offset, number))
+            offset += len(chunk)
+            number += chunk.count(b"\n")
+            ended = chunk.endswith(b"\n")
+        first = number - ended - count + 1
+        return self._lines(first, *max((m for m in marks if m[1] < first), default=(0, 1)))
+
+    def excerpt(self, line_offset: int, column: int) -> str:
+        """The part of a long line around its byte `column`."""
+        skipped = max(0, column - _BEFORE_MATCH)
+        window = read_at(self.descriptor, self._start() + line_offset + skipped, _AROUND_MATCH)
+        part, ended, _ = window.partition(b"\n")
+        before = "…" if skipped else ""
+        after = "" if ended or len(window) < _AROUND_MATCH else "…"
+        if before or after:
+            self._out.remark(Remark.CUT, self.path)
+        # A cut may fall inside a character.
+        return before + decode(part).strip("\ufffd") + after
+
+    def _lines(self, first: int, offset: int, number: int) -> Iterator[tuple[int, str]]:
+        unfinished = b""
+        for chunk in self._chunks(offset):
+            if number < first and number + (ends := chunk.count(b"\n")) < first:
+                number += ends
+                continue
+            *finished, unfinished = (unfinished + chunk).split(b"\n")
+            unfinished = unfinished[: MAX_LINE_BYTES + 2]
+            for line in finished:
+                if number >= first:
+                    yield number, self._shortened(line)
+                number += 1
+        if unfinished and number >= first and not self._out.done():
+            yield number, self._shortened(unfinished)
+
+    def _shortened(self, line: bytes) -> str:
+        if len(line) - line.endswith(b"\r") <= MAX_LINE_BYTES:
+            return decode(line)
+        self._out.remark(Remark.CUT, self.path)
+        self._out.complete = False
+        return decode(line[:MAX_LINE_BYTES]).rstrip("\ufffd") + "…"
+
+    @property
+    def _is_plain(self) -> bool:
+        return self._kind.family is Family.TEXT
+
+    def _chunks(self, offset: int) -> Iterator[bytes]:
+        try:
+            if self._is_plain and not self._facts:
+                yield from self._streamed(offset)
+            elif self.is_text:
+                yield from chunks_of(self.descriptor, self._start() + offset, self._out.done)
+        except OSError as error:
+            self._out.unreadable(self.path, error)
+
+    def _streamed(self, offset: int) -> Iterator[bytes]:
+        """Without a copy, so that the start of a huge log costs no more than that start."""
+        recoder = Recoder(self.raw_descriptor, self._head, self._out.done)
+        for chunk in recoder:
+            if recoder.changed:
+                self._report(Facts(guess=recoder.guess, has_bad_bytes=recoder.has_bad_bytes))
+            if offset < len(chunk):
+                yield chunk[offset:]
+            offset = max(0, offset - len(chunk))
+        if not recoder.changed and not self._out.done():
+            self._facts = Facts()
+
+    def _start(self) -> int:
+        start = read_at(self._copy.fileno(), 0, 3) if self._copy else self._head
+        return len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0
+
+    def _converted(self) -> Facts:
+        self.convert()
+        assert self._facts
+        if not self._is_reported:
+            self._is_reported = True
+            self._report(self._facts)
+        return self._facts
+
+    def _report(self, facts: Facts) -> None:
+        out, path = self._out, self.path
+        if facts.binary:
+            out.remark(Remark.BINARY, path, f"{facts.binary}, {size_text(self.size)}")
+        if facts.problem:
+            remark = Remark.PARTLY_READ if facts.has_text else Remark.UNREADABLE
+            out.remark(remark, path, facts.problem)
+        if facts.guess:
+            out.remark(Remark.GUESSED, path, facts.guess)
+        if facts.has_bad_bytes:
+            out.remark(Remark.BAD_BYTES, path)
+
+    def _is_secret(self) -> bool:
+        rule, head = self._out.call.sandbox.withholding, self._head
+        if self._kind.family is Family.BINARY:
+            return rule.withholds_content(self.path, head)
+        if self._kind.family is Family.PACKED:
+            if rule.withholds(unpacked_name(self.path)):
+                return True
+            head = unpacked_head(self.raw_descriptor, self._kind.name)
+        # Without its NULs, ASCII is legible in any mix of encodings.
+        if b"\0" in head and rule.withholds_content(self.path, head.replace(b"\0", b"")):
+            return True
+        if encoding := encodings.marked_encoding(head) or encodings.wide_encoding(head):
+            head = encodings.start_of(head, encoding).lstrip("\ufeff").encode()
+        return rule.withholds_content(self.path, head)
+
+    def _close_original(self) -> None:
+        if self.raw_descriptor >= 0:
+            os.close(self.raw_descriptor)
+            self.raw_descriptor = -1
+
+
+def converted_ahead(files: Iterable[TextFile]) -> Generator[TextFile, None, None]:
+    """The files in order, for the caller to close, while the next documents are being parsed."""
+    waiting: deque[tuple[TextFile, Future[None] | None]] = deque()
+
+    def first() -> TextFile:
+        if work := waiting[0][1]:
+            work.result()
+        return waiting.popleft()[0]
+
+    try:
+        with ThreadPoolExecutor(_CONVERSIONS_AT_ONCE) as threads:
+            for file in files:
+                waiting.append((file, threads.submit(file.convert) if file.is_slow else None))
+                while waiting and (not waiting[0][1] or len(waiting) > 2 * _CONVERSIONS_AT_ONCE):
+                    yield first()
+            while waiting:
+                yield first()
+    finally:
+        for file, _ in waiting:
+            file.close()

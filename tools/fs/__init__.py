@@ -1,0 +1,1 @@
+"""The sandbox: which files may be read, and the one safe way to open them."""

@@ -1,0 +1,138 @@
+"""Reaching files beneath a root without ever following a symbolic link.
+
+Each name is opened relative to its parent's descriptor with O_NOFOLLOW. The check and the open
+are therefore one step, and a link swapped in at any moment makes the open fail.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, cast
+
+from dagrep.tools.fs.globs import split
+from dagrep.tools.fs.roots import Roots
+
+HAS_DIR_FD = os.open in os.supports_dir_fd and os.scandir in os.supports_fd
+
+
+def _flags(*names: str) -> int:
+    return sum(getattr(os, name, 0) for name in names)
+
+
+# O_NONBLOCK, because opening a FIFO would otherwise wait for a writer.
+_FILE = _flags("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_NOCTTY", "O_BINARY")
+_FOLDER = _flags("O_RDONLY", "O_NOFOLLOW", "O_DIRECTORY")
+
+
+@dataclass(frozen=True)
+class _RootEntry:
+    """One of several roots, as `os.scandir` would list it."""
+
+    name: str
+    folder: Path
+
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        return True
+
+    def is_file(self, *, follow_symlinks: bool = True) -> bool:
+        return False
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        return self.folder.stat()
+
+
+class Opener:
+    """For one thread and one call. Paths are from the root, and hold no `.` or `..`."""
+
+    def __init__(self, roots: Roots) -> None:
+        self._roots = roots
+        # The folders from a root down to the last one used: neighbours cost one system call.
+        self._names: list[str] = []
+        self._descriptors: list[int] = []
+        self._prefix: str | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._prefix = None
+        self._names.clear()
+        while self._descriptors:
+            os.close(self._descriptors.pop())
+
+    def stat(self, path: str) -> os.stat_result:
+        if self._roots.several and "/" not in path:
+            return os.stat(self._roots.real(path) if path else self._roots.folders[0])
+        name, parent = self._reach(path)
+        return os.stat(name, dir_fd=parent, follow_symlinks=False)
+
+    def stat_each(self, prefix: str, names: list[str]) -> list[os.stat_result | None]:
+        """Of many files in one folder, quickly. None for one that is gone."""
+        if HAS_DIR_FD:
+            with suppress(OSError):
+                folder = self._enter(prefix)
+                return [os.lstat(name, dir_fd=folder) for name in names]
+        found: list[os.stat_result | None] = [None] * len(names)
+        for index, name in enumerate(names):
+            with suppress(OSError):
+                found[index] = self.stat(prefix + name)
+        return found
+
+    def open(self, path: str) -> int:
+        """A descriptor of a regular file, which the caller closes."""
+        if not HAS_DIR_FD:
+            self._checked(path)
+        name, parent = self._reach(path)
+        descriptor = os.open(name, _FILE, dir_fd=parent)
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            os.close(descriptor)
+            raise OSError(errno.EINVAL, "Not a regular file")
+        return descriptor
+
+    def scan(self, prefix: str) -> AbstractContextManager[Iterator[os.DirEntry[str]]]:
+        if self._roots.several and not prefix:
+            entries = [_RootEntry(name, folder) for name, folder in self._roots.named.items()]
+            return nullcontext(iter(cast(list[os.DirEntry[str]], entries)))
+        return os.scandir(self._enter(prefix) if HAS_DIR_FD else self._checked(prefix))
+
+    def _reach(self, path: str) -> tuple[str, int | None]:
+        prefix, name = split(path)
+        if name == "..":
+            raise OSError(errno.EINVAL, "Not beneath the root")
+        if HAS_DIR_FD:
+            return name or ".", self._enter(prefix)
+        return os.path.join(self._checked(prefix), name), None
+
+    def _enter(self, prefix: str) -> int:
+        if prefix == self._prefix:
+            return self._descriptors[-1]
+        self._prefix = None
+        names = prefix.split("/")[:-1]
+        if ".." in names:
+            raise OSError(errno.EINVAL, "Not beneath the root")
+        if not (self._roots.several and names):
+            names.insert(0, "")  # the name of a single root
+        while self._names != names[: len(self._names)]:
+            self._names.pop()
+            os.close(self._descriptors.pop())
+        for name in names[len(self._names) :]:
+            parent = self._descriptors[-1] if self._descriptors else None
+            place = self._roots.real(name) if parent is None else name
+            self._descriptors.append(os.open(place, _FOLDER, dir_fd=parent))
+            self._names.append(name)
+        self._prefix = prefix
+        return self._descriptors[-1]
+
+    def _checked(self, path: str) -> str:
+        """Without dir_fd, as on Windows, the best there is: check, then open."""
+        full = self._roots.real(path)
+        if self._roots.beneath(str(full)) is None or Path(os.path.realpath(full)) != full:
+            raise OSError(errno.ELOOP, "A symbolic link is in the way")
+        return str(full)

@@ -1,0 +1,1 @@
+"""What is learnt of a folder before any plan asks for it."""

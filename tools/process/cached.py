@@ -1,0 +1,54 @@
+"""What a parser made of some bytes. Its key is their hash, so it cannot go stale."""
+
+import hashlib
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any
+
+from dagrep.tools.cache.memory import Stopwatch
+from dagrep.tools.cache.store import Entry, Kind, key_of
+from dagrep.tools.call.call import Call
+from dagrep.tools.process.isolation import isolated
+
+_MOST_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class About:
+    kind: Kind
+    # The files that the bytes came from, as rows give them.
+    paths: Sequence[str]
+    # Whether a piece of the output is fit to keep.
+    sound: Callable[[bytes], bool] = lambda _: True
+
+
+def parsed(
+    call: Call, about: About, parse: Callable[..., Iterable[bytes]], data: bytes, **options: Any
+) -> Generator[bytes, None, None]:
+    """As `isolated`. The output is kept only if the parser, and the caller, get to its end."""
+    memory, watch = call.memory, Stopwatch()
+    if memory is None:
+        yield from isolated(call, parse, data, **options)
+        return
+    key = key_of(parse.__module__, hashlib.sha256(data).hexdigest(), options)
+    if found := memory.store.get(key):
+        memory.count(key, about.kind, "hits", found.cost_ms - watch.ms)
+        yield from (found.data[start:end] for start, end in pairwise(found.value["edges"]))
+        return
+    memory.count(key, about.kind, "misses")
+    kept: list[bytes] | None = []
+    size = 0
+    with closing(isolated(call, parse, data, **options)) as pieces:
+        for piece in pieces:
+            if (size := size + len(piece)) > _MOST_BYTES or not about.sound(piece):
+                kept = None
+            if kept is not None:
+                kept.append(piece)
+            yield piece
+    if kept is not None:
+        files = [str(call.sandbox.roots.real(path)) for path in about.paths]
+        value = {"edges": list(accumulate(map(len, kept), initial=0)), "files": files}
+        label = ", ".join(about.paths)[:200]
+        memory.store.put(key, Entry(about.kind, label, value, watch.ms, b"".join(kept)))

@@ -1,0 +1,107 @@
+"""Runs parsers that may hang or crash in a child process, which a stop can end.
+
+The child gets a file's bytes and may open none of the user's files. Idle children are reused,
+and end when dagrep does.
+"""
+
+import atexit
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, cast
+
+from dagrep.tools.call.call import Call
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.process import landlock, worker
+
+MAX_MEMORY = 4 << 30
+
+_idle: list[subprocess.Popen[bytes]] = []
+
+
+class ParserError(ToolError):
+    """The parser raised, crashed or was stopped. The message is the reason, without the file."""
+
+
+def isolated(
+    call: Call, parse: Callable[..., Iterable[bytes]], data: bytes, **options: Any
+) -> Generator[bytes, None, None]:
+    """What `parse(data, **options)` yields. It is a module's function, and `options` are JSON."""
+    child, reusable = _take(), False
+    requests, replies = cast(IO[bytes], child.stdin), cast(IO[bytes], child.stdout)
+    try:
+        with call.stopping(child.kill):
+            request = json.dumps([parse.__module__, parse.__name__, options])
+            worker.send(requests, worker.PIECE, request.encode())
+            worker.send(requests, worker.PIECE, data)
+            while (frame := worker.receive(replies))[0] == worker.PIECE:
+                yield frame[1]
+        reusable = not call.stopped()
+    except (EOFError, OSError) as error:
+        raise ParserError("time ran out" if call.stopped() else "its parser crashed") from error
+    finally:
+        if reusable and len(_idle) < (os.cpu_count() or 1):
+            _idle.append(child)
+        else:
+            _end(child)
+    if frame[0] == worker.ERROR:
+        raise ParserError(" ".join(frame[1].decode().split())[:200])
+
+
+def limit_memory(child: subprocess.Popen[bytes], size: int) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(OSError):  # it has already ended, or has a lower limit
+            resource.prlimit(child.pid, resource.RLIMIT_DATA, (size, size))
+
+
+def _take() -> subprocess.Popen[bytes]:
+    with suppress(IndexError):
+        while (child := _idle.pop()).poll() is not None:
+            _end(child)
+        return child
+    # Not the current folder, whose files could pose as a parser.
+    paths = [p for p in sys.path if os.path.isabs(p) and Path(p) != Path.cwd()]
+    packages = [*sys.modules["dagrep"].__path__, *sys.modules["dagrep.tools"].__path__]
+    kept = ("SYSTEMROOT", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "TZ")
+    child = landlock.spawn(
+        [sys.executable, "-P", "-B", "-m", worker.__name__],
+        [sys.prefix, sys.base_prefix, *paths, *packages],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=_null(),
+        env={name: os.environ[name] for name in kept if name in os.environ}
+        | {"PYTHONPATH": os.pathsep.join(paths)},
+        start_new_session=True,  # Ctrl-C is for dagrep, which then stops the call
+    )
+    limit_memory(child, MAX_MEMORY)
+    return child
+
+
+@cache
+def _null() -> int:
+    """Opened here, since the thread that starts a child may open nothing for writing."""
+    return os.open(os.devnull, os.O_WRONLY)
+
+
+def _end(child: subprocess.Popen[bytes]) -> None:
+    child.kill()
+    with suppress(OSError), child:  # closes its pipes, and waits
+        pass
+    child.wait()
+
+
+@atexit.register
+def _end_idle() -> None:
+    while _idle:
+        _end(_idle.pop())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)

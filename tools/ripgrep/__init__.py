@@ -1,0 +1,1 @@
+"""Running ripgrep, and using it to find which files are worth reading."""

@@ -1,0 +1,226 @@
+"""A fast first pass that finds which files of a large scope are worth searching.
+
+Here ripgrep opens files by name, which a swapped link could misdirect. So nothing that it reads
+is returned: it only nominates files, and those are then opened safely. Besides the files
+that match, it nominates those whose text ripgrep cannot see, such as UTF-16, gzip and documents.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import chain
+
+from dagrep.tools.call.collector import Collector
+from dagrep.tools.formats.kinds import BINARY_SUFFIXES, DISGUISED_SUFFIXES
+from dagrep.tools.fs.globs import joined, split
+from dagrep.tools.ripgrep.any_encoding import widened
+from dagrep.tools.ripgrep.process import Query
+from dagrep.tools.ripgrep.screening import Screening
+from dagrep.tools.scope.walk import Listing
+
+# Up to here a first pass costs more than it saves.
+FEW_FILES = 64
+_COMMAND_LINE_BYTES = 24_000 if os.name == "nt" else 100_000
+_FIRST_SHARE_FILES = 2_000
+_PLAIN_PATH = re.compile(r"[\w./+=@-]+", re.ASCII)
+_NOT_PLAIN = re.compile(r"[^\w./-]")
+_DISGUISED = re.compile("|".join(f"{re.escape(suffix)}/" for suffix in DISGUISED_SUFFIXES))
+
+# The only files that can match, as names by the prefix of their folder.
+Shortlist = Mapping[str, set[str]]
+
+
+@dataclass
+class _Share:
+    """What one process searches."""
+
+    by_name: bool  # its paths are files, not folders
+    paths: list[str] = field(default_factory=list)
+    globs: list[str] = field(default_factory=list)
+    size: int = 0
+    files: int = 0
+
+    def add(self, path: str, files: int) -> None:
+        self.paths.append(f"./{path}")
+        self.size += (len(path) if path.isascii() else len(path) * 4) + 12
+        self.files += files
+
+    def exclude(self, path: str) -> None:
+        # This only saves reading, so a name that would need escaping can go without.
+        if self.size < _COMMAND_LINE_BYTES and _PLAIN_PATH.fullmatch(path):
+            self.globs.append(f"--glob=!/{path}")
+            self.size += len(path) + 20
+
+    def pick(self, prefix: str, name: str) -> None:
+        """Search one file by way of its folder, so that it is treated as in a walk."""
+        if self.paths[-1:] != [f"./{prefix}"]:
+            self.add(prefix, 0)
+        glob = _NOT_PLAIN.sub(_in_a_glob, prefix + name)
+        self.globs.append(f"--glob=/{glob}")
+        self.size += len(glob.encode()) + 20
+
+
+def _in_a_glob(found: re.Match[str]) -> str:
+    """A character as itself, or if it cannot be written, as any."""
+    return f"\\{found[0]}" if found[0].isprintable() else "?" * len(os.fsencode(found[0]))
+
+
+class Candidates:
+    def __init__(self, out: Collector, query: Query, shortlist: Shortlist | None = None) -> None:
+        """A `shortlist` saves reading the other files, and changes nothing else."""
+        self._out = out
+        self._shortlist = shortlist
+        self._query = widened(query)
+        # The names in scope, by folder. Few folders have a match, so only those get a set.
+        self._listed: dict[str, list[str]] = defaultdict(list)
+        self._in_scope: dict[str, set[str]] = defaultdict(set)
+        self._claimed: set[str] = set()
+        self._matched: set[str] = set()
+        self._with_nul: set[str] = set()
+        self._disguised: list[str] = []
+        self.screened = False
+        self.files = 0  # how many are in scope, unless it was screened
+
+    def among(self, listings: Iterator[Listing]) -> Generator[str, None, None]:
+        """The paths of the files that may match, each once."""
+        first = []
+        for listing in listings:
+            first.append(listing)
+            self.files += len(listing.files)
+            if self.files > FEW_FILES:
+                self.screened = True
+                yield from self._screen(chain(first, listings))
+                return
+        yield from sorted({listing.prefix + name for listing in first for name in listing.files})
+
+    def matched(self, path: str) -> bool:
+        """Whether this candidate, as it was saved, is known to match."""
+        return path in self._matched
+
+    def is_binary(self, path: str) -> bool:
+        """Whether this candidate is known to hold no text."""
+        return path in self._with_nul and path.lower().endswith(BINARY_SUFFIXES)
+
+    def _screen(self, listings: Iterable[Listing]) -> Iterator[str]:
+        if self._shortlist is None:
+            shares = self._shares(listings)
+        else:
+            shares = self._short_shares(listings, self._shortlist)
+        with ExitStack() as stack:
+            running = None
+            # The walk prepares the next share while ripgrep searches the last.
+            for share in shares:
+                if self._out.done():
+                    break
+                started = stack.enter_context(self._start(share))
+                if running:
+                    yield from self._nominated(running)
+                running = started
+            if running:
+                yield from self._nominated(running)
+        yield from filter(self._is_new, self._disguised)
+
+    def _shares(self, listings: Iterable[Listing]) -> Iterator[_Share]:
+        # One glob slows a process on every file, so folders that need any have their own share.
+        plain, globbed, named = range(3)
+        shares = {kind: _Share(kind == named) for kind in (plain, globbed, named)}
+        enough = _FIRST_SHARE_FILES
+        for listing in listings:
+            if not listing.files:
+                continue
+            self._enlist(listing.prefix, listing.files)
+            skipped = [name for name in listing.withheld + listing.ignored if name[-1] != "/"]
+            kind = named if not listing.whole else globbed if skipped else plain
+            for name in skipped if kind == globbed else ():
+                shares[kind].exclude(listing.prefix + name)
+            # Given a folder, ripgrep saves a stat for each file, and leaves binary ones early.
+            for name in [""] if listing.whole else listing.files:
+                share = shares[kind]
+                share.add(listing.prefix + name, 1 if name else len(listing.files))
+                if share.size > _COMMAND_LINE_BYTES or share.files > enough:
+                    yield share
+                    shares[kind], enough = _Share(share.by_name), enough * 4
+        yield from (share for share in shares.values() if share.paths)
+
+    def _short_shares(self, listings: Iterable[Listing], shortlist: Shortlist) -> Iterator[_Share]:
+        shares = {by_name: _Share(by_name) for by_name in (False, True)}
+        for listing in listings:
+            if listing.prefix not in shortlist:
+                continue
+            names = list(shortlist[listing.prefix].intersection(listing.files))
+            self._enlist(listing.prefix, names)
+            for name in names:
+                share = shares[not listing.whole]
+                if share.by_name:
+                    share.add(listing.prefix + name, 1)
+                else:
+                    share.pick(listing.prefix, name)
+                if share.size > _COMMAND_LINE_BYTES:
+                    yield share
+                    shares[share.by_name] = _Share(share.by_name)
+        yield from (share for share in shares.values() if share.paths)
+
+    def _enlist(self, prefix: str, names: list[str]) -> None:
+        self._listed[prefix] += names
+        if _DISGUISED.search(joined(names).lower()):
+            self._disguised += [
+                prefix + name for name in names if name.lower().endswith(DISGUISED_SUFFIXES)
+            ]
+
+    def _start(self, share: _Share) -> Screening:
+        arguments = [*share.globs, "--", *share.paths]
+        return Screening(self._out.call, self._query, arguments, by_name=share.by_name)
+
+    def _nominated(self, search: Screening) -> Iterator[str]:
+        for name, _ in search.records():
+            if path := self._claim(os.fsdecode(name)):
+                if self._query.is_exact and search.is_exact:
+                    self._matched.add(path)
+                yield path
+        for printed in search.binary:
+            for path in filter(None, map(self._claim, self._spellings(printed))):
+                self._with_nul.add(path)
+                yield path
+        lost = search.crashed
+        for unread in search.unread:
+            if path := self._claim(unread):
+                yield path  # opening it will give the reason
+            else:
+                lost = True
+        if lost:
+            self._out.note("Some files could not be searched.", incomplete=True)
+
+    def _spellings(self, printed: str) -> list[str]:
+        """The paths that a message may mean, since it garbles bytes that are not UTF-8."""
+        if "\ufffd" not in printed:
+            return [printed]
+        wanted = _from_the_root(printed)
+        folders = [p for p in {*self._listed, *self._in_scope} if _garbled(p) == split(wanted)[0]]
+        paths = [prefix + name for prefix in folders for name in self._names_in(prefix)]
+        return [path for path in paths if _garbled(path) == wanted]
+
+    def _claim(self, printed: str) -> str | None:
+        """The path, if the file is in scope and this is its first nomination."""
+        path = _from_the_root(printed)
+        prefix, name = split(path)
+        return path if name in self._names_in(prefix) and self._is_new(path) else None
+
+    def _names_in(self, prefix: str) -> set[str]:
+        self._in_scope[prefix].update(self._listed.pop(prefix, ()))
+        return self._in_scope[prefix]
+
+    def _is_new(self, path: str) -> bool:
+        is_new = path not in self._claimed
+        self._claimed.add(path)
+        return is_new
+
+
+def _from_the_root(printed: str) -> str:
+    return printed.replace(os.sep, "/").removeprefix("./")
+
+
+def _garbled(path: str) -> str:
+    return path if path.isascii() else os.fsencode(path).decode("utf-8", "replace")

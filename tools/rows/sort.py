@@ -1,0 +1,76 @@
+"""sort."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from dagrep.tools.call.call import Call
+from dagrep.tools.call.collector import Collector
+from dagrep.tools.call.tool import Tool
+from dagrep.tools.core.arguments import Role
+from dagrep.tools.core.fields import ColumnNames, respelled
+from dagrep.tools.core.result import Result
+from dagrep.tools.core.values import composed, number
+from dagrep.tools.rows.inputs import BY_SYNONYMS, RowArguments
+
+_DIRECTIONS = {"desc": True, "descending": True, "asc": False, "ascending": False}
+
+
+class SortArguments(RowArguments):
+    synonyms: ClassVar[Mapping[str, str]] = {
+        **RowArguments.synonyms,
+        **BY_SYNONYMS,
+        **dict.fromkeys(["sort_by", "order_by"], "by"),
+        **dict.fromkeys(["order", "direction", "reverse", "desc"], "descending"),
+        **dict.fromkeys(["top", "n", "head"], "limit"),
+    }
+
+    by: Annotated[ColumnNames, Role.COLUMN] = Field(description="Column, or list of columns")
+    descending: Annotated[bool, respelled(_DIRECTIONS)] = Field(False, description="Largest first")
+    limit: int | None = Field(None, ge=0, description="Rows to keep")
+
+
+def sort(arguments: SortArguments, call: Call) -> Result:
+    source, limit = arguments.input, arguments.limit
+    out = Collector(call, source.columns)
+    order = list(range(len(source.rows)))
+    ranks = [_ranks(source.column(name), call) for name in arguments.by]
+    # One stable pass for each column, the least significant first.
+    for rank in reversed(ranks):
+        if call.stopped():
+            return out.result()
+        filled = [index for index in order if rank[index] is not None]
+        filled.sort(key=rank.__getitem__, reverse=arguments.descending)
+        order = filled + [index for index in order if rank[index] is None]
+    out.extend(source.rows[index] for index in order[:limit])
+    result = out.result()
+    if limit and limit < len(order) and result.complete:
+        result.cut_tie = all(rank[order[limit - 1]] == rank[order[limit]] for rank in ranks)
+    if result.cut_tie:
+        result.notes.append("The limit cut through a tie: further rows rank the same as the last.")
+    return result
+
+
+def _ranks(cells: list[Any], call: Call) -> list[Any]:
+    """Comparable keys: numbers, then text without regard to case. None for a blank."""
+    ranks: list[Any] = []
+    for cell in cells:
+        if call.stopped():
+            break
+        if cell is None or cell == "":
+            ranks.append(None)
+        elif (numeric := number(cell)) is not None:
+            ranks.append((0, numeric))
+        else:
+            ranks.append((1, composed(cell).casefold()))
+    return ranks
+
+
+SORT = Tool(
+    "sort",
+    "Order rows by columns, and keep the first `limit` -> same columns",
+    SortArguments,
+    sort,
+    lambda _, columns: columns,
+)

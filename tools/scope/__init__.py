@@ -1,0 +1,1 @@
+"""From a tool's `path` argument to the sources that it stands for."""

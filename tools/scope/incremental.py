@@ -1,0 +1,206 @@
+"""A search over many files, of which only those that have changed are read again.
+
+Its entry holds the state of every file in scope, and the rows and remarks that each gave. The
+scope itself is walked anew each time, so new, deleted, ignored and denied files take care of
+themselves.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass
+from itertools import chain, tee
+from operator import itemgetter
+from typing import Any
+
+from dagrep.tools.cache.memory import Memory, Stopwatch
+from dagrep.tools.cache.snapshot import States
+from dagrep.tools.cache.store import Entry, key_of
+from dagrep.tools.call.call import Call
+from dagrep.tools.call.collector import Remark
+from dagrep.tools.core.result import Row
+from dagrep.tools.fs.globs import split
+from dagrep.tools.fs.paths import shown
+from dagrep.tools.ripgrep.prefilter import FEW_FILES
+from dagrep.tools.scope.scope import Scope
+from dagrep.tools.scope.walk import Listing
+
+# To check a file costs about as much as a quick search of it. Up to here, neither is felt.
+FEW_TO_CHECK = 1_000
+_SLOW_MS, _SLOW_MS_A_FILE = 200, 0.04
+_MOST_ROWS = 300_000
+# Past this it is quicker to read all than to name each.
+_MOST_CHANGES = 5_000
+
+# Names, by the prefix of their folder.
+Names = Mapping[str, set[str]]
+# Adds to the scope's collector what the listed files give: all of them, or only those named.
+Read = Callable[[Scope, Iterator[Listing], Names | None], None]
+
+
+@dataclass(frozen=True)
+class Search:
+    # All that decides what one file gives, as JSON data.
+    query: Any
+    label: str
+    # It reads a large tree about as fast as that could be checked.
+    quick: bool = False
+    order: Callable[[Row], Any] = itemgetter("path")
+
+    def key(self, scope: Scope) -> str:
+        call = scope.out.call
+        # A long list comes from an earlier node. It changes with the tree, but its files do not.
+        targets = scope.targets if len(scope.targets) <= 8 else None
+        return key_of(self.query, targets, call.sandbox.identity, call.limits.max_unpacked_mb)
+
+    def is_known(self, scope: Scope) -> bool:
+        memory = scope.out.call.memory
+        return bool(memory and memory.store.has(self.key(scope)))
+
+
+def only(paths: Iterable[str], names: Names | None) -> Iterator[str]:
+    if names is None:
+        return iter(paths)
+    wanted = {prefix + name for prefix in names for name in names[prefix]}
+    return filter(wanted.__contains__, paths)
+
+
+def checked_first(
+    searches: list[Search], scope: Scope, walk: Iterator[Listing]
+) -> Iterator[Listing]:
+    """For one who reads files ahead of these searches."""
+    memory = scope.out.call.memory
+    if memory is None:
+        return walk
+    listings, tracked = _tracked(all(s.quick and not s.is_known(scope) for s in searches), walk)
+    return _checking(listings, scope, memory, {}) if tracked else iter(listings)
+
+
+def search_changed(search: Search, scope: Scope, walk: Iterable[Listing], read: Read) -> None:
+    """Leave in the scope's collector what `read` would, reading as little as can be.
+
+    `read` may open a file once it has taken its listing; or at once, if `walk` is a list.
+    """
+    call, watch = scope.out.call, Stopwatch()
+    if call.memory is None:
+        read(scope, iter(walk), None)
+        return
+    listings, tracked = _tracked(search.quick and not search.is_known(scope), walk)
+    if tracked:
+        _update(search, scope, listings, read, call.memory)
+        return
+    key = search.key(scope)
+    call.memory.uses[key] = False
+    searched, counted = tee(listings)
+    read(scope, searched, None)
+    if not scope.out.done() and watch.ms > _SLOW_MS + _SLOW_MS_A_FILE * _count(counted):
+        # An empty entry, so that it is kept from the next time on.
+        call.memory.store.put(key, Entry("search", search.label, _value(call, {}, [], [])))
+
+
+def _update(
+    search: Search, scope: Scope, walk: Iterable[Listing], read: Read, memory: Memory
+) -> None:
+    out, key, watch = scope.out, search.key(scope), Stopwatch()
+    old = memory.store.get(key)
+    states: dict[str, States] = {}
+    listings = _checking(walk, scope, memory, states)
+    if old or isinstance(walk, list):  # else the checking overlaps the first search
+        listings = iter(list(listings))
+    changed, outdated = _compare(old.value["files"], states) if old else ({}, set())
+    total, unread = _total(states), _total(changed)
+    # A search of a few files has more to remark on than one of many.
+    if old and (
+        unread > _MOST_CHANGES or (total > FEW_FILES) != (_total(old.value["files"]) > FEW_FILES)
+    ):
+        old = None
+    before = old.value if old else _value(out.call, {}, [], [])
+    new = out.sibling()
+    with scope.fork(new) as reading:
+        read(reading, listings, changed if old else None)
+
+    rows = [row for row in before["rows"] if row["path"] not in outdated] + new.rows
+    rows.sort(key=search.order)
+    remarks = [each for each in before["remarks"] if each[1] not in outdated] + new.remarks()
+    for row in rows:  # not `extend`, which would drop the hits of a search that was stopped
+        if not out.add(row):
+            break
+    for name, path, detail in remarks:
+        out.remark(Remark[name], path, detail)
+    for note in new.notes:
+        out.note(note)
+    out.complete &= new.complete
+
+    if old and (unread < total or not unread):
+        memory.count(key, "search", "partial_hits" if unread else "hits", old.cost_ms - watch.ms)
+    else:
+        memory.count(key, "search", "misses")
+    # A note is about no one file, so it could never be taken back.
+    if (outdated or not old) and not (new.notes or new.done() or len(rows) > _MOST_ROWS):
+        value = _value(out.call, states, rows, remarks)
+        memory.store.put(
+            key, Entry("search", search.label, value, old.cost_ms if old else watch.ms)
+        )
+
+
+def _checking(
+    walk: Iterable[Listing], scope: Scope, memory: Memory, states: dict[str, States]
+) -> Iterator[Listing]:
+    """Notes each file's state before anyone can read it, so that no edit slips in unseen."""
+    for listing in walk:
+        if listing.files:
+            found = memory.snapshot.states(listing, scope.opener, scope.out.call.stopped)
+            earlier = states.get(listing.prefix)
+            states[listing.prefix] = earlier | found if earlier else found
+        yield listing
+
+
+def _value(
+    call: Call, states: dict[str, States], rows: list[Row], remarks: list[Any]
+) -> dict[str, Any]:
+    """What is stored. A file that could not be read whole has no state, and so is tried again."""
+    failed = {path for name, path, _ in remarks if Remark[name].is_a_gap}
+    for path in failed:
+        prefix, name = split(path)
+        states[prefix] = states.get(prefix, {}) | {name: None}
+    failed |= set(map(shown, failed))
+    return {
+        "roots": [*map(str, call.sandbox.roots.folders)],
+        "files": states,
+        "rows": [row for row in rows if row["path"] not in failed] if failed else rows,
+        "remarks": [each for each in remarks if each[1] not in failed],
+    }
+
+
+def _compare(old: dict[str, States], new: dict[str, States]) -> tuple[Names, set[str]]:
+    """The files to read, and the paths whose stored rows no longer hold."""
+    changed: dict[str, set[str]] = {}
+    outdated: set[str] = set()
+    for prefix in old.keys() | new.keys():
+        was, now = old.get(prefix, {}), new.get(prefix, {})
+        if was == now and None not in now.values():
+            continue
+        if names := {
+            name for name, state in now.items() if state is None or state != was.get(name)
+        }:
+            changed[prefix] = names
+        outdated.update(prefix + name for name in names | (was.keys() - now.keys()))
+    return changed, outdated | set(map(shown, outdated))
+
+
+def _tracked(quick: bool, walk: Iterable[Listing]) -> tuple[Iterable[Listing], bool]:
+    """The listings again, and whether their files are worth checking."""
+    if not quick:
+        return walk, True
+    rest, first, files = iter(walk), [], 0
+    for listing in rest:
+        first.append(listing)
+        if (files := files + len(listing.files)) > FEW_TO_CHECK:
+            return chain(first, rest), False
+    return first, True
+
+
+def _total(names: Mapping[str, Sized]) -> int:
+    return sum(map(len, names.values()))
+
+
+def _count(listings: Iterable[Listing]) -> int:
+    return sum(len(listing.files) for listing in listings)

@@ -1,0 +1,210 @@
+"""From a tool's `path` argument to the files that it stands for."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Self
+
+from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector, Remark
+from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
+from dagrep.tools.formats.text import TextFile, converted_ahead
+from dagrep.tools.fs import globs
+from dagrep.tools.fs.paths import shown, unquoted
+from dagrep.tools.fs.sandbox import Place
+from dagrep.tools.scope.lookup import Guesser
+from dagrep.tools.scope.selection import Selection
+from dagrep.tools.scope.targets import Target
+from dagrep.tools.scope.walk import Listing, Walker
+
+
+@dataclass(frozen=True)
+class _Start:
+    place: Place
+    glob: str | None = None  # from `place`, which is then a folder
+
+
+class Scope:
+    """One bad path among several costs a note. If all are bad, the call fails."""
+
+    def __init__(self, out: Collector, targets: tuple[Target, ...]) -> None:
+        self.out = out
+        self.targets = targets
+        self._sandbox = out.call.sandbox
+        self.opener = self._sandbox.opener()
+        self._walker = Walker(out, self.opener)
+        self._guesser = Guesser(out, self.opener)
+        self._only_file: str | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.opener.close()
+
+    def fork(self, out: Collector) -> "Scope":
+        """For another thread to open the files that this scope has listed."""
+        fork = Scope(out, self.targets)
+        fork._only_file = self._only_file
+        return fork
+
+    def entries(self, depth: int | None, filters: tuple[str, ...] | None) -> Iterator[Listing]:
+        """For tools that list names. Overlapping targets repeat listings."""
+        selection = None if filters is None else Selection(filters, contents=False)
+        for start in self._starts():
+            # `ls "*.py"` shows what matches, wherever it is, and not what is inside that.
+            limited = start.glob is not None and depth is not None
+            yield from self._listings(start, None if limited else depth, selection, not limited)
+
+    def contents(self, depth: int | None, filters: tuple[str, ...] | None) -> Iterator[Listing]:
+        """For tools that read files. Overlapping targets repeat listings."""
+        selection = None if filters is None else Selection(filters, contents=True)
+        for start in self._starts():
+            yield from self._readable(start, None if start.glob else depth, selection)
+
+    def texts(self) -> Iterator[TextFile]:
+        """Each file once, open until the next: targets in their order, and sorted within each."""
+        return self.each_open(self.in_order()[1])
+
+    def in_order(self) -> tuple[list[Listing], list[str]]:
+        """All the listings, and the paths of their files in the order of `texts`."""
+        listings: list[Listing] = []
+        paths: list[str] = []
+        for start in self._starts():
+            own = list(self._readable(start, None, None))
+            listings += own
+            paths += sorted(listing.prefix + name for listing in own for name in listing.files)
+        return listings, list(dict.fromkeys(paths))
+
+    def each_open(self, paths: Iterable[str], *, ahead: bool = True) -> Iterator[TextFile]:
+        """Each open until the next. With `ahead`, the next documents are parsed meanwhile."""
+        wanted = takewhile(lambda _: not self.out.done(), paths)
+        files = (file for path in wanted if (file := self.open(path)))
+        with closing(converted_ahead(files) if ahead else files) as opened:
+            for file in opened:
+                with file:
+                    yield file
+
+    def open(self, path: str, *, quietly: bool = False) -> TextFile | None:
+        """The file, for the caller to close; or None, and a note unless withheld `quietly`."""
+        try:
+            return TextFile(self.out, self.opener, path)
+        except WithheldError:
+            if path == self._only_file:
+                raise
+            if not quietly:
+                self.out.remark(Remark.WITHHELD, path)
+        except OSError as error:
+            if path == self._only_file:
+                raise ToolError(f"{shown(path)!r} cannot be read: {error.strerror}") from error
+            self.out.unreadable(path, error)
+        return None
+
+    def _readable(
+        self, start: _Start, depth: int | None, selection: Selection | None
+    ) -> Iterator[Listing]:
+        for listing in self._listings(start, depth, selection, True):
+            for name in listing.links:
+                self.out.remark(Remark.LINK, listing.prefix + name)
+            yield listing
+
+    def _listings(
+        self, start: _Start, depth: int | None, selection: Selection | None, contents: bool
+    ) -> Iterator[Listing]:
+        place = start.place
+        if not place.is_folder:
+            prefix, name = globs.split(place.path)
+            listing = Listing(prefix, whole=False)
+            (listing.special if place.is_special else listing.files).append(name)
+            yield self._noted(selection.narrow(listing, [""]) if selection else listing)
+            return
+        pattern = Selection([start.glob], contents=contents) if start.glob else None
+        matched = False
+        for listing in self._walker.walk(place.prefix, depth):
+            if pattern:
+                listing = pattern.narrow(listing, [place.prefix])
+                matched = matched or bool(listing.names())
+            if selection:
+                listing = selection.narrow(listing, ["", place.prefix])
+            yield self._noted(listing)
+        if pattern and not matched and len(self.targets) <= NAMES_IN_A_NOTE:
+            self.out.note(f"Nothing in {shown(place.path)!r} matches the glob {start.glob!r}.")
+
+    def _noted(self, listing: Listing) -> Listing:
+        if self._only_file and listing.special:
+            raise ToolError(f"{shown(self._only_file)!r} is not a regular file")
+        for name in listing.withheld:
+            self.out.remark(Remark.WITHHELD, listing.prefix + name)
+        for name in listing.ignored:
+            self.out.remark(Remark.IGNORED, listing.prefix + name)
+        for name in listing.special:
+            self.out.remark(Remark.SPECIAL, listing.prefix + name)
+        return listing
+
+    def _starts(self) -> Iterator[_Start]:
+        failures: list[ToolError] = []
+        for target in self.targets:
+            if self.out.done():
+                break
+            try:
+                start = self._start(target)
+            except ToolError as error:
+                failures.append(error)
+                continue
+            if len(self.targets) == 1 and not start.place.is_folder:
+                self._only_file = start.place.path
+            yield start
+        if failures and len(failures) == len(self.targets) and not self.out.done():
+            raise failures[0]
+        self._report(failures)
+
+    def _report(self, failures: list[ToolError]) -> None:
+        for error in failures[:NAMES_IN_A_NOTE]:
+            self.out.note(f"Skipped: {error}", incomplete=True)
+        if len(failures) > NAMES_IN_A_NOTE:
+            self.out.note(f"Skipped {len(failures) - NAMES_IN_A_NOTE:,} more paths.")
+
+    def _start(self, target: Target) -> _Start:
+        try:
+            return _Start(self._sandbox.locate(target.text, self.opener))
+        except WithheldError:
+            raise
+        except ToolError as error:
+            if target.glob is not None:
+                return self._glob_start(target.text, target.glob)
+            if not isinstance(error, NotFoundError):
+                raise
+        return _Start(self._guess(target.text))
+
+    def _glob_start(self, text: str, glob: str) -> _Start:
+        """Split a glob after the last folder that exists by its very name, as `app/[id]/` may."""
+        if "/" not in glob.rstrip("/"):
+            return _Start(Place("", is_folder=True), glob)
+        patterns = glob.split("/")
+        names = unquoted(text).split("/")
+        if len(names) != len(patterns):
+            names = unquoted(text).replace("\\", "/").split("/")
+        plain = 0
+        while plain < len(patterns) - 1 and patterns[plain] == globs.escape(names[plain]):
+            plain += 1
+        for cut in range(len(patterns) - 1, plain - 1, -1):
+            folder = "/".join(names[:cut])
+            try:
+                place = self._sandbox.locate(folder, self.opener)
+            except ToolError as error:
+                if cut > plain:
+                    continue
+                if not isinstance(error, NotFoundError):
+                    raise
+                place = self._guess(folder)
+            if place.is_folder:
+                return _Start(place, "/" + "/".join(patterns[cut:]))
+        raise NotFoundError(f"{text!r} not found: it goes through a file")
+
+    def _guess(self, written: str) -> Place:
+        place = self._sandbox.locate(self._guesser.guess(written), self.opener)
+        if len(self.targets) <= NAMES_IN_A_NOTE:
+            self.out.note(f"{written!r} was taken to mean {shown(place.path)!r}.")
+        else:
+            self.out.note("Some names were taken to mean the only path that ends with them.")
+        return place

@@ -1,0 +1,172 @@
+"""The one walk of a tree, under the ignore rules and the secrets rule.
+
+It is not left to ripgrep, which lists no folders, cannot say what it skipped, and would read an
+ignore file that is a FIFO or a link out of the root.
+"""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.fs import ignore
+from dagrep.tools.fs.globs import joined
+from dagrep.tools.fs.opener import Opener
+
+MAX_IGNORE_FILE_BYTES = 1 << 18
+_ENTRIES_BETWEEN_CHECKS = 4_096
+
+
+@dataclass(slots=True)
+class Listing:
+    """The names in one folder, in no order. The calls of a round share it, so none changes it."""
+
+    prefix: str  # `a/b/`, or empty for the root
+    files: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
+    special: list[str] = field(default_factory=list)  # FIFOs, sockets and devices
+    # Names that the rules took out of the lists above. A folder's ends with `/`.
+    withheld: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    # False when `files` is a selection, and not all that the rules let through.
+    whole: bool = True
+
+    def add(self, entries: list[os.DirEntry[str]]) -> None:
+        files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
+        self.files += files
+        if len(files) == len(entries):  # as in most folders
+            return
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                self.folders.append(entry.name)
+            elif not entry.is_file(follow_symlinks=False):
+                (self.links if entry.is_symlink() else self.special).append(entry.name)
+
+    def names(self) -> list[str]:
+        return self.files + self.folders + self.links + self.special
+
+    def take(self, names: set[str]) -> list[str]:
+        """Remove these names, and return them."""
+        folders = set(self.folders)
+        for kind in (self.files, self.folders, self.links, self.special):
+            kind[:] = [name for name in kind if name not in names]
+        return [f"{name}/" if name in folders else name for name in names]
+
+
+# A folder's listing, and the ignore rules in force inside it.
+Visited = tuple[Listing, ignore.Rules]
+
+
+class Walker:
+    def __init__(self, out: Collector, opener: Opener) -> None:
+        self._out = out
+        self._opener = opener
+        self._sandbox = out.call.sandbox
+        self._ancestors: dict[str, tuple[ignore.Rules, set[str]]] = {}
+
+    def walk(self, start: str, depth: int | None = None) -> Iterator[Listing]:
+        """The folder with the prefix `start` and those below it, breadth first."""
+        memory = self._out.call.memory
+        # Which rules are in force in a folder depends on where the walk began.
+        walked = memory.snapshot.walked(start) if memory else {}
+        waiting = deque([(start, self._inherited(start), 1)])
+        while waiting and not self._out.done():
+            prefix, rules, level = waiting.popleft()
+            if not (visited := walked.get(prefix) or self._visit(prefix, rules, level)):
+                continue
+            if memory and level > 1:  # the first may call for a note, so each walk visits it
+                memory.snapshot.keep(start, visited)
+            listing, rules = visited
+            if listing.folders and level != depth:
+                waiting += [
+                    (f"{prefix}{name}/", rules, level + 1) for name in sorted(listing.folders)
+                ]
+            yield listing
+
+    def _visit(self, prefix: str, rules: ignore.Rules, level: int) -> Visited | None:
+        try:
+            listing = self._scan(prefix)
+        except OSError as error:
+            self._out.unreadable(prefix, error)
+            return None
+        # Few rules touch any one folder, and a look at all its names at once tells which.
+        text = joined(listing.names())
+        rules, hidden = self._apply(rules, listing, text, asked_for=level == 1)
+        if self._out.done():  # the rules may be half applied
+            return None
+        self._leave_out(listing, text, hidden)
+        return listing, rules
+
+    def _scan(self, prefix: str) -> Listing:
+        listing = Listing(prefix)
+        with self._opener.scan(prefix) as entries:
+            while batch := list(islice(entries, _ENTRIES_BETWEEN_CHECKS)):
+                listing.add(batch)
+                if len(batch) < _ENTRIES_BETWEEN_CHECKS or self._out.done():
+                    break
+        return listing
+
+    def _leave_out(self, listing: Listing, text: str, hidden: set[str]) -> None:
+        if "/.git/" in text and ".git" in listing.folders + listing.files:
+            listing.take({".git"})
+        # Secrets come first: `.env` is usually ignored too, and include_ignored would not show it.
+        rule, prefix = self._sandbox.withholding, listing.prefix
+        secret: set[str] = set()
+        if rule.may_touch(prefix, text):
+            secret |= rule.among(prefix, listing.files + listing.links)
+            secret |= rule.among(prefix, listing.folders, folders=True)
+        if secret:
+            listing.withheld = listing.take(secret)
+        if hidden:
+            listing.ignored = listing.take(hidden - secret - {".git"})
+
+    def _apply(
+        self, rules: ignore.Rules, listing: Listing, text: str, *, asked_for: bool
+    ) -> tuple[ignore.Rules, set[str]]:
+        """The ignore rules in force inside a folder, and the names in it that they hide."""
+        if self._sandbox.include_ignored:
+            return (), set()
+        if "/." in text:
+            sources = sorted(ignore.IGNORE_FILES.intersection(listing.files))
+            if ".git" in listing.folders:
+                sources.insert(0, ignore.GIT_EXCLUDE)
+            for name in sources:
+                rules += ignore.parse(listing.prefix, self._read(listing.prefix + name))
+        relevant = [rule for rule in rules if rule.clue in text]
+        if not relevant:
+            return rules, set()
+        names = listing.names()
+        hidden = ignore.ignored(relevant, listing.prefix, names, listing.folders, self._out.done)
+        # Nobody asks about a folder in order to hear that it is all ignored.
+        if asked_for and ignore.hides_everything(hidden, names):
+            self._out.remark(Remark.UNIGNORED, listing.prefix)
+            return (), set()
+        return rules, hidden
+
+    def _inherited(self, start: str) -> ignore.Rules:
+        """The rules from the folders above `start`, up to the root and no further."""
+        rules: ignore.Rules = ()
+        prefix = ""
+        for name in start.split("/")[:-1]:
+            if prefix not in self._ancestors:
+                try:
+                    listing = self._scan(prefix)
+                except OSError:  # the walk itself will report a folder that it cannot reach
+                    return rules
+                text = joined(listing.names())
+                self._ancestors[prefix] = self._apply(rules, listing, text, asked_for=True)
+            rules, hidden = self._ancestors[prefix]
+            if name in hidden:  # an ignored folder that is named outright is read like a root
+                rules = ()
+            prefix += f"{name}/"
+        return rules
+
+    def _read(self, path: str) -> str:
+        try:
+            with open(self._opener.open(path), "rb") as file:
+                return file.read(MAX_IGNORE_FILE_BYTES).decode("utf-8-sig", "surrogateescape")
+        except OSError:  # without its rules the walk shows more, never less
+            return ""

@@ -1,0 +1,1 @@
+"""The `search` tool: passages ranked for plain words."""

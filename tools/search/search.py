@@ -1,0 +1,105 @@
+"""search."""
+
+import heapq
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
+
+from pydantic import Field
+
+from dagrep.tools.call.call import Call
+from dagrep.tools.call.collector import Collector
+from dagrep.tools.call.tool import Tool
+from dagrep.tools.code.languages import language_of
+from dagrep.tools.code.sections import section_finder
+from dagrep.tools.core.arguments import Arguments
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.result import Result
+from dagrep.tools.fs.paths import shown
+from dagrep.tools.scope.scope import Scope
+from dagrep.tools.scope.targets import Paths, may_be_a_tree
+from dagrep.tools.search.passages import Passage, Scorer, passages
+from dagrep.tools.search.survey import Survey
+from dagrep.tools.search.terms import MAX_TERMS, Matcher, terms_of
+
+COLUMNS = ("path", "line", "end_line", "text", "section", "score")
+
+_SHORTLIST = 40
+# How much the whole file counts beside the passage: a question's words are often spread over it.
+_FILE_WEIGHT = 1.0
+# Each further passage of a file counts for less, so that the first rows show several files.
+_REPEAT = 0.75
+
+
+class SearchArguments(Arguments):
+    synonyms: ClassVar[Mapping[str, str]] = {
+        **Arguments.synonyms,
+        **dict.fromkeys(["question", "q", "text", "pattern", "words", "keywords"], "query"),
+        **dict.fromkeys(["k", "n", "top", "top_k", "max_results"], "limit"),
+    }
+
+    query: str = Field(description="Plain words")
+    path: Paths = Field(
+        ".", validate_default=True, description="File, folder, glob, list or reference"
+    )
+    limit: int = Field(10, ge=1, le=1_000, description="How many passages")
+
+
+def search(arguments: SearchArguments, call: Call) -> Result:
+    out = Collector(call, COLUMNS)
+    terms = terms_of(arguments.query)
+    if not terms:
+        raise ToolError("the query has no words; use grep with literal to find punctuation")
+    if len(terms) > MAX_TERMS:
+        out.note(f"Only the first {MAX_TERMS} words of the query were used.")
+    matcher = Matcher(terms[:MAX_TERMS])
+    survey = Survey(matcher)
+    with Scope(out, arguments.path) as scope:
+        survey.cover(scope)
+        if call.stopped():
+            out.note(f"Only the first {survey.files:,} files were ranked; narrow the path.")
+        scorer = Scorer(matcher, survey.rarities())
+        files = survey.ranked()
+        # After a stop, the best files so far still give their passages.
+        with call.with_grace() as later, scope.fork(Collector(later)) as again:
+            found = _ranked(again, files, matcher, scorer, arguments.limit)
+            best = heapq.nlargest(arguments.limit + 1, found, key=lambda hit: hit[0])
+            out.complete &= again.out.complete
+    for score, path, passage in best[: arguments.limit]:
+        line, lines, section = scorer.excerpt(passage)
+        values = (shown(path), line, line + len(lines) - 1, "\n".join(lines), section)
+        out.add(dict(zip(COLUMNS, (*values, round(score, 2)), strict=True)))
+    if len(best) > arguments.limit:
+        out.note(f"These are the best {arguments.limit}; other passages match too.")
+    elif survey.dropped_some:
+        out.note("Only the likeliest files were read closely; narrow the path.", incomplete=True)
+    elif not best and not out.done():
+        out.note("No passage has any of these words; try others that mean the same.")
+    return out.result()
+
+
+def _ranked(
+    scope: Scope, files: list[tuple[float, str]], matcher: Matcher, scorer: Scorer, limit: int
+) -> Iterator[tuple[float, str, Passage]]:
+    # A file may hold a needle only inside other words, so go on until enough have real matches.
+    wanted = _SHORTLIST + limit
+    for file_score, path in files:
+        if scope.out.done() or not wanted:
+            return
+        if not (file := scope.open(path)):
+            continue
+        with file:
+            found = passages(file, matcher, section_finder(scope.out.call, file))
+            best = scorer.best(found, limit + 1, is_code=language_of(path) is not None)
+        wanted -= bool(best)
+        for place, (score, passage) in enumerate(best):
+            yield (score + _FILE_WEIGHT * file_score) * _REPEAT ** min(place, 3), path, passage
+
+
+SEARCH = Tool(
+    "search",
+    "Passages ranked for plain words, when you know no exact name -> path, line, text, section",
+    SearchArguments,
+    search,
+    lambda *_: COLUMNS,
+    lambda arguments: may_be_a_tree(arguments.path),
+)
