@@ -149,7 +149,7 @@ def signature(action: Action) -> str:
         f"{name}{'' if name in required else '?'}{spell(schema)}"
         for name, schema in action.schema["properties"].items()
     )
-    effects = " (has side effects)" if action.writes else ""
+    effects = " (has side effects)" if action.traits.writes else ""
     return f"{action.name}({arguments}): {action.description}{effects}"
 
 

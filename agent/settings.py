@@ -30,7 +30,9 @@ def _items(value: Any) -> Any:
 
 Globs = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_items)]
 PlanFormat = Literal["node", "compact"]
-Pass = Literal["merge", "prune", "fuse", "push_down", "prioritize"]
+Pass = Literal["merge", "prune", "fuse"]
+# Still accepted, and without effect.
+_RetiredPass = Literal["push_down", "prioritize"]
 
 
 class Settings(BaseSettings):
@@ -82,8 +84,8 @@ class Settings(BaseSettings):
     """Megabytes in one result."""
     max_unpacked_mb: int = Field(512, ge=1)
     """Megabytes that one document or `.gz` may unpack to."""
-    passes: Annotated[frozenset[Pass], NoDecode, BeforeValidator(_items)] = frozenset(
-        get_args(Pass)
+    passes: Annotated[frozenset[Pass | _RetiredPass], NoDecode, BeforeValidator(_items)] = (
+        frozenset(get_args(Pass))
     )
     """The compiler passes to use. They change the time that a plan takes, not its results."""
     checkpoint_node_kb: int = Field(64, ge=1)

@@ -85,7 +85,7 @@ def main() -> None:
     # The top .gitignore of Debian's kernel tree hides everything. The tools set such a file aside
     # and obey the deeper ones. To do the same work, ripgrep is given the top-level names.
     top = sorted(set(os.listdir(sandbox.roots.folders[0])) - {".git"})
-    hides_all = any("set aside" in note for note in run("ls").notes)
+    hides_all = any(note.code == "unignored" for note in run("ls").notes)
     rules = ["--no-require-git", "--no-ignore-parent", "--no-ignore-global", "--hidden"]
 
     def ripgrep(*arguments: str) -> Job:

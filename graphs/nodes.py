@@ -3,10 +3,9 @@
 from langgraph.types import interrupt
 
 from dagrep.agent.errors import SetupError
-from dagrep.agent.execute.saved import Saved
 from dagrep.agent.loop import approval, steps
 from dagrep.agent.loop.iterative import iterate
-from dagrep.agent.loop.turn import Step, Turn
+from dagrep.agent.loop.turn import Saved, Step, Turn
 from dagrep.graphs.visit import Visit
 
 
@@ -23,7 +22,7 @@ async def task_fetching_unit(visit: Visit) -> Step:
 
     async def next_batch() -> Saved:
         turn = await visit.resume()
-        return turn.progress(await turn.scheduler.next_ended())
+        return turn.progress(await turn.scheduler.next_outcomes())
 
     while visit.turn is None or visit.turn.scheduler.active:
         progress = await visit.checkpointed(next_batch)

@@ -18,7 +18,7 @@ class Parking:
 
     def park(self, turn: Turn) -> str:
         """Nothing new starts while it waits, in case the run is cancelled between two nodes."""
-        turn.scheduler.dispatcher.paused = True
+        turn.scheduler.pause()
         turn.journal.listen(None)
         token, loop = secrets.token_hex(16), asyncio.get_running_loop()
         for old, (_, its_loop, _) in list(self._parked.items()):

@@ -15,8 +15,7 @@ from langgraph.types import Command
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Event
-from dagrep.agent.execute.saved import Saved
-from dagrep.agent.loop.turn import Step, Turn
+from dagrep.agent.loop.turn import Saved, Step, Turn
 from dagrep.graphs import background, ledger
 from dagrep.graphs.parking import Parking
 from dagrep.graphs.state import Context, State

@@ -6,7 +6,7 @@ from dagrep.tools.call.tool import Tool
 from dagrep.tools.code.outline import OUTLINE
 from dagrep.tools.files.listing import FIND, LS, TREE
 from dagrep.tools.files.reading import CAT, HEAD, TAIL, WC
-from dagrep.tools.grep.grep import GREP
+from dagrep.tools.grep.tool import GREP
 from dagrep.tools.rows.combine import COMBINE
 from dagrep.tools.rows.count import COUNT
 from dagrep.tools.rows.filter import FILTER

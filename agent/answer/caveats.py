@@ -19,7 +19,8 @@ def caveat(
         if job.status == "failed" and (job.round == dag.round or job.writes):
             reasons.append(f"{name} failed: {markdown.inline(job.error)}")
         elif not result.complete and all(s.result.complete for s in dag.sources(job)):
-            why = markdown.inline("; ".join(result.notes[-2:]))
+            missing = [note.text for note in result.notes if note.is_gap] or result.note_texts
+            why = markdown.inline("; ".join(missing[-2:]))
             reasons.append(f"{name} is incomplete: {why}")
         elif job.key in shown and tables.get(job.key) != len(result.rows):
             rows = f"{shown[job.key]:,} of {len(result.rows):,} rows"

@@ -6,6 +6,8 @@ from functools import cached_property
 
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.record import Citation
+from dagrep.tools.core.origin import Origin, origin_of
+from dagrep.tools.core.result import Row
 
 _TOKEN = re.compile(r"[^\s`'\"(\[<|*,;=]+$")
 _EXTENSION = re.compile(r"\.([A-Za-z]\w{0,9})$")
@@ -29,7 +31,7 @@ class Checker:
         written = token[0].replace("\\", "/").removeprefix("./")
         candidates = self._read_paths(before.replace("\\", "/"), written)
         for path in candidates:
-            if {first, last} <= self._lines[path]:
+            if self._was_read(path, first) and self._was_read(path, last):
                 return Citation(path=path, line=first, verified=True)
         extension = _EXTENSION.search(written)
         is_file = (
@@ -38,6 +40,18 @@ class Checker:
         if candidates or is_file:
             return Citation(path=next(iter(candidates), written), line=first, verified=False)
         return None
+
+    def place_of(self, row: Row) -> Citation | None:
+        """The row's `path` and `line`, if they name a line that was read: else they are values."""
+        path, line, own = row.get("path"), row.get("line"), origin_of(row)
+        if not isinstance(path, str) or not isinstance(line, int):
+            return None
+        is_read = (own and own.source == path and own.shows(line)) or self._was_read(path, line)
+        return Citation(path=path, line=line, verified=True) if is_read else None
+
+    def _was_read(self, path: str, line: int) -> bool:
+        origins = self._origins.get(path, ())
+        return Origin(path, line, line) in origins or any(o.shows(line) for o in origins)
 
     def _read_paths(self, before: str, written: str) -> list[str]:
         """The files that the text may mean: by a whole path, which may hold spaces, or its end."""
@@ -53,30 +67,17 @@ class Checker:
         return sorted(path for path in paths if path.endswith(f"/{written}"))
 
     @cached_property
-    def _lines(self) -> dict[str, set[int]]:
-        lines: dict[str, set[int]] = defaultdict(set)
+    def _origins(self) -> dict[str, set[Origin]]:
+        """Of every row of the run, by source."""
+        found: dict[str, set[Origin]] = defaultdict(set)
         for job in self._dag.planned():
-            if not {"path", "line"} <= set(job.result.columns):
-                continue
-            for row in job.result.rows:
-                path, line = row.get("path"), row.get("line")
-                if not isinstance(path, str) or not isinstance(line, int):
-                    continue
-                lines[path].add(line)
-                text, first = (
-                    (row["snippet"], row.get("start_line"))
-                    if "snippet" in row
-                    else (row.get("text"), line)
-                )
-                if isinstance(text, str) and isinstance(first, int) and "\n" in text:
-                    lines[path].update(range(first, first + text.count("\n") + 1))
-                if isinstance(end := row.get("end_line"), int):
-                    lines[path].add(end)
-        return lines
+            for origin in filter(None, map(origin_of, job.result.rows)):
+                found[origin.source].add(origin)
+        return found
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         paths = defaultdict(list)
-        for path in self._lines:
+        for path in self._origins:
             paths[path.rpartition("/")[2]].append(path)
         return paths

@@ -20,14 +20,17 @@ def inline(value: Any) -> str:
     return f"{fence}{pad}{text}{pad}{fence}"
 
 
-def table(result: Result, columns: Sequence[str] = (), limit: int = MAX_ROWS) -> str:
+def table(
+    result: Result, columns: Sequence[str] = (), limit: int = MAX_ROWS, *, cites: bool = False
+) -> str:
+    """With `cites`, each row's path and line make one cell, which is a citation."""
     rows = result.rows[:limit]
     if not rows:
         return "(no rows)"
     if not columns:
         filled = [c for c in result.columns if any(row.get(c) not in (None, "") for row in rows)]
         columns = filled or result.columns
-    if "path" in columns and "line" in columns:  # one cell, so that it is a citation
+    if cites:
         rows = [row | {"path": f"{row.get('path')}:{row.get('line')}"} for row in rows]
         columns = [column for column in columns if column != "line"]
     lines = [

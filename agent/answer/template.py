@@ -10,6 +10,7 @@ from dagrep.agent.execute.job import Job
 from dagrep.agent.plan.references import ITEM, Reference, references_in, split
 from dagrep.tools.core.arguments import Role
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.note import TIE
 from dagrep.tools.core.result import Result
 
 
@@ -25,8 +26,8 @@ def write(template: str, dag: Dag, writer: AnswerWriter) -> None:
         else:
             writer.verbatim("".join(p if isinstance(p, str) else _value(p, dag) for p in parts))
     # No model has read how the data files were taken, so the reader must.
-    readers = (job for job in dag.planned(dag.round) if job.tool in ("table", "sql"))
-    for note in dict.fromkeys(note for job in readers for note in job.result.notes):
+    readers = (job for job in dag.planned(dag.round) if job.traits.reads_data)
+    for note in dict.fromkeys(note for job in readers for note in job.result.note_texts):
         writer.paragraph(f"Note: {markdown.inline(note)}")
 
 
@@ -72,8 +73,11 @@ def _result_doubts(job: Job, columns: set[str | None]) -> Iterator[str]:
         yield f"{job.id} is empty"
     if not result.complete:
         yield f"{job.id} is incomplete"
-    if result.cut_tie:
-        yield f"{job.id} cut through a tie"
+    for note in result.notes:
+        if note == TIE:
+            yield f"{job.id} cut through a tie"
+        elif note.is_doubt:
+            yield f"{job.id} is in doubt: {note.text.rstrip('.')}"
     for column in result.columns:
         if column in columns and all(row.get(column) in (None, "") for row in result.rows):
             yield f"the column {column} of {job.id} is blank"
@@ -121,7 +125,7 @@ def _alone(parts: list[str | Reference]) -> Reference | None:
 
 def _is_table(reference: Reference, dag: Dag) -> bool:
     job = dag.newest(reference.id)
-    stands_apart = bool(job and (len(job.result.rows) > 1 or job.tool == "llm"))
+    stands_apart = bool(job and (len(job.result.rows) > 1 or job.traits.calls_model))
     return reference.column is None or (stands_apart and not reference.counts_rows)
 
 

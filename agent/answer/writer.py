@@ -104,16 +104,15 @@ class AnswerWriter:
             return
         result = job.result
         self.tables[job.key] = min(limit, len(result.rows))
-        if job.tool == "llm" and job.children is None:  # the model's own prose
+        if job.traits.calls_model and job.children is None:  # the model's own prose
             self.paragraph("")
             self.verbatim(result.rows[0]["text"])
             return
-        self.paragraph(markdown.table(result, [column] if column else (), limit))
-        for row in [] if column else result.rows[:limit]:
-            if isinstance(path := row.get("path"), str) and isinstance(
-                line := row.get("line"), int
-            ):
-                self._cite(Citation(path=path, line=line, verified=True))
+        read = [] if column else [self._checker.place_of(row) for row in result.rows[:limit]]
+        cites = bool(read) and all(read)
+        self.paragraph(markdown.table(result, [column] if column else (), limit, cites=cites))
+        for citation in filter(None, read) if cites else ():
+            self._cite(citation)
 
     def _table_in(self, line: str) -> tuple[Job, str | None] | None:
         parts = split(line.strip(), self._dag.ids)

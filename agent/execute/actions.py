@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import ValidationError
@@ -13,9 +13,10 @@ from pydantic import ValidationError
 from dagrep.agent.settings import Settings
 from dagrep.tools.cache.memory import Memory
 from dagrep.tools.call.call import Call, Limits
-from dagrep.tools.call.tool import Columns, Tool
+from dagrep.tools.call.tool import Columns, Fusion, Tool, Traits
 from dagrep.tools.core.arguments import Role, problems
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.note import gap
 from dagrep.tools.core.references import Data
 from dagrep.tools.core.result import Result
 from dagrep.tools.fs.sandbox import Sandbox
@@ -50,13 +51,7 @@ class Context:
 class Action(ABC):
     name: str
     description: str
-    writes = False
-    # Calling it twice is harmless, so it may be merged with a twin, or retried.
-    idempotent = True
-    # It keeps this machine busy, as opposed to waiting for another.
-    local = False
-    # The argument that takes a node's item or one dependency, if the node refers to nothing.
-    default_input: str | None = None
+    traits: Traits[Any]
 
     @property
     @abstractmethod
@@ -81,21 +76,13 @@ class Action(ABC):
     def role(self, argument: str) -> Role | None:
         return None
 
-    def heavy(self, arguments: Any) -> bool:
-        return False
-
-    def repeatable(self, arguments: Any) -> bool:
-        """Whether a plan with this call may be replayed. `arguments` is None if it never ran."""
-        return False
-
 
 class Builtin(Action):
-    local = True
-
     def __init__(self, tool: Tool[Any]) -> None:
         self.tool = tool
         self.name = tool.name
         self.description = tool.description
+        self.traits = tool.traits
         self._roles: dict[str, Role | None] = {
             name: tool.arguments.role(name) for name in tool.arguments.model_fields
         }
@@ -137,12 +124,6 @@ class Builtin(Action):
     def role(self, argument: str) -> Role | None:
         return self._roles.get(argument)
 
-    def heavy(self, arguments: Any) -> bool:
-        return self.tool.heavy(arguments)
-
-    def repeatable(self, arguments: Any) -> bool:
-        return arguments is None or self.tool.repeatable(arguments)
-
     def _is_slight(self, arguments: Any) -> bool:
         """Whether it only rearranges a few rows, in less time than a thread takes to wake."""
         inputs = [name for name, role in self._roles.items() if role not in (None, Role.COLUMN)]
@@ -152,6 +133,29 @@ class Builtin(Action):
         )
 
 
+class SharedPass:
+    """One pass over some files for several calls. It stops when the last of them leaves."""
+
+    def __init__(self, fusion: Fusion[Any], calls: Mapping[str, Any]) -> None:
+        """`calls` are the arguments of each, by the key of its job."""
+        self._fusion, self._calls = fusion, calls
+        self._waiting = set(calls)
+        self._pass: asyncio.Task[Sequence[Result | ToolError]] | None = None
+
+    async def result(self, key: str, context: Context) -> Result:
+        work = partial(self._fusion.run, [*self._calls.values()])
+        self._pass = self._pass or asyncio.create_task(in_time(work, context))
+        try:
+            found = (await asyncio.shield(self._pass))[[*self._calls].index(key)]
+        finally:
+            self._waiting.discard(key)
+            if not self._waiting:
+                self._pass.cancel()
+        if isinstance(found, ToolError):
+            raise found
+        return found
+
+
 async def in_time(work: Callable[[Call], Sequence[R]], context: Context) -> Sequence[R]:
     """Run tools within the time limit. What it cuts short says so."""
     settings = context.settings
@@ -159,7 +163,7 @@ async def in_time(work: Callable[[Call], Sequence[R]], context: Context) -> Sequ
     results = await stoppable(work, call, settings.tool_timeout)
     for result in results:
         if call.stopped() and isinstance(result, Result) and not result.complete:
-            result.notes.append(f"{timed_out(settings)}; the rows are partial")
+            result.notes.append(gap("timeout", f"{timed_out(settings)}; the rows are partial"))
     return results
 
 

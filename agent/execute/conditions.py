@@ -3,7 +3,11 @@
 from collections.abc import Iterable
 
 from dagrep.agent.execute.job import Job, Outcome
+from dagrep.tools.core.note import Note, gap
+from dagrep.tools.core.origin import extended
 from dagrep.tools.core.result import Result
+
+_NOTES_OF_ITEMS = 5
 
 
 def skip(job: Job, sources: Iterable[Job]) -> Outcome | None:
@@ -17,7 +21,7 @@ def _blocks(source: Job, job: Job) -> Outcome | None:
     if outcome is None:
         return None
     if outcome.status != "completed":
-        if outcome.not_chosen and job.action and job.action.name == "combine":
+        if outcome.not_chosen and job.traits.joins_branches:
             return None
         ended = "failed" if outcome.status == "failed" else "was skipped"
         return _skip(f"it needs {source.id}, which {ended}", outcome.not_chosen)
@@ -36,7 +40,7 @@ def _blocks(source: Job, job: Job) -> Outcome | None:
     return None
 
 
-def gather(children: list[Job], notes: list[str]) -> Outcome:
+def gather(children: list[Job], notes: list[Note]) -> Outcome:
     """All the items' rows in order, each with the columns of its item that it lacks.
 
     `notes` tell of items that were left out.
@@ -45,18 +49,14 @@ def gather(children: list[Job], notes: list[str]) -> Outcome:
     first = f"{failed[0].id}: {failed[0].error}" if failed else ""
     if children and len(failed) == len(children):
         return Outcome("failed", error=f"all {len(children)} items failed; {first}")
-    rows = [
-        row | {name: value for name, value in (child.item or {}).items() if name not in row}
-        for child in children
-        for row in child.result.rows
-    ]
-    complete = not notes and not failed and all(child.result.complete for child in children)
-    notes = notes + [*dict.fromkeys(note for child in children for note in child.result.notes)][:5]
+    rows = [extended(row, child.item or {}) for child in children for row in child.result.rows]
+    own = [*dict.fromkeys(note for child in children for note in child.result.notes)]
+    notes = notes + sorted(own, key=lambda note: not note.is_doubt)[:_NOTES_OF_ITEMS]
     if failed:
-        notes.append(f"{len(failed)} of {len(children)} items failed; {first}")
-    cut_tie = any(child.result.cut_tie for child in children)
+        notes.append(gap("items_failed", f"{len(failed)} of {len(children)} items failed; {first}"))
+    complete = all(child.result.complete for child in children)
     cached = bool(children) and all(child.result.cached for child in children)
-    return Outcome("completed", Result(rows, (), notes, complete, cut_tie, cached))
+    return Outcome("completed", Result(rows, complete=complete, cached=cached).noting(*notes))
 
 
 def _skip(reason: str, not_chosen: bool = False) -> Outcome:

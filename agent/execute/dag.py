@@ -122,8 +122,8 @@ class Dag:
         for id in _complete_inputs(job, action):
             self._bind(job, id, bound)
         implied = (ITEM,) if node.for_each else node.depends_on
-        if action.default_input and len(implied) == 1 and not self.references(job, job.args):
-            job.args.setdefault(action.default_input, _spell(implied[0]))
+        if action.traits.default_input and len(implied) == 1 and not self.references(job, job.args):
+            job.args.setdefault(action.traits.default_input, _spell(implied[0]))
         deferred: set[str] = set()
         input_columns: Columns = None
         for name, value in job.args.items():

@@ -46,7 +46,7 @@ class Executor:
         outcome = None
         try:
             context = replace(self.context, config=await self._tracer.start(job))
-            with self.prefetch.giving_way() if job.action and job.action.local else nullcontext():
+            with self.prefetch.giving_way() if job.traits.local else nullcontext():
                 outcome = job.foregone or Outcome("completed", await self._call(job, context))
         except (ToolError, DagrepError) as error:
             outcome = Outcome("failed", error=str(error))
@@ -62,11 +62,11 @@ class Executor:
     async def _call(self, job: Job, context: Context) -> Result:
         action = job.action
         assert action
-        if action.writes and not await self.claim(job.key):
+        if job.writes and not await self.claim(job.key):
             raise ToolError(MAY_HAVE_RUN)
 
-        if job.search:
-            return await job.search.result(job, context)
+        if job.shared:
+            return await job.shared.result(job.key, context)
 
         async def attempt(number: int) -> Result:
             job.retries = number
@@ -75,7 +75,7 @@ class Executor:
         return await retrying(
             attempt,
             target=job.id,
-            retries=context.settings.retries if action.idempotent else 0,
+            retries=context.settings.retries if job.traits.idempotent else 0,
             breaker=self._engine.breakers[action.name],
             journal=self._journal,
             settings=context.settings,

@@ -2,23 +2,35 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import UUID
 
 import orjson
 
-from dagrep.agent.execute.actions import Action
+from dagrep.agent.execute.actions import Action, SharedPass
 from dagrep.agent.plan.nodes import Node
 from dagrep.agent.record import NodeRecord, NodeStatus
-from dagrep.tools.call.tool import Columns
+from dagrep.tools.call.tool import Columns, Traits
+from dagrep.tools.core.note import Note
 from dagrep.tools.core.result import Result, Row
-
-if TYPE_CHECKING:
-    from dagrep.agent.execute.shortcuts import Search
 
 PREVIEW_ROWS = 10
 _PREVIEW_CHARS = 300
+_NO_TRAITS = Traits[Any]()
+
+
+class Phase(Enum):
+    """Where a job is. Only the scheduler moves it on, and its module draws the ways."""
+
+    INVALID = auto()
+    WAITING = auto()
+    FANNED_OUT = auto()
+    FOLLOWING = auto()
+    QUEUED = auto()
+    RUNNING = auto()
+    ENDED = auto()
 
 
 @dataclass
@@ -60,16 +72,15 @@ class Job:
     item: Row | None = None
     children: "list[Job] | None" = None
 
+    phase: Phase = Phase.WAITING
     # The keys of the jobs that must end before this one can go on.
     waiting: set[str] = field(default_factory=set)
     # The validated arguments, once every reference is filled in.
     arguments: Any = None
-    # For a grep: a faster way to its result than its own call.
-    search: "Search | None" = None
-    # Its later rows have only their paths, since nothing reads more.
-    abridged: bool = False
+    # The pass over the files that it makes together with other jobs.
+    shared: SharedPass | None = None
     # Notes for its result, from before the call.
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     # An outcome that is known without calling the tool.
     foregone: Outcome | None = None
     outcome: Outcome | None = None
@@ -88,8 +99,16 @@ class Job:
         return key_of(self.round, self.id)
 
     @property
+    def traits(self) -> Traits[Any]:
+        return self.action.traits if self.action else _NO_TRAITS
+
+    @property
     def writes(self) -> bool:
-        return bool(self.action and self.action.writes)
+        return self.traits.writes
+
+    @property
+    def ended_ms(self) -> float:
+        return (self.started_ms or 0.0) + (self.duration_ms or 0.0)
 
     @property
     def status(self) -> NodeStatus:
@@ -103,8 +122,8 @@ class Job:
 
     def reset(self) -> None:
         self.arguments = self.foregone = self.outcome = self.children = None
-        self.started_ms = self.duration_ms = self.search = None
-        self.abridged = False
+        self.started_ms = self.duration_ms = self.shared = None
+        self.phase = Phase.WAITING
 
     @property
     def tool(self) -> str:
@@ -131,10 +150,12 @@ class Job:
             "earlier": {id: round for id, round in rounds.items() if round != self.round},
             "iteration": self.iteration,
             "status": self.status,
-            "rows": result.rows if all_rows else [*map(_preview, result.rows[:PREVIEW_ROWS])],
+            "rows": [*map(_plain, result.rows)]
+            if all_rows
+            else [*map(_preview, result.rows[:PREVIEW_ROWS])],
             "total": len(result.rows) if completed else None,
             "complete": result.complete if completed else None,
-            "notes": result.notes,
+            "notes": result.note_texts,
             "error": self.error,
             "cached": result.cached,
             "items": None if self.children is None else len(self.children),
@@ -147,6 +168,11 @@ class Job:
 
 def key_of(round: int, id: str) -> str:
     return f"{round}:{id}"
+
+
+def _plain(row: Row) -> Row:
+    """Users get ordinary dicts."""
+    return row if type(row) is dict else dict(row)
 
 
 def _preview(row: Row) -> Row:

@@ -1,16 +1,16 @@
 """The `llm` tool: the model as one more node of a plan."""
 
-from dataclasses import replace
 from typing import Annotated, Any, NoReturn
 
 from pydantic import Field, PlainValidator, WithJsonSchema
 
 from dagrep.agent import prompts
 from dagrep.agent.execute.actions import Builtin, Context
-from dagrep.agent.loop.evidence import rows_text
+from dagrep.agent.execute.rendering import rows_text
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.tool import Tool
+from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments, Role
+from dagrep.tools.core.note import gap
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import Result, value_text
 
@@ -36,13 +36,11 @@ def _needs_a_model(arguments: LlmArguments, call: Call) -> NoReturn:
 
 
 class LlmTool(Builtin):
-    default_input = "input"
-    local = False
-
     def __init__(self) -> None:
         description = "have a model summarize, classify or extract -> text"
+        traits = Traits[LlmArguments](local=False, calls_model=True, default_input="input")
         super().__init__(
-            Tool("llm", description, LlmArguments, _needs_a_model, lambda *_: ("text",))
+            Tool("llm", description, LlmArguments, _needs_a_model, lambda *_: ("text",), traits)
         )
 
     async def run(self, arguments: LlmArguments, context: Context) -> Result:
@@ -57,6 +55,7 @@ class LlmTool(Builtin):
             text, shown = rows_text(rows, share)
             pieces.append(prompts.as_data(text))
             if shown < len(rows):
-                notes.append(f"the model saw {shown:,} of the {len(rows):,} rows of {part.label}")
+                seen = f"the model saw {shown:,} of the {len(rows):,} rows of {part.label}"
+                notes.append(gap("input_cut", seen))
         reply = await context.ask("".join(pieces).strip(), context.config)
-        return replace(reply, notes=notes + reply.notes, complete=reply.complete and not notes)
+        return reply.noting(*notes)

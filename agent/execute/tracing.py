@@ -45,9 +45,10 @@ class Tracer:
         elif outcome.status == "skipped":
             await run.on_tool_end({"skipped": outcome.error})
         else:
-            rows = outcome.result.rows
-            shown = {"rows": rows[:PREVIEW_ROWS], "total": len(rows)}
-            await run.on_tool_end(vars(outcome.result) | shown)
+            result = outcome.result
+            rows = [*map(dict, result.rows[:PREVIEW_ROWS])]
+            shown = {"rows": rows, "total": len(result.rows), "notes": result.note_texts}
+            await run.on_tool_end(vars(result) | shown)
 
     async def end_rounds(self) -> None:
         """Once nothing runs: add the nodes that never started, and draw each open round."""

@@ -14,9 +14,10 @@ from pydantic import BaseModel, ValidationError
 
 from dagrep.agent.execute.actions import Action, Context, timed_out
 from dagrep.agent.retry import Failure
-from dagrep.tools.call.tool import Columns
+from dagrep.tools.call.tool import Columns, Traits
 from dagrep.tools.core.arguments import problems
 from dagrep.tools.core.errors import ToolError, unknown
+from dagrep.tools.core.note import gap
 from dagrep.tools.core.references import plain
 from dagrep.tools.core.result import Result, Row, value_text
 
@@ -26,8 +27,8 @@ class UserTool(Action):
         self.tool = tool
         self.name = tool.name
         self.description = " ".join(tool.description.split())
-        self.writes = writes
-        self.idempotent = not writes and (tool.metadata or {}).get("idempotent") is True
+        idempotent = not writes and (tool.metadata or {}).get("idempotent") is True
+        self.traits = Traits(writes, idempotent, local=False, repeatable=lambda _: False)
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -57,7 +58,7 @@ class UserTool(Action):
 
     async def run(self, arguments: dict[str, Any], context: Context) -> Result:
         # A write is never timed out: stopped halfway, nobody would know what it did.
-        clock = asyncio.timeout(None if self.writes else context.settings.tool_timeout)
+        clock = asyncio.timeout(None if self.traits.writes else context.settings.tool_timeout)
         try:
             async with clock:
                 returned = await self.tool.ainvoke(arguments, context.config)
@@ -71,7 +72,7 @@ class UserTool(Action):
         rows, limit = to_rows(returned), context.settings.max_rows
         if len(rows) > limit:
             note = f"kept {limit:,} of {len(rows):,} rows (DAGREP_MAX_ROWS)"
-            return Result(rows[:limit], notes=[note], complete=False)
+            return Result(rows[:limit]).noting(gap("limit", note))
         return Result(rows)
 
     def _kind(self, name: str) -> str | None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from dagrep.agent import prompts
 from dagrep.agent.errors import PlanError
+from dagrep.agent.execute.saved import Decision
 from dagrep.agent.loop.turn import Turn
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.plan.parser import parse_plan
@@ -22,7 +23,7 @@ def pending(turn: Turn) -> Payload | None:
         plan = Plan(tuple(job.node for job in jobs), turn.template)
         drawing = draw_text([job.record() for job in jobs])
         return _request([], [(PLAN_ACTION, {"plan": plan.text()}, drawing)])
-    if writes := turn.scheduler.dispatcher.unapproved():
+    if writes := turn.scheduler.unapproved():
         calls = [(j.tool, j.arguments, f"{j.id} has side effects") for j in writes]
         return _request([job.key for job in writes], calls)
     return None
@@ -47,9 +48,8 @@ def apply(turn: Turn, asked: Payload) -> None:
         return
     shown = [action["args"] for action in asked["request"]["action_requests"]]
     for key, args, decision in zip(asked["keys"], shown, asked["decisions"], strict=True):
-        rejected = decision["type"] == "reject"
-        verdict = {"rejection": _rejection(decision)} if rejected else {"args": decision["args"]}
-        turn.scheduler.dispatcher.decisions[key] = {"shown": args, **verdict}
+        rejection = _rejection(decision) if decision["type"] == "reject" else None
+        turn.scheduler.decide(key, Decision(shown=args, args=decision["args"], rejection=rejection))
 
 
 def _apply_to_plan(turn: Turn, decision: Payload) -> None:

@@ -59,7 +59,9 @@ async def iterate(turn: Turn, steps_left: int) -> Step:
         limit = last_round(turn, steps_left)
         turn.show_evidence(model, prompts.LAST_CALL if limit else "")
     reader = _CallReader(turn, may_call=not limit)
-    tools = [_tool(action) for action in turn.engine.actions.values() if action.name != "llm"]
+    tools = [
+        _tool(action) for action in turn.engine.actions.values() if not action.traits.calls_model
+    ]
     reply = await turn.call("iterative", reader, tools=tools)
     if reader.jobs:
         message = message_to_dict(_as_asked(reply.message, reader.jobs))

@@ -93,7 +93,6 @@ class PlanReader(Reader):
         if job.writes:  # a repair may give the same write another id
             self._void |= {j.key for j in self._before if (j.tool, j.args) == (job.tool, job.args)}
         self._resolve_mentions(job)
-        turn.expect(job)
 
     def _resolve_mentions(self, job: Job) -> None:
         """Declare again each node that named this one before its id was known."""

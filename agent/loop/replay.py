@@ -82,7 +82,7 @@ class Replies:
 
 
 def _repeatable(job: Job) -> bool:
-    return job.action is None or job.action.repeatable(job.arguments)
+    return job.traits.repeatable(job.arguments)
 
 
 def _outline(job: Job) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from dagrep.agent.settings import Settings
 from dagrep.tools.cache.memory import Stopwatch
 from dagrep.tools.cache.store import Entry, key_of
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.note import gap
 from dagrep.tools.core.result import Result
 from dagrep.tools.fs.sandbox import Sandbox
 
@@ -129,25 +130,18 @@ class Run:
         rows = [{"text": reply.text.strip()}]
         if reply.cut:
             note = "the reply was cut off at the model's output limit"
-            return Result(rows, notes=[note], complete=False)
+            return Result(rows).noting(gap("reply_cut", note))
         if store and reply.text.strip():
             store.count("llm", "misses")
             await asyncio.to_thread(store.put, key, Entry("llm", prompt[:80], rows, watch.ms))
         return Result(rows)
 
 
-async def run_plan(
-    engine: Engine, plan: Plan, listener: Listener | None = None, *, every_row: bool = True
-) -> RunRecord:
-    """Run a whole plan with no planner and no joiner.
-
-    The record has every row. Without `every_row`, only the final nodes are sure to be whole.
-    """
+async def run_plan(engine: Engine, plan: Plan, listener: Listener | None = None) -> RunRecord:
+    """Run a whole plan with no planner and no joiner. The record has every row."""
     settings = engine.settings
-    if every_row:
-        settings = settings.model_copy(update={"passes": settings.passes - {"push_down"}})
     _check_size(plan, settings)
-    writers = {name.lower() for name, action in engine.actions.items() if action.writes}
+    writers = {name.lower() for name, action in engine.actions.items() if action.traits.writes}
     if settings.approve_writes and any(node.tool.lower() in writers for node in plan.nodes):
         raise PlanError(
             "Nobody can approve this plan's write tools here. Set approve_writes=False."

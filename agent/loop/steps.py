@@ -84,7 +84,7 @@ async def draft(turn: Turn) -> Plan:
     """The plan for the question, with nothing run."""
     await turn.look_around()
     turn.scheduler.open_round()
-    turn.scheduler.dispatcher.paused = True
+    turn.scheduler.pause()
     reply = await _ask_for_nodes(turn, "planner")
     if not turn.dag.jobs and not looks_like_plan(reply.text):
         return Plan((), reply.text.strip())

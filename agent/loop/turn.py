@@ -13,8 +13,7 @@ from dagrep.agent.answer.caveats import caveat
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import SetupError
 from dagrep.agent.execute.actions import Builtin, stoppable
-from dagrep.agent.execute.job import Job
-from dagrep.agent.execute.saved import Saved, load_node, save_node, save_outcome
+from dagrep.agent.execute.saved import SavedOutcome, SavedWork
 from dagrep.agent.local import prompts as local_prompts
 from dagrep.agent.loop.replay import Replies
 from dagrep.agent.loop.run import Run
@@ -43,10 +42,7 @@ _MAP_CHARS = 5_000
 _EMBEDDED_MAP_CHARS = 600
 _EMBEDDED_EVIDENCE_TOKENS = 1_500
 _SHOWN_ROWS = 20
-_READERS = ("grep", "search", "outline", "cat", "head", "tail", "wc")
-# A server's clients can write to the saved state, so it cannot be trusted to be small.
-_MOST_ROUNDS = 1_000
-
+Saved = dict[str, Any]
 _PLAIN_FIELDS = ("id", "today", "folder_map", "template", "reviewed", "route", "reason")
 
 
@@ -102,15 +98,6 @@ class Turn(Run):
         self.executor.prefetch.add(warming.take_snapshot)
         self.executor.prefetch.add(lambda call: warming.prepare_named(call, transcript.question))
 
-    def expect(self, job: Job) -> None:
-        """Prepare the documents of a node that has to wait."""
-        path = job.args.get("path")
-        reads = (
-            job.tool in _READERS and isinstance(path, str) and not self.dag.references(job, path)
-        )
-        if self.settings.cache and job.waiting and reads:
-            self.executor.prefetch.add(lambda call: warming.prepare_within(call, str(path)))
-
     def open_round(self) -> None:
         self.template = None
         self.scheduler.open_round()
@@ -118,8 +105,7 @@ class Turn(Run):
 
     def allow_work(self) -> None:
         """Let jobs start, unless a person wants to see their plan first."""
-        self.scheduler.dispatcher.paused = self.unreviewed
-        self.scheduler.dispatcher.wake()
+        self.scheduler.pause(self.unreviewed)
 
     @property
     def unreviewed(self) -> bool:
@@ -189,28 +175,21 @@ class Turn(Run):
         self.record = self.finish("error")
         return "__end__"
 
-    def progress(self, ended: Sequence[Job]) -> Saved:
+    def progress(self, ended: dict[str, SavedOutcome]) -> Saved:
         """What a checkpoint must add when these jobs have ended."""
-        limit = self.settings.checkpoint_node_kb * 1000
         return {
-            "outcomes": {job.key: save_outcome(job, limit) for job in ended if job.outcome},
+            "outcomes": {key: outcome.model_dump(mode="json") for key, outcome in ended.items()},
             "calls": [call.model_dump() for call in self.journal.calls],
             "tokens_spent": self.journal.tokens_spent,
             "elapsed_ms": self.journal.now_ms(),
         }
 
     def save(self) -> Saved:
-        self.scheduler.take_ended()  # these need no saving of their own any more
-        progress = self.progress(list(self.dag.jobs.values()))
         return {
             "v": FORMAT,
             **{name: getattr(self, name) for name in _PLAIN_FIELDS},
-            **progress,
-            "outcomes": self.scheduler.saved | progress["outcomes"],
-            "round": self.dag.round,
-            "whole": self.scheduler.dispatcher.plan_is_whole,
-            "nodes": [save_node(job) for job in self.dag.planned()],
-            "decisions": dict(self.scheduler.dispatcher.decisions),
+            **self.progress({}),
+            **self.scheduler.save().model_dump(mode="json"),
             "exchanges": [exchange.save() for exchange in self.transcript.exchanges],
             "warnings": list(self.journal.warnings),
             "gaps": list(self.journal.gaps),
@@ -227,18 +206,8 @@ class Turn(Run):
         self.journal.tokens_spent = saved["tokens_spent"]
         self.journal.warnings = list(saved["warnings"])
         self.journal.gaps = list(saved["gaps"])
-        scheduler = self.scheduler
-        scheduler.saved = dict(saved["outcomes"])
-        scheduler.dispatcher.decisions = dict(saved["decisions"])
         self.journal.listen(lambda _: None)  # these events were sent the first time
-        for round in range(1, min(saved["round"], _MOST_ROUNDS) + 1):
-            scheduler.open_round()
-            for node in saved["nodes"]:
-                if node["round"] == round:
-                    scheduler.add(load_node(node), node["iteration"], node["inputs"])
-            if round < saved["round"] or saved["whole"]:
-                scheduler.close_round()
-        scheduler.take_ended()
+        self.scheduler.restore(SavedWork.model_validate(saved))
         self.journal.listen(None)
 
     def _opening(self, model: Model) -> tuple[str, str]:

@@ -43,7 +43,7 @@ async def fill(engine: Engine) -> Exit:
         progress.add_task("Counting lines", total=None)
         counts = await do(lambda call: WC.run(WC.arguments.parse({"path": "."}), call))
     await asyncio.to_thread(engine.store.flush)
-    for note in [] if counts.complete else counts.notes:
+    for note in [] if counts.complete else counts.note_texts:
         complain(note)
     files = counted(len(counts.rows), "file")
     out.print(f"Went through {files}, {counted(len(documents), 'document')} among them.")

@@ -94,8 +94,8 @@ def _written_number(digits: str) -> str:
 def _csv_rows(data: bytes) -> Iterator[Placed]:
     records = delimited.read(data, has_header=True)
     rows = [row for row in records.rows() if any(row)]
-    if not records.complete:
-        raise ValueError(f"{records.notes[-1]} Put such a cell in quotes, and double those in it")
+    if gaps := [note.text for note in records.notes if note.is_gap]:
+        raise ValueError(f"{gaps[-1]} Put such a cell in quotes, and double those in it")
     for number, row in enumerate(rows, 1):
         cells = [*row, *[""] * len(records.names)]
         yield f"question {number}", dict(zip(records.names, cells, strict=False))

@@ -8,8 +8,11 @@ from fastapi import HTTPException
 
 from dagrep.agent.engine import Engine
 from dagrep.tools.call.call import Call, Limits
-from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError, WithheldError
+from dagrep.tools.core.note import (
+    WITHHELD,
+)
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.scope.scope import Scope
 
@@ -44,10 +47,10 @@ def _read(out: Collector, written: str, first: int, count: int) -> dict[str, Any
         if place.is_folder or place.is_special:
             raise ToolError(f"{path!r} is not a regular file")
         file = scope.open(place.path)
-        if file is None and out.remarked(Remark.WITHHELD):
+        if file is None and out.files_with(WITHHELD):
             raise WithheldError(path)
         if file is None:
-            raise ToolError(" ".join(out.result().notes))
+            raise ToolError(" ".join(out.result().note_texts))
         with file:
             # One line more shows whether the file goes on.
             lines = [text for _, text in file.lines(first, first + count)]
@@ -58,5 +61,5 @@ def _read(out: Collector, written: str, first: int, count: int) -> dict[str, Any
         "lines": lines[:count],
         "more": len(lines) > count,
         "sections": sections,
-        "notes": out.result().notes,
+        "notes": out.result().note_texts,
     }

@@ -38,16 +38,13 @@ async def jobs_of(root, *plans, **settings):
 
 
 def results(jobs):
-    """All that anyone can see: of a grep that others read, its first rows and all its paths."""
     return {
         id: (
             job.status,
             job.error,
             job.result.complete,
             job.result.notes,
-            (job.result.rows[:200], job.result.column("path"))
-            if id.startswith("read_")
-            else job.result.rows,
+            job.result.rows,
         )
         for id, job in jobs.items()
     }
@@ -89,8 +86,8 @@ async def test_fuse(tree):
         + node("elsewhere", "grep", pattern="alpha", path="d1")
     )
     jobs = await same_with_and_without("fuse", tree, plan, max_parallel=1)
-    assert [id for id, job in jobs.items() if job.search] == ["a", "b", "c", "broken"]
-    assert len({job.search for job in jobs.values()}) == 2
+    assert [id for id, job in jobs.items() if job.shared] == ["a", "b", "c", "broken"]
+    assert len({job.shared for job in jobs.values()}) == 2
 
 
 async def test_a_fused_grep_outlives_the_one_that_led_it(tree):
@@ -101,60 +98,18 @@ async def test_a_fused_grep_outlives_the_one_that_led_it(tree):
     first, second = run.dag.planned()
     for _ in range(3):
         await asyncio.sleep(0)
-    assert first.search is second.search is not None
+    assert first.shared is second.shared is not None
     run.scheduler.withdraw(first)
     await run.scheduler.drain()
     assert second.result.complete
     assert second.result.rows
 
 
-READ = node("read_a", "grep", pattern="a")
-
-
-@pytest.mark.parametrize(
-    ("reader", "pushed"),
-    [
-        (node("n", "count", input="#read_a"), True),
-        (node("n", "count", input="#read_a", by="path"), True),
-        (node("n", "wc", path="#read_a"), True),
-        (node("n", "sort", input="#read_a.path", by="path"), True),
-        (node("n", "count", input="#read_a", by="text"), False),
-        (node("n", "count", input="#read_a", sum="line"), False),
-        (node("n", "sort", input="#read_a", by="path"), False),
-        (node("n", "wc", for_each="#read_a", path="#item.path"), False),
-        (node("n", "ls", when="#read_a"), False),
-        (
-            node("n", "wc", path="#read_a") + node("m", "count", input="#read_a.line", by="line"),
-            False,
-        ),
-    ],
-)
-async def test_push_down(tree, reader, pushed):
-    jobs = await same_with_and_without("push_down", tree, READ + reader, max_items=3)
-    assert (jobs["read_a"].result.rows[-1]["text"] is None) == pushed
-
-
-@pytest.mark.parametrize(("pattern", "settings"), [("absent", {}), ("a", {"max_rows": 500})])
-async def test_push_down_with_no_rows_and_too_many(tree, pattern, settings):
-    plan = node("read_a", "grep", pattern=pattern) + node("n", "count", input="#read_a")
-    await same_with_and_without("push_down", tree, plan, **settings)
-
-
-async def test_a_twin_or_a_later_round_gets_the_lines_that_were_only_counted(tree):
-    first = READ + node("n", "count", input="#read_a") + node("twin", "grep", pattern="a")
-    later = (
-        node("wait", "tree")
-        + node("files", "wc", ["wait"], path="#read_a")
-        + node("texts", "count", input="#read_a", by="text")
-    )
-    jobs = await jobs_of(tree, first, later)
-    assert results(jobs) == results(await jobs_of(tree, first, later, passes=[]))
-    assert jobs["read_a"].result.rows == jobs["twin"].result.rows
-
-
-def test_a_record_with_every_row_has_every_line(tree):
-    agent = FilesystemAgent(tree, evidence_tokens=100)
-    rows = agent.run_plan(READ + node("n", "count", input="#read_a")).nodes[0].rows
+def test_the_names_of_retired_passes_are_still_accepted(tree):
+    agent = FilesystemAgent(tree, passes=["merge", "push_down", "prioritize"])
+    plan = node("a", "grep", pattern="a") + node("n", "count", input="#a")
+    rows = agent.run_plan(plan).nodes[0].rows
+    assert rows
     assert all(row["text"] for row in rows)
 
 
@@ -172,9 +127,3 @@ def test_the_model_is_told_the_same_with_all_passes_and_with_none(tree, mock):
         answer = graph.invoke({"messages": [("user", "?")]})["messages"][-1].text
         told.append((mock.told(), answer))
     assert told[0] == told[1]
-
-
-async def test_prioritize(tree):
-    plan = node("leaf", "ls") + node("root", "wc", path="d1") + node("top", "count", ["root"])
-    jobs = await same_with_and_without("prioritize", tree, plan, max_parallel=1)
-    assert jobs["root"].started_ms < jobs["leaf"].started_ms

@@ -111,19 +111,17 @@ async def test_cancel_stops_what_runs_and_starts_nothing_more(tmp_path):
     assert log == ["first", "stopped"]
 
 
-@pytest.mark.parametrize(("passes", "first"), [({"prioritize"}, "chain"), (set(), "alone")])
-async def test_the_longest_chain_starts_first(tmp_path, passes, first):
+async def test_jobs_that_wait_for_a_slot_start_in_plan_order(tmp_path):
     order = []
 
     async def work(name):
         order.append(name)
 
-    run = start(tmp_path, work, max_parallel=1, passes=passes)
+    run = start(tmp_path, work, max_parallel=1)
     for node in (step("alone"), step("chain"), step("link", "chain")):
         run.scheduler.add(node)
     await run.scheduler.drain()
-    assert order[0] == first
-    assert sorted(order) == ["alone", "chain", "link"]
+    assert order == ["alone", "chain", "link"]
 
 
 @pytest.mark.parametrize("at", ["tool_call", "tool_result"])

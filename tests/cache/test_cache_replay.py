@@ -175,18 +175,6 @@ def test_a_document_that_the_question_names_is_ready_before_the_plan(ask, projec
     assert [n.cached for n in record.nodes] == [True, False]
 
 
-def test_so_is_one_that_a_waiting_node_names(ask, project):
-    (project / "a.pdf").write_bytes(pdf(["text"]))
-    plan = Stream(
-        [
-            node("a", "cat", ["node2"], path="a.pdf"),
-            until_documents(project, 1),
-            node("node2", "ls"),
-        ]
-    )
-    assert ask(plan, "Ok.").nodes[0].cached
-
-
 async def test_a_chore_gives_way_to_a_node_and_ends_with_the_run(project):
     starts, ends = asyncio.Queue(), asyncio.Queue()
     loop = asyncio.get_running_loop()

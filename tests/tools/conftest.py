@@ -52,7 +52,7 @@ class Folder:
         return self.run(tool, **written).column("text")
 
     def notes(self, tool, /, **written):
-        return "\n".join(self.run(tool, **written).notes)
+        return "\n".join(self.run(tool, **written).note_texts)
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def test_grep_says_which_page_slide_or_sheet(samples, either_search):
         {"path": name, "line": 3, "text": LINE, "section": section}
         for name, (_, section) in SAMPLES.items()
     ]
-    assert (result.notes, result.complete) == ([], True)
+    assert (result.note_texts, result.complete) == ([], True)
     assert samples.paths("grep", pattern="^Prices$", mode="files") == list(SAMPLES)
     assert samples.paths("grep", pattern="nbformat|endobj", mode="files") == []
 
@@ -66,13 +66,13 @@ def test_an_unreadable_document_gets_a_note_and_stops_nothing(folder, either_sea
     data, cause = UNREADABLE[name]
     result = folder.write({name: data, "z.txt": "needle\n"}).run("grep", pattern="needle")
     assert (result.column("path"), result.complete) == (["z.txt"], False)
-    assert result.notes[0].startswith(f"Could not be read: {name} ({cause}")
+    assert result.note_texts[0].startswith(f"Could not be read: {name} ({cause}")
 
 
 def test_a_partly_scanned_pdf_gives_its_other_pages(folder):
     result = folder.write({"a.pdf": pdf(["one", None, "", "four"])}).run("cat", path="a.pdf")
     assert (result.column("section"), result.complete) == (["page 1", "page 4"], False)
-    assert "only in part: a.pdf (page 2: scanned" in result.notes[0]
+    assert "only in part: a.pdf (page 2: scanned" in result.note_texts[0]
 
 
 def test_word_tables_changes_and_footnotes(folder):
@@ -110,7 +110,7 @@ def test_a_document_has_a_size_limit(folder, name):
     }
     result = folder.write({name: data[name]}).run("cat", path=name)
     assert (result.rows, result.complete) == ([], False)
-    assert "DAGREP_MAX_UNPACKED_MB" in result.notes[0]
+    assert "DAGREP_MAX_UNPACKED_MB" in result.note_texts[0]
 
 
 def test_a_stop_ends_the_parser_and_keeps_the_pages_so_far(folder, monkeypatch):
@@ -125,7 +125,7 @@ def test_a_stop_ends_the_parser_and_keeps_the_pages_so_far(folder, monkeypatch):
     monkeypatch.setattr("dagrep.tools.call.call.GRACE_SECONDS", 30)
     result = folder.run("grep", call, pattern="text")
     assert 0 < len(result.rows) < 5_000
-    assert "a.pdf (time ran out)" in result.notes[0]
+    assert "a.pdf (time ran out)" in result.note_texts[0]
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_a_guess_is_shown_and_ascii_is_untouched(folder, grep):
     folder.write({"a": lines[0].encode("cp1252"), "b": lines[1].encode("gbk"), "c": lines[2]})
     result = grep(pattern="id=")
     assert result.column("text") == lines
-    assert result.notes == ["The encoding was guessed for: a (Windows-1252), b (GBK)"]
+    assert result.note_texts == ["The encoding was guessed for: a (Windows-1252), b (GBK)"]
 
 
 def test_other_scripts(folder, grep):
@@ -144,7 +144,7 @@ def test_a_few_bad_bytes_leave_a_log_utf8(folder, grep):
     folder.write({"a": b"start \xff\xfe end\n" + "café\n发票\n".encode()})
     result = grep(pattern="start.*end|é|票")
     assert result.column("text") == ["start \ufffd\ufffd end", "café", "发票"]
-    assert "read as \ufffd in: a" in result.notes[0]
+    assert "read as \ufffd in: a" in result.note_texts[0]
 
 
 @pytest.mark.parametrize("last", ["café".encode("cp1252"), nfd("café").encode()])
@@ -182,7 +182,7 @@ def test_a_cut_archive_gives_what_it_has(folder, grep):
     folder.write({"a.gz": data[: len(data) // 2]})
     result = grep(pattern="^line 7$")
     assert (result.column("line"), result.complete) == ([8], False)
-    assert "a.gz (damaged or cut short)" in result.notes[0]
+    assert "a.gz (damaged or cut short)" in result.note_texts[0]
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, partial(lzma.compress, preset=0)])
@@ -191,7 +191,7 @@ def test_the_unpacked_size_has_a_limit(folder, pack):
     folder.write({"big": pack(b"needle\n" * 500_000), "small": pack(b"needle\n" * 250_000)})
     result = folder.run("grep", pattern="needle", mode="count")
     assert (result.rows, result.complete) == ([{"path": "small", "count": 250_000}], False)
-    assert "big (over 2 MB unpacked; DAGREP_MAX_UNPACKED_MB" in result.notes[0]
+    assert "big (over 2 MB unpacked; DAGREP_MAX_UNPACKED_MB" in result.note_texts[0]
 
 
 def test_copies_are_searched_a_few_at_a_time(folder, monkeypatch):
@@ -206,7 +206,7 @@ def test_binary_data_is_not_taken_for_wide_text(folder):
     files |= {"numbers": b"".join(n.to_bytes(2, "little") for n in range(99)), "z": bytes(99)}
     result = folder.write(files | {"packed": gzip.compress(bytes(99))}).run("cat", path=".")
     assert (result.rows, result.complete) == ([], True)
-    assert "and 38 more" in result.notes[0]
+    assert "and 38 more" in result.note_texts[0]
 
 
 @pytest.mark.parametrize(
@@ -233,7 +233,7 @@ def test_accents_in_names(folder, saved, asked):
     path = saved("été/café.txt")
     folder.write({path: "x\n", "été2/cafe.txt": "x\n", ".gitignore": asked("/privé\n")})
     folder.write({saved("privé/a"): "x\n"})
-    assert folder.run("cat", path=asked("été/café.txt")).notes == []
+    assert folder.run("cat", path=asked("été/café.txt")).note_texts == []
     for written in ("été/café.txt", "café.txt", "été/*.txt", "**/caf[éè].*"):
         assert folder.paths("cat", path=asked(written)) == [path]
     assert folder.paths("find", name_pattern=asked("*é.txt")) == [path]

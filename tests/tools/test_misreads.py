@@ -39,9 +39,9 @@ def test_formulas_without_a_value(folder, saved):
     rows = [[], [None, "q", "t"], [None, 2, b"<f>B3*2</f>" + saved], [None, 3, 6]]
     result = table(folder, xlsx({"S": rows}, stale=True), "a.xlsx")
     assert (result.rows, result.complete) == ([{"q": 2, "t": None}, {"q": 3, "t": 6}], False)
-    assert "no saved value, such as '=B3*2'" in result.notes[0]
+    assert "no saved value, such as '=B3*2'" in result.note_texts[0]
     other = folder.run("sql", query="SELECT sum(q) s FROM 'a.xlsx'")
-    assert (other.rows, other.notes, other.complete) == ([{"s": 5}], [], True)
+    assert (other.rows, other.note_texts, other.complete) == ([{"s": 5}], [], True)
     found = folder.run("grep", pattern="B3")
     assert (found.column("text"), found.complete) == (["2\t=B3*2"], False)
 
@@ -50,7 +50,7 @@ def test_formulas_without_a_value(folder, saved):
 def test_a_calculated_zero_is_a_zero(folder, stale, other):
     rows = [["q", "t"], [1, b"<f>A2</f><v>0</v>"], [2, b"<f>A3</f><v>%d</v>" % other]]
     result = table(folder, xlsx({"S": rows}, stale=stale), "a.xlsx")
-    assert (result.column("t"), result.notes) == ([0, other], [])
+    assert (result.column("t"), result.note_texts) == ([0, other], [])
 
 
 def test_errors_and_leading_zeros_in_a_sheet(folder):
@@ -59,7 +59,7 @@ def test_errors_and_leading_zeros_in_a_sheet(folder):
     result = table(folder, data, "a.xlsx")
     assert result.column("zip") == ["01234", "98765", "01234-5678"]
     assert result.column("t") == [None, 1.234, 3]
-    assert "errors, such as '#DIV/0!'" in result.notes[-1]
+    assert "errors, such as '#DIV/0!'" in result.note_texts[-1]
     assert folder.texts("grep", pattern="DIV") == ["01234\t#DIV/0!"]
 
 
@@ -67,7 +67,7 @@ def test_a_merged_label_repeats_and_a_merged_figure_counts_once(folder):
     rows = [["year", "region", "item", "fee"], [2024, "N", "a", 5], [None, None, "b"]]
     result = table(folder, sheet(rows, ["A2:A3", "B2:B3", "D2:D3"]), "a.xlsx")
     assert result.rows[1] == {"year": 2024, "region": "N", "item": "b", "fee": None}
-    assert ["merged" in note for note in result.notes] == [True]
+    assert ["merged" in note for note in result.note_texts] == [True]
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
@@ -89,7 +89,7 @@ def test_totals(folder, name, ending, total, note):
     rows = [[cell or None for cell in line.split(",")] for line in text.splitlines()]
     result = table(folder, text if name == "a.csv" else sheet(rows), name)
     assert sum(result.column("amt")) == total
-    assert note in " ".join(result.notes) if note else not result.notes
+    assert note in " ".join(result.note_texts) if note else not result.note_texts
 
 
 def test_a_total_that_is_a_formula_costs_no_value(folder):
@@ -111,7 +111,7 @@ def test_a_total_that_is_a_formula_costs_no_value(folder):
 def test_a_doubtful_guess_is_noted(folder, name, cells, values, note):
     result = table(folder, f"k\t{name}\n" + "".join(f"x\t{cell}\n" for cell in cells.split()))
     assert result.column(name) == values
-    assert note in " ".join(result.notes) if note else not result.notes
+    assert note in " ".join(result.note_texts) if note else not result.note_texts
 
 
 def test_a_stray_nul_in_a_table(folder):
@@ -221,4 +221,4 @@ def test_short_rows_far_apart_keep_their_place(folder, item):
     query = "SELECT count(*) n, sum(a) a, count(b) b, count(c) c FROM 'a.csv'"
     result = folder.run("sql", query=query)
     assert result.rows == [{"n": 40_002, "a": 40_007, "b": 40_001, "c": 40_000}]
-    assert result.notes == ["a.csv: Missing cells are null: line 20,002 ('3,y') and 1 more."]
+    assert result.note_texts == ["a.csv: Missing cells are null: line 20,002 ('3,y') and 1 more."]

@@ -49,7 +49,7 @@ def test_a_name_gives_every_definition_whole(folder, either_search):
         "    @size.setter\n    def size(self, value):\n        pass",
         "def size():\n    return Cart().size",
     ]
-    assert (result.notes, result.complete) == ([], True)
+    assert (result.note_texts, result.complete) == ([], True)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_a_method_may_be_named_with_its_class(folder, either_search, name):
 def test_a_near_name_finds_nothing_and_says_so(folder, name):
     result = folder.write({"cart.py": CART}).run("outline", name=name)
     assert not result.rows
-    assert f"is named {name!r}" in result.notes[0]
+    assert f"is named {name!r}" in result.note_texts[0]
 
 
 @pytest.mark.parametrize("name", ["", " ", ".", "a\nb"])
@@ -104,7 +104,7 @@ def test_a_macro_that_the_parser_does_not_know(folder):
     result = folder.write({"a.c": text}).run("outline")
     assert spans(result) == [("sizes", 1, 3), ("start", 5, 7)]
     assert result.column("kind") == ["variable", "function"]
-    assert "partly by indentation" in result.notes[0]
+    assert "partly by indentation" in result.note_texts[0]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_an_unsupported_language_is_not_taken_for_an_empty_one(folder):
     folder.write({"a.hs": "main = pure ()\n"})
     for written in ({}, {"name": "main"}):
         result = folder.run("outline", **written)
-        assert "No outline for this kind of file (try grep): a.hs" in result.notes
+        assert "No outline for this kind of file (try grep): a.hs" in result.note_texts
         assert not result.complete
 
 
@@ -137,7 +137,7 @@ def test_too_large_a_file_is_refused_and_the_rest_are_read(folder, monkeypatch):
     monkeypatch.setattr(sections, "MAX_BYTES", 100)
     result = folder.write({"a.py": CART, "b.py": "def b(): ...\n"}).run("outline")
     assert (result.column("name"), result.complete) == (["b"], False)
-    assert "too much to outline" in result.notes[0]
+    assert "too much to outline" in result.note_texts[0]
 
 
 def test_secrets_stay_withheld(folder, either_search):

@@ -254,7 +254,7 @@ def test_definitions_and_sections(folder, path, ending):
     source = dedent(source).lstrip().replace("\n", ending)
     result = folder.write({path: source}).run("outline", path=path)
     listed = [f"{r['kind']} {full_name(r)} {r['line']}-{r['end_line']}" for r in result.rows]
-    assert (", ".join(listed), result.notes) == (expected, [])
+    assert (", ".join(listed), result.note_texts) == (expected, [])
 
     numbers = range(1, source.count("\n") + 1)
     innermost = dict.fromkeys(numbers)

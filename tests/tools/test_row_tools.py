@@ -3,6 +3,7 @@
 import pytest
 
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.note import TIE
 from dagrep.tools.core.references import Spliced
 
 ROWS = [
@@ -59,7 +60,7 @@ def test_filter_on_mixed_values(folder, data):
     assert run("=", 7).column("v") == [7]
     assert (run(">", 100).column("v"), run(">", 100).complete) == (["1,200"], False)
     assert "2024-03-01" in run(">=", "2024").column("v")
-    assert "include ['007', '7'" in run("=", "N/A").notes[0]
+    assert "include ['007', '7'" in run("=", "N/A").note_texts[0]
 
 
 def test_matches_cannot_backtrack_for_ever(folder, data):
@@ -98,7 +99,7 @@ def test_sort_is_stable_with_blanks_last(names):
 @pytest.mark.parametrize(("limit", "tie"), [(1, True), (2, False), (4, False), (0, False)])
 def test_sort_reports_a_cut_through_a_tie(folder, data, limit, tie):
     result = folder.run("sort", input=data(ROWS), by="n", descending=True, limit=limit)
-    assert (len(result.rows), result.cut_tie, result.complete) == (limit, tie, True)
+    assert (len(result.rows), TIE in result.notes, result.complete) == (limit, tie, True)
 
 
 def test_count(folder, data):

@@ -78,7 +78,7 @@ def test_one_file_does_not_fill_the_rows(folder):
     folder.write({"a.py": many, "b.py": "def g():\n    return token\n"})
     result = folder.run("search", query="token", limit=3)
     assert set(result.column("path")) == {"a.py", "b.py"}
-    assert result.notes == ["These are the best 3; other passages match too."]
+    assert result.note_texts == ["These are the best 3; other passages match too."]
 
 
 def test_files_with_the_letters_but_not_the_word_hide_nothing(folder):
@@ -107,7 +107,7 @@ def test_a_stop_keeps_the_best_of_the_files_so_far(folder, monkeypatch):
     monkeypatch.setattr("dagrep.tools.call.call.GRACE_SECONDS", 30)
     result = folder.run("search", call, query="walrus")
     assert (result.column("path"), result.complete) == (["0.txt"], False)
-    assert "narrow the path" in result.notes[0]
+    assert "narrow the path" in result.note_texts[0]
 
 
 def test_the_best_file_survives_when_the_worst_are_dropped(folder, monkeypatch):
@@ -120,7 +120,7 @@ def test_the_best_file_survives_when_the_worst_are_dropped(folder, monkeypatch):
 def test_secrets_are_not_searched(folder):
     result = folder.write({".env": "PASSWORD=walrus\n"}).run("search", query="walrus")
     assert not result.rows
-    assert "Withheld" in result.notes[-1]
+    assert "Withheld" in result.note_texts[-1]
 
 
 def test_a_query_without_words_is_refused(folder):

@@ -135,7 +135,7 @@ def test_a_glob_leaves_out_what_is_denied(sql, folder):
     folder.write({"private.csv": "id\n99\n"}).options = {"deny": ["private.csv"]}
     result = sql("SELECT max(id) m FROM '*.csv'")
     assert result.rows == [{"m": 2}]
-    assert "Withheld" in result.notes[0]
+    assert "Withheld" in result.note_texts[0]
 
 
 def test_a_stop_ends_an_endless_query(sql, folder):

@@ -87,7 +87,7 @@ def test_table_and_sql_read_it_however_it_was_saved(folder, name):
     content, note = SAVED[name]
     result = read(folder, content, name)
     assert (result.rows, result.complete) == (ROWS, True)
-    assert note in " ".join(result.notes) if note else not result.notes
+    assert note in " ".join(result.note_texts) if note else not result.note_texts
     query = f"SELECT sum(amount) s, max(month(day)) m, count(*) n FROM '{name}'"
     assert folder.run("sql", query=query).rows == [{"s": 1227.25, "m": 3, "n": 2}]
 
@@ -131,13 +131,13 @@ def test_spellings(folder, written, values, note):
     cells = written.split("|")
     result = read(folder, "k\tx\n" + "".join(f"x\t{cell}\n" for cell in cells))
     assert result.column("x") == (values or cells)
-    assert note in " ".join(result.notes) if note else not result.notes
+    assert note in " ".join(result.note_texts) if note else not result.note_texts
 
 
 def test_other_columns_and_names_settle_what_a_number_is(folder):
     result = read(folder, "qty;price;version\n1.200;3,5;3.10\n2.500;4,25;3.9\n")
     assert result.rows[0] == {"qty": 1200, "price": 3.5, "version": "3.10"}
-    assert "could also be read with a decimal point" in result.notes[0]
+    assert "could also be read with a decimal point" in result.note_texts[0]
 
 
 def test_a_late_value_decides_for_the_whole_column(folder):
@@ -166,13 +166,13 @@ def test_a_late_value_decides_for_the_whole_column(folder):
 def test_layouts(folder, content, rows, note):
     result = read(folder, content)
     assert result.rows == rows
-    assert note in " ".join(result.notes) if note else not result.notes
+    assert note in " ".join(result.note_texts) if note else not result.note_texts
 
 
 def test_cells_beyond_the_header_are_kept(folder):
     result = read(folder, "a,b\nx,1\ny,2,more,still\nz,3\n")
     assert result.column("extra") == [None, "more,still", None]
-    assert "line 3" in result.notes[0]
+    assert "line 3" in result.note_texts[0]
     assert not result.complete
 
 
@@ -204,14 +204,14 @@ def test_trees_become_flat(folder):
 def test_a_sheet_chooses_a_list(folder):
     result = read(folder, '{"a": [{"x": 1}], "b": [{"y": 1}, {"y": 2}]}', "a.json")
     assert result.column("y") == [1, 2]
-    assert "choose a sheet: 'a'" in result.notes[0]
+    assert "choose a sheet: 'a'" in result.note_texts[0]
     assert folder.run("table", path="a.json", sheet="a").rows == [{"x": 1}]
 
 
 def test_a_broken_line_costs_only_itself(folder):
     result = read(folder, '{"a": 1}\n{"a": \n{"a": 3}\n', "a.jsonl")
     assert (result.column("a"), result.complete) == ([1, 3], False)
-    assert "line 2" in result.notes[0]
+    assert "line 2" in result.note_texts[0]
 
 
 def test_blocks_keep_their_headings_and_other_lines(folder):
@@ -229,7 +229,7 @@ def test_workbooks(folder):
         folder, workbook(Empty=[], Cover=[["Read me"]], Sales=sales, Q2=[["n"], [3.0]]), "a.xlsx"
     )
     assert result.rows == ROWS
-    assert "only the sheet 'Sales'" in result.notes[-1]
+    assert "only the sheet 'Sales'" in result.note_texts[-1]
     assert folder.run("table", path="a.xlsx", sheet="q2").rows == [{"n": 3}]
     for source in ("'a.xlsx:Q2'", "read_xlsx('a.xlsx', sheet='Q2')"):
         assert folder.run("sql", query=f"FROM {source}").rows == [{"n": 3}]
@@ -260,7 +260,7 @@ def test_several_files_are_one_table(folder):
         {"path": "d/a.csv", "n": 1.5, "x": "7"},
         {"path": "d/b.csv", "n": 2.5, "x": "y"},
     ]
-    assert "'d/c.json' cannot be read" in result.notes[0]
+    assert "'d/c.json' cannot be read" in result.note_texts[0]
     assert not result.complete
 
 

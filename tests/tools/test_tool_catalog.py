@@ -53,7 +53,7 @@ def test_columns_that_rest_on_a_reference_are_unknown():
 @pytest.mark.parametrize(("path", "heavy"), [(".", True), ("src", True), ("a/b.py", False)])
 def test_a_search_of_a_tree_is_heavy(path, heavy):
     grep = TOOLS["grep"]
-    assert grep.heavy(grep.arguments.model_validate({"pattern": "x", "path": path})) == heavy
+    assert grep.traits.heavy(grep.arguments.model_validate({"pattern": "x", "path": path})) == heavy
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def test_a_fifo_never_hangs_even_as_an_ignore_file(folder):
     for tool, extra in FILE_TOOLS.items():
         result = folder.run(tool, path=".", **extra)
         assert result.column("path") == ["a"]
-        assert "not a regular file: .gitignore, pipe" in result.notes[0]
+        assert "not a regular file: .gitignore, pipe" in result.note_texts[0]
         with pytest.raises(ToolError, match="not a regular file"):
             folder.run(tool, path="pipe", **extra)
     assert "a 2 B" in folder_map(folder.call(), 600)
@@ -162,7 +162,7 @@ from dagrep.tools.fs.sandbox import Sandbox
 def run(name, **written):
     try:
         result = TOOLS[name].run(TOOLS[name].arguments.parse(written), Call(sandbox, Limits()))
-        print(result.column("path"), result.complete, *result.notes)
+        print(result.column("path"), result.complete, *result.note_texts)
     except ToolError as error:
         print(error)
 

@@ -109,7 +109,7 @@ def test_a_long_line_is_cut_around_the_match(folder):
     assert (row["text"][:2], row["text"][-2:], row["n"]) == ("…é", "y…", 7)
     assert "<needle=7>" in row["text"]
     assert len(row["text"]) < 1_000
-    assert "cut" in result.notes[0]
+    assert "cut" in result.note_texts[0]
     assert "too long" in folder.notes("grep", pattern="(?P<all>y+)")
 
 

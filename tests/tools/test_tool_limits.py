@@ -75,7 +75,7 @@ def test_max_rows(folder, five_rows, tool, written):
     folder.limits = Limits(max_rows=4)
     result = five_rows(tool, written)
     assert (len(result.rows), result.complete) == (4, False)
-    assert "4 rows (DAGREP_MAX_ROWS)" in result.notes[0]
+    assert "4 rows (DAGREP_MAX_ROWS)" in result.note_texts[0]
 
 
 @pytest.mark.parametrize(("tool", "written"), CALLS)
@@ -93,7 +93,7 @@ def test_max_result_mb(folder, tool, written):
     folder.write({"a": ("x" * 999 + "\n") * 5_000}).limits = Limits(max_result_mb=1)
     result = folder.run(tool, path="a", **written)
     assert 900 < len(result.rows) < 1_049
-    assert "DAGREP_MAX_RESULT_MB" in result.notes[0]
+    assert "DAGREP_MAX_RESULT_MB" in result.note_texts[0]
 
 
 def test_a_stop_ends_the_walk_and_keeps_the_hits_so_far(folder, processes, monkeypatch):

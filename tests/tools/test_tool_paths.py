@@ -88,8 +88,8 @@ def test_one_bad_path_costs_a_note_and_all_bad_an_error(folder):
     missing = [f"gone{n}" for n in range(7)]
     result = folder.write({"a": "1\n"}).run("cat", path=["a", *missing])
     assert (len(result.rows), result.complete) == (1, False)
-    assert "'gone0' not found" in result.notes[0]
-    assert "2 more" in result.notes[-1]
+    assert "'gone0' not found" in result.note_texts[0]
+    assert "2 more" in result.note_texts[-1]
     with pytest.raises(ToolError, match="not found"):
         folder.run("cat", path=missing)
 

@@ -68,7 +68,7 @@ def test_binary_files_get_a_note_with_type_and_size(folder):
     folder.write({"notes.txt": "hi\n", "data.bin": bytes(2048), "logo.png": b"\x89PNG\r\n"})
     result = folder.run("cat", path=["notes.txt", "data.bin", "logo.png"])
     assert (result.column("text"), result.complete) == (["hi"], True)
-    assert "data.bin (data, 2.0 kB), logo.png (PNG image, 6 B)" in result.notes[0]
+    assert "data.bin (data, 2.0 kB), logo.png (PNG image, 6 B)" in result.note_texts[0]
     assert folder.run("wc", path="data.bin").rows == [
         {"path": "data.bin", "lines": None, "words": None, "bytes": 2048}
     ]
@@ -78,14 +78,14 @@ def test_binary_files_get_a_note_with_type_and_size(folder):
 def test_a_long_line_is_cut_and_marked(folder, tool):
     result = folder.write({"a.json": "x" * 3_000_000 + "\nnext"}).run(tool, path="a.json")
     assert result.column("text") == ["x" * text.MAX_LINE_BYTES + "…", "next"]
-    assert "cut" in result.notes[0]
+    assert "cut" in result.note_texts[0]
     assert not result.complete
 
 
 def test_wc_says_when_a_last_line_is_not_counted(folder):
     result = folder.write({"a": "1\n2"}).run("wc", path="a")
     assert result.column("lines") == [1]
-    assert "not counted in: a" in result.notes[0]
+    assert "not counted in: a" in result.note_texts[0]
 
 
 def test_a_sandbox_holds_no_stale_view(folder):

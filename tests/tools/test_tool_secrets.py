@@ -16,7 +16,7 @@ def test_env_is_withheld_and_its_look_alikes_are_not(folder):
     for tool, extra in (READERS | {"find": {}, "ls": {}, "tree": {}}).items():
         result = folder.run(tool, path=".", **extra)
         assert result.column("path") == [".env.example", "app.env.ts"]
-        assert result.notes == ["Withheld as secret or denied: .env"]
+        assert result.note_texts == ["Withheld as secret or denied: .env"]
         with pytest.raises(ToolError, match="withheld"):
             folder.run(tool, path=".env", **extra)
     assert "1 withheld" in folder_map(folder.call(), 600)
@@ -52,7 +52,7 @@ def test_a_denied_folder_gives_nothing_to_any_tool(folder, glob):
         for path in (".", "**/*.txt", ["open.txt", "private/deep/a.txt"]):
             result = folder.run(tool, path=path, **extra)
             assert result.column("path") == ["open.txt"]
-            assert "withheld" in result.notes[0].lower()
+            assert "withheld" in result.note_texts[0].lower()
     assert "a.txt" not in folder_map(folder.call(), 600)
 
 

@@ -2,38 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from enum import Enum
 from itertools import islice
 
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.core.humanize import counted, first_few
+from dagrep.tools.core.note import (
+    IGNORED,
+    UNREADABLE,
+    WITHHELD,
+    Note,
+    gap,
+)
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.fs.paths import shown
 
 NAMES_IN_A_NOTE = 5
 _MOST_ENTRIES = 100
-
-
-class Remark(Enum):
-    """What can be said of many files at once. Each becomes one note that names a few."""
-
-    WITHHELD = "Withheld as secret or denied"
-    IGNORED = "Ignored files were left out (name one outright, or set include_ignored)"
-    UNIGNORED = "Ignore rules were set aside, since they hide everything in"
-    UNREADABLE = "Could not be read"
-    PARTLY_READ = "Could be read only in part"
-    BINARY = "Binary, so not read as text"
-    GUESSED = "The encoding was guessed for"
-    BAD_BYTES = "Bytes that do not fit the file's encoding read as \ufffd in"
-    SPECIAL = "Skipped, since not a regular file"
-    LINK = "Symbolic links were not followed"
-    DEAD_LINK = "Skipped links that lead to nothing readable inside the root"
-    CUT = "Long lines were cut at … in"
-    UNTERMINATED = "As with wc -l, a last line without a line end is not counted in"
-
-    @property
-    def is_a_gap(self) -> bool:
-        return self in (Remark.UNREADABLE, Remark.PARTLY_READ)
 
 
 class Collector:
@@ -47,28 +31,32 @@ class Collector:
         self.complete = True
         self.full = False
         self._bytes = 0
-        self._notes: dict[str, None] = {}
-        self._remarks: dict[Remark, dict[str, str]] = defaultdict(dict)
+        # Each note, and if it is about files, what there is to add about each.
+        self._notes: dict[Note, dict[str, str]] = defaultdict(dict)
 
     def fork(self, call: Call, columns: tuple[str, ...]) -> "Collector":
         """A collector without rows that starts with what has been noted so far."""
         fork = Collector(call, columns)
-        fork.complete = self.complete and not self.call.stopped()
-        fork._notes.update(self._notes)
-        fork._remarks.update({remark: dict(paths) for remark, paths in self._remarks.items()})
+        fork.take_notes(self)
+        fork.complete &= not self.call.stopped()
         return fork
 
     def sibling(self) -> "Collector":
         """An empty collector for a part of the same work."""
         return Collector(self.call, self.columns, self._limits)
 
-    @property
-    def notes(self) -> list[str]:
-        return list(self._notes)
+    def take_notes(self, other: "Collector") -> None:
+        self.complete &= other.complete
+        for note, files in other._notes.items():
+            self._notes[note].update(files)
 
-    def remarks(self) -> list[tuple[str, str, str]]:
-        """The name of each remark, its path and its detail."""
-        return [(r.name, *item) for r, paths in self._remarks.items() for item in paths.items()]
+    def general_notes(self) -> list[Note]:
+        """Those that are about no one file."""
+        return [note for note, files in self._notes.items() if not files]
+
+    def file_notes(self) -> list[tuple[Note, str, str]]:
+        """The arguments of each `note_file`."""
+        return [(note, *file) for note, files in self._notes.items() for file in files.items()]
 
     def done(self) -> bool:
         """Whether further work is pointless."""
@@ -92,29 +80,34 @@ class Collector:
             if not self.add(row) or self.call.stopped():
                 break
 
-    def note(self, text: str, *, incomplete: bool = False) -> None:
-        self._notes[text] = None
-        self.complete &= not incomplete
+    def note(self, note: Note) -> None:
+        self._notes.setdefault(note, {})
+        self.complete &= not note.is_gap
 
-    def remark(self, remark: Remark, path: str, detail: str = "") -> None:
-        self._remarks[remark][path] = detail
-        self.complete &= not remark.is_a_gap
+    def note_file(self, note: Note, path: str, detail: str = "") -> None:
+        """All the files with one note share a line, which names a few."""
+        self.note(note)
+        self._notes[note][path] = detail
 
-    def remarked(self, remark: Remark) -> int:
-        return len(self._remarks.get(remark, ()))
+    def files_with(self, note: Note) -> int:
+        return len(self._notes.get(note, ()))
 
-    def retract(self, remark: Remark) -> None:
-        self._remarks.pop(remark, None)
+    def retract(self, note: Note) -> None:
+        self._notes.pop(note, None)
 
     def unreadable(self, path: str, error: OSError) -> None:
-        self.remark(Remark.UNREADABLE, path, (error.strerror or "unknown error").lower())
+        self.note_file(UNREADABLE, path, (error.strerror or "unknown error").lower())
 
     def result(self) -> Result:
-        notes = list(self._notes)
-        for remark in Remark:
-            # Leaving out ignored files is what people expect, until nothing is found.
-            if remark in self._remarks and not (remark is Remark.IGNORED and self.rows):
-                notes.append(f"{remark.value}: {_some(self._remarks[remark])}")
+        if self.rows:  # leaving out ignored files is what people expect, until nothing is found
+            self.retract(IGNORED)
+        # Files are met in any order, so their notes get one that does not depend on it.
+        about_files = sorted(
+            (note for note, files in self._notes.items() if files),
+            key=lambda note: (note != WITHHELD, not note.is_doubt, note.code),
+        )
+        notes = self.general_notes()
+        notes += [note.worded(f"{note.text}: {_some(self._notes[note])}") for note in about_files]
         result = Result(self.rows, self.columns, notes, self.complete and not self.call.stopped())
         if memory := self.call.memory:
             result.cached = memory.spared_all and result.complete
@@ -123,7 +116,7 @@ class Collector:
 
     def _overflow(self, limit: str) -> None:
         self.full = True
-        self.note(f"Stopped at the limit of {limit}; there is more.", incomplete=True)
+        self.note(gap("limit", f"Stopped at the limit of {limit}; there is more."))
 
 
 def _some(details: dict[str, str]) -> str:

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 from pydantic import Field, field_validator
 
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector, Remark
-from dagrep.tools.call.tool import Columns, Tool
+from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector
+from dagrep.tools.call.tool import Columns, Tool, Traits
 from dagrep.tools.code.definitions import Definition, dotted
 from dagrep.tools.code.headings import Heading, headings
 from dagrep.tools.code.languages import is_prose, language_of
@@ -19,12 +19,19 @@ from dagrep.tools.code.sections import MAX_BYTES, may_have_structure, whole_text
 from dagrep.tools.code.structure import Outline, code_outline, may_define, prose_outline
 from dagrep.tools.core.arguments import Arguments
 from dagrep.tools.core.humanize import first_few, size_text
+from dagrep.tools.core.note import (
+    UNREADABLE,
+    gap,
+    info,
+)
+from dagrep.tools.core.origin import Origin, located
+from dagrep.tools.core.patterns import pattern_of
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
-from dagrep.tools.grep.grep import GrepArguments
 from dagrep.tools.process.isolation import ParserError
 from dagrep.tools.ripgrep.prefilter import Candidates
+from dagrep.tools.ripgrep.process import Query
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Paths, may_be_a_tree
 
@@ -69,8 +76,10 @@ def outline(arguments: OutlineArguments, call: Call) -> Result:
 def _files_with(name: str, scope: Scope) -> Iterator[TextFile]:
     """Parsing is slow, so ripgrep first picks the files that hold the name's last part."""
     last = re.split(r"[.:]", name.strip(".:"))[-1].strip()
-    written = {"pattern": last, "literal": True, "word": True, "ignore_case": True}
-    candidates = Candidates(scope.out, GrepArguments.parse(written).query())
+    query = Query(
+        pattern_of(last).regex(literal=True), ("--crlf", "--ignore-case", "--word-regexp")
+    )
+    candidates = Candidates(scope.out, query)
     with closing(candidates.among(scope.contents(None, None))) as paths:
         for path in paths:
             if scope.out.done():
@@ -94,7 +103,7 @@ class _Outliner:
         try:
             found = self._outline(file, text)
         except ParserError as error:
-            self._out.remark(Remark.UNREADABLE, file.path, str(error))
+            self._out.note_file(UNREADABLE, file.path, str(error))
             return
         path = shown(file.path)
         chosen = [each for each in found.definitions if self._is_wanted(each, path)]
@@ -105,17 +114,28 @@ class _Outliner:
             row = {"path": path, **each._asdict(), "parent": each.parent or None}
             if lines:
                 row["text"] = "\n".join(lines[each.line - 1 : each.end_line])
-            yield row
+            part = each.name if file.sections else None
+            yield located(row, Origin(path, each.line, each.end_line, part, bool(lines)))
 
     def explain(self) -> None:
         out = self._out
         if self._rough:
-            out.note(f"Read partly by indentation, as it did not all parse: {_few(self._rough)}")
+            out.note(
+                info(
+                    "rough_outline",
+                    f"Read partly by indentation, as it did not all parse: {_few(self._rough)}",
+                )
+            )
         if self._unsupported and not (self._name and out.rows):
-            note = f"No outline for this kind of file (try grep): {_few(self._unsupported)}"
-            out.note(note, incomplete=not out.rows)
+            text = f"No outline for this kind of file (try grep): {_few(self._unsupported)}"
+            out.note((info if out.rows else gap)("no_outline", text))
         if self._name and not out.rows and not out.done():
-            out.note(f"No definition or heading is named {self._name!r}; grep finds variables.")
+            out.note(
+                info(
+                    "no_match",
+                    f"No definition or heading is named {self._name!r}; grep finds variables.",
+                )
+            )
 
     def _text(self, file: TextFile) -> str | None:
         if not file.is_text:
@@ -126,7 +146,7 @@ class _Outliner:
         text = whole_text(file)
         if text is None:
             reason = f"over {size_text(MAX_BYTES)} of text is too much to outline; use grep"
-            self._out.remark(Remark.UNREADABLE, file.path, reason)
+            self._out.note_file(UNREADABLE, file.path, reason)
         return None if self._out.done() else text
 
     def _outline(self, file: TextFile, text: str) -> Outline:
@@ -169,5 +189,5 @@ OUTLINE = Tool(
     OutlineArguments,
     outline,
     _columns,
-    lambda arguments: may_be_a_tree(arguments.path),
+    Traits(heavy=lambda arguments: may_be_a_tree(arguments.path)),
 )

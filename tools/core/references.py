@@ -71,7 +71,7 @@ def plain(value: Any, kind: str | None = None) -> Any:
 def _spread(value: Any) -> list[Any]:
     if not isinstance(value, Data):
         return [plain(value)]
-    return value.result.rows if value.column is None else value.values()
+    return [*map(dict, value.result.rows)] if value.column is None else value.values()
 
 
 def has_data(value: Any) -> bool:

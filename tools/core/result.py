@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dagrep.tools.core.errors import ToolError, unknown
+from dagrep.tools.core.note import Note
+from dagrep.tools.core.origin import origin_of
 
 # Values are JSON scalars. Rows are shared between nodes, so nobody changes one in place.
+# A row that was read from lines of a source also has an origin.
 Row = dict[str, Any]
 
 
@@ -17,11 +20,9 @@ class Result:
     # Known even when there are no rows, so that a misspelt column is still an error.
     columns: tuple[str, ...] = ()
     # What was cut, skipped or guessed. Notes never travel as data.
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     # False after a timeout, a limit or a text file that could not be read.
     complete: bool = True
-    # True when a limit separated rows that rank the same.
-    cut_tie: bool = False
     # All its costly work came from the cache.
     cached: bool = False
     # The keys of the entries there that it rests on.
@@ -29,6 +30,15 @@ class Result:
 
     def __post_init__(self) -> None:
         self.columns = self.columns or columns_of(self.rows)
+
+    @property
+    def note_texts(self) -> list[str]:
+        return [note.text for note in self.notes]
+
+    def noting(self, *notes: Note) -> "Result":
+        """The same rows, with more to say about them."""
+        complete = self.complete and not any(note.is_gap for note in notes)
+        return replace(self, notes=[*self.notes, *notes], complete=complete)
 
     def require(self, column: str) -> None:
         if self.columns and column not in self.columns:
@@ -47,6 +57,11 @@ def value_text(value: Any) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def is_line(row: Row) -> bool:
+    """Whether the row is text from a source, as opposed to values that were worked out."""
+    return origin_of(row) is not None and {"path", "line", "text"} <= row.keys()
 
 
 def row_text(row: Row) -> str:

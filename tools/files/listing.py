@@ -8,11 +8,16 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.collector import Collector, Remark
-from dagrep.tools.call.tool import Tool
+from dagrep.tools.call.collector import Collector
+from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments
 from dagrep.tools.core.errors import ToolError, WithheldError
 from dagrep.tools.core.fields import spelled
+from dagrep.tools.core.note import (
+    DEAD_LINK,
+    WITHHELD,
+    info,
+)
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.fs.globs import has_magic
 from dagrep.tools.fs.paths import shown
@@ -63,7 +68,9 @@ def find(arguments: FindArguments, call: Call) -> Result:
     filters = arguments.name_pattern
     result = _list(call, arguments.path, None, filters, arguments.type)
     if not result.rows and filters and len(filters) == 1 and not has_magic(filters[0]):
-        result.notes.append(f"A glob matches whole names; for a part, use {f'*{filters[0]}*'!r}.")
+        result.notes.append(
+            info("hint", f"A glob matches whole names; for a part, use {f'*{filters[0]}*'!r}.")
+        )
     return result
 
 
@@ -114,7 +121,7 @@ def _leads_inside(scope: Scope, link: str) -> bool:
         scope.out.call.sandbox.locate(f"./{link}", scope.opener)
     except ToolError as error:
         withheld = isinstance(error, WithheldError)
-        scope.out.remark(Remark.WITHHELD if withheld else Remark.DEAD_LINK, link)
+        scope.out.note_file(WITHHELD if withheld else DEAD_LINK, link)
         return False
     return True
 
@@ -132,7 +139,7 @@ FIND = Tool(
     FindArguments,
     find,
     lambda *_: COLUMNS,
-    lambda arguments: may_be_a_tree(arguments.path),
+    Traits(heavy=lambda arguments: may_be_a_tree(arguments.path)),
 )
 LS = Tool("ls", "List a folder -> path, type, size, modified", LsArguments, ls, lambda *_: COLUMNS)
 TREE = Tool(

@@ -6,14 +6,16 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.collector import Collector, Remark
-from dagrep.tools.call.tool import Tool
-from dagrep.tools.code.sections import section_finder
+from dagrep.tools.call.collector import Collector
+from dagrep.tools.call.tool import Tool, Traits
+from dagrep.tools.code.sections import SectionFinder, section_finder
 from dagrep.tools.core.arguments import Arguments
+from dagrep.tools.core.note import info
+from dagrep.tools.core.origin import Origin, located
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
-from dagrep.tools.scope.incremental import Names, Search, only, search_changed
+from dagrep.tools.scope.incremental import Names, Scan, only, search_changed
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Paths, Target
 
@@ -21,6 +23,9 @@ LINE_COLUMNS = ("path", "line", "text")
 # The last is there only when some of the lines come from a document.
 _POSSIBLE_COLUMNS = (*LINE_COLUMNS, "section")
 _SMALL_BYTES = 64_000
+_UNTERMINATED = info(
+    "no_line_end", "As with wc -l, a last line without a line end is not counted in"
+)
 WC_COLUMNS = ("path", "lines", "words", "bytes")
 
 Lines = Iterable[tuple[int, str]]
@@ -72,7 +77,7 @@ def cat(arguments: CatArguments, call: Call) -> Result:
     first, last = arguments.span()
     result = _read(call, arguments.path, lambda file: file.lines(first, last))
     if first > 1 and result.complete and not result.rows and arguments.path:
-        result.notes.append(f"There is no line {first:,}.")
+        result.notes.append(info("no_match", f"There is no line {first:,}."))
     return result
 
 
@@ -99,8 +104,8 @@ def wc(arguments: FileArguments, call: Call) -> Result:
             read(scope, listings, None)
         else:
             places = {shown(path): place for place, path in enumerate(paths)}
-            search = Search("wc", "wc", order=lambda row: places[row["path"]])
-            search_changed(search, scope, listings, read)
+            scan = Scan("wc", "wc", order=lambda row: places[row["path"]])
+            search_changed(scan, scope, listings, read)
     return out.result()
 
 
@@ -109,14 +114,20 @@ def _read(call: Call, paths: tuple[Target, ...], choose: Callable[[TextFile], Li
     with Scope(out, paths) as scope:
         for file in scope.texts():
             path = shown(file.path)
-            rows: Iterable[Row] = ({"path": path, "line": n, "text": t} for n, t in choose(file))
-            if file.sections:
-                out.columns, section = _POSSIBLE_COLUMNS, section_finder(call, file)
-                rows = (row | {"section": section(row["line"])} for row in rows)
-            out.extend(rows)
+            section = section_finder(call, file) if file.sections else None
+            out.columns = _POSSIBLE_COLUMNS if section else out.columns
+            out.extend(_row(path, number, text, section) for number, text in choose(file))
     for row in out.rows if out.columns != LINE_COLUMNS else ():
         row.setdefault("section", None)
     return out.result()
+
+
+def _row(path: str, number: int, text: str, section: SectionFinder | None) -> Row:
+    row = {"path": path, "line": number, "text": text}
+    if section is None:
+        return located(row, Origin(path, number, number))
+    part = section(number)
+    return located(row | {"section": part}, Origin(path, number, number, part))
 
 
 def _is_small(scope: Scope, path: str) -> bool:
@@ -139,7 +150,7 @@ def _counts(file: TextFile, out: Collector) -> Row:
         words += (last + chunk).translate(_SPACE_OR_NOT).count(b" x")
         last = chunk[-1:]
     if last != b"\n":
-        out.remark(Remark.UNTERMINATED, file.path)
+        out.note_file(_UNTERMINATED, file.path)
     return row | {"lines": lines, "words": words}
 
 
@@ -151,6 +162,7 @@ CAT = Tool(
     CatArguments,
     cat,
     lambda *_: _POSSIBLE_COLUMNS,
+    Traits(excerpt="start"),
 )
 HEAD = Tool(
     "head",
@@ -158,6 +170,7 @@ HEAD = Tool(
     EndArguments,
     head,
     lambda *_: _POSSIBLE_COLUMNS,
+    Traits(excerpt="start"),
 )
 TAIL = Tool(
     "tail",
@@ -165,6 +178,7 @@ TAIL = Tool(
     EndArguments,
     tail,
     lambda *_: _POSSIBLE_COLUMNS,
+    Traits(excerpt="end"),
 )
 WC = Tool(
     "wc",

@@ -9,9 +9,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import IO, Self
 
-from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import WithheldError
 from dagrep.tools.core.humanize import size_text
+from dagrep.tools.core.note import (
+    BAD_BYTES,
+    BINARY,
+    CUT,
+    GUESSED,
+    PARTLY_READ,
+    UNREADABLE,
+)
 from dagrep.tools.formats import encodings
 from dagrep.tools.formats.conversion import Facts, convert
 from dagrep.tools.formats.kinds import HEAD_BYTES, Family, kind_of, unpacked_name
@@ -134,7 +142,7 @@ class TextFile:
         before = "…" if skipped else ""
         after = "" if ended or len(window) < _AROUND_MATCH else "…"
         if before or after:
-            self._out.remark(Remark.CUT, self.path)
+            self._out.note_file(CUT, self.path)
         # A cut may fall inside a character.
         return before + decode(part).strip("\ufffd") + after
 
@@ -156,7 +164,7 @@ class TextFile:
     def _shortened(self, line: bytes) -> str:
         if len(line) - line.endswith(b"\r") <= MAX_LINE_BYTES:
             return decode(line)
-        self._out.remark(Remark.CUT, self.path)
+        self._out.note_file(CUT, self.path)
         self._out.complete = False
         return decode(line[:MAX_LINE_BYTES]).rstrip("\ufffd") + "…"
 
@@ -200,14 +208,14 @@ class TextFile:
     def _report(self, facts: Facts) -> None:
         out, path = self._out, self.path
         if facts.binary:
-            out.remark(Remark.BINARY, path, f"{facts.binary}, {size_text(self.size)}")
+            out.note_file(BINARY, path, f"{facts.binary}, {size_text(self.size)}")
         if facts.problem:
-            remark = Remark.PARTLY_READ if facts.has_text else Remark.UNREADABLE
-            out.remark(remark, path, facts.problem)
+            note = PARTLY_READ if facts.has_text else UNREADABLE
+            out.note_file(note, path, facts.problem)
         if facts.guess:
-            out.remark(Remark.GUESSED, path, facts.guess)
+            out.note_file(GUESSED, path, facts.guess)
         if facts.has_bad_bytes:
-            out.remark(Remark.BAD_BYTES, path)
+            out.note_file(BAD_BYTES, path)
 
     def _is_secret(self) -> bool:
         rule, head = self._out.call.sandbox.withholding, self._head

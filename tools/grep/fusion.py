@@ -47,12 +47,12 @@ def grep_fused(greps: Sequence[GrepArguments], call: Call) -> list[Result | Tool
             with Scope(Collector(call), greps[0].path) as scope:
                 # A call that the cache knows reads only what has changed, and needs no pass.
                 shares = [
-                    ok and not grep.search().is_known(scope)
+                    ok and not grep.scan().is_known(scope)
                     for grep, ok in zip(greps, sound, strict=True)
                 ]
                 sharing = list(compress(greps, shares))
                 walk = checked_first(
-                    [grep.search() for grep in greps], scope, greps[0].listings(scope)
+                    [grep.scan() for grep in greps], scope, greps[0].listings(scope)
                 )
                 listings, shortlist = (
                     _survey(walk, _any_of(sharing), call) if sharing else (list(walk), None)

@@ -1,20 +1,22 @@
-"""grep."""
+"""One call of grep: its arguments, and how it gets from a scope to rows."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from itertools import islice
 from operator import itemgetter
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.collector import Collector, Remark
-from dagrep.tools.call.tool import Columns, Tool
+from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.arguments import Arguments
-from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.fields import spelled
+from dagrep.tools.core.note import (
+    BINARY,
+    info,
+)
 from dagrep.tools.core.patterns import Regex, group_names, has_plain_text
 from dagrep.tools.core.result import Result
 from dagrep.tools.core.values import type_column
@@ -23,9 +25,9 @@ from dagrep.tools.fs.paths import composed, shown
 from dagrep.tools.grep.matches import Batch, Rows, batch_size
 from dagrep.tools.ripgrep.prefilter import Candidates, Shortlist
 from dagrep.tools.ripgrep.process import Query
-from dagrep.tools.scope.incremental import Names, Search, only, search_changed
+from dagrep.tools.scope.incremental import Names, Scan, only, search_changed
 from dagrep.tools.scope.scope import Scope
-from dagrep.tools.scope.targets import Filters, Paths, may_be_a_tree
+from dagrep.tools.scope.targets import Filters, Paths
 from dagrep.tools.scope.walk import Listing
 
 _SNIPPET_COLUMNS = ("snippet", "start_line", "end_line")
@@ -86,10 +88,10 @@ class GrepArguments(Arguments):
         regex = composed(self.pattern.regex(literal=self.literal))
         return Query(regex, tuple(filter(flags.get, flags)))
 
-    def search(self) -> Search:
+    def scan(self) -> Scan:
         query = self.query()
         asked = ("grep", query, self.glob, self.recursive, self.context, self.mode)
-        return Search(asked, f"grep {query.regex[:60]}", quick=has_plain_text(query.regex))
+        return Scan(asked, f"grep {query.regex[:60]}", quick=has_plain_text(query.regex))
 
     def listings(self, scope: Scope) -> Iterator[Listing]:
         return scope.contents(None if self.recursive else 1, self.glob)
@@ -118,21 +120,21 @@ def grep_among(
             _read(arguments, scope, candidates, paths)
         screened, in_scope = candidates.screened, candidates.files
 
-    search_changed(arguments.search(), scope, listings, read)
+    search_changed(arguments.scan(), scope, listings, read)
     out.rows.sort(key=itemgetter("path"))
     for name in arguments.groups():
         type_column(out.rows, name)
     if not out.rows:
         _explain_absence(arguments, out, in_scope)
     elif screened:
-        out.retract(Remark.BINARY)  # a large tree has some, and nobody expects them to match
+        out.retract(BINARY)  # a large tree has some, and nobody expects them to match
     return out.result()
 
 
 def _without_binary(paths: Iterable[str], candidates: Candidates, out: Collector) -> Iterator[str]:
     for path in paths:
         if candidates.is_binary(path):
-            out.remark(Remark.BINARY, path)
+            out.note_file(BINARY, path)
         else:
             yield path
 
@@ -194,28 +196,6 @@ def _rows(arguments: GrepArguments, batch: Batch) -> Rows:
 
 def _explain_absence(arguments: GrepArguments, out: Collector, in_scope: int) -> None:
     if not arguments.literal and r"\|" in arguments.pattern.written():
-        out.note(r"In this syntax \| is a literal bar; write a|b for alternatives.")
+        out.note(info("hint", r"In this syntax \| is a literal bar; write a|b for alternatives."))
     if arguments.glob and not in_scope:
-        out.note("No file matches the glob.")
-
-
-def _columns(written: Mapping[str, Any], _: Columns) -> Columns:
-    try:
-        given = GrepArguments.canonical(written)
-        deciding = {"pattern", "literal", "context", "mode"}
-        return GrepArguments.parse(
-            {name: given[name] for name in deciding & given.keys()}
-        ).columns()
-    except ToolError:  # they rest on a reference, or on a mistake that is reported elsewhere
-        return None
-
-
-GREP = Tool(
-    "grep",
-    "Regex search -> path, line, text, section, and a column per (?P<name>..); "
-    "mode files -> path; mode count -> path, count",
-    GrepArguments,
-    grep,
-    _columns,
-    lambda arguments: may_be_a_tree(arguments.path),
-)
+        out.note(info("no_match", "No file matches the glob."))

@@ -3,15 +3,22 @@
 import os
 import sys
 from collections import defaultdict, deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.call.collector import Collector
 from dagrep.tools.code.sections import SectionFinder, section_finder
+from dagrep.tools.core.note import (
+    NOT_SEARCHED,
+    UNREADABLE,
+    gap,
+)
+from dagrep.tools.core.origin import Origin, located, origin_of
 from dagrep.tools.core.result import Row
 from dagrep.tools.formats.text import MAX_LINE_BYTES, TextFile, decode
 from dagrep.tools.fs.paths import shown
@@ -68,11 +75,12 @@ class Batch:
                 path = shown(file.path)
                 lines = (_parse(file, record) for _, record in group)
                 section = section_finder(self._call, file)
+                hit = partial(_hit, path, section, bool(file.sections))
                 if context:
-                    yield from _with_snippets(path, lines, context, section)
+                    yield from _with_snippets(lines, context, hit)
                     continue
-                for number, text, _ in lines:
-                    yield {"path": path, "line": number, "text": text, "section": section(number)}
+                for line in lines:
+                    yield hit(line, line.number, line.number)
 
     def captures(self, groups: tuple[str, ...], context: int) -> Rows:
         """A row for each match. ripgrep prints either lines or groups, so it runs twice."""
@@ -87,11 +95,11 @@ class Batch:
         with closing(self.lines(context)) as lines:
             for line in lines:
                 for row in by_line.pop((line["path"], line["line"]), ()):
-                    yield line | row
+                    yield located(line | row, origin_of(line))
                 if not by_line:
                     break
         for note in captured.result().notes:
-            self._out.note(note, incomplete=True)
+            self._out.note(note)
 
     def _counted(self, *flags: str) -> list[tuple[str, int]]:
         # A count is short, so every core can work. Sorting restores the order.
@@ -106,7 +114,7 @@ class Batch:
                 number, _, text = record.partition(b":")
                 values = decode(text).split(_BETWEEN_GROUPS)
                 if text.startswith(_OMITTED) or len(values) != len(groups):
-                    self._out.note("Some captures were too long to keep.", incomplete=True)
+                    self._out.note(gap("long_captures", "Some captures were too long to keep."))
                     values = [""] * len(groups)
                 found = {name: value or None for name, value in zip(groups, values, strict=True)}
                 yield {"path": shown(file.path), "line": int(number), **found}
@@ -123,9 +131,9 @@ class Batch:
                 yield self._files[name], record
         for unread in search.unread:
             if file := self._files.get(os.fsencode(unread)):
-                self._out.remark(Remark.UNREADABLE, file.path)
+                self._out.note_file(UNREADABLE, file.path)
         if search.crashed or search.unread:
-            self._out.note("Some files could not be searched.", incomplete=True)
+            self._out.note(NOT_SEARCHED)
 
 
 def _name(file: TextFile) -> str:
@@ -144,23 +152,26 @@ def _parse(file: TextFile, record: bytes) -> _Line:
     return _Line(int(number), decode(text), matches)
 
 
+def _hit(
+    path: str, section: SectionFinder, is_document: bool, match: _Line, first: int, last: int
+) -> Row:
+    label = section(match.number)
+    row = {"path": path, "line": match.number, "text": match.text, "section": label}
+    return located(row, Origin(path, first, last, label if is_document else None))
+
+
 def _with_snippets(
-    path: str, lines: Iterable[_Line], context: int, section: SectionFinder
+    lines: Iterable[_Line], context: int, hit: Callable[[_Line, int, int], Row]
 ) -> Iterator[Row]:
     window: deque[_Line] = deque(maxlen=2 * context + 1)
     waiting: deque[_Line] = deque()
 
     def row(match: _Line) -> Row:
         near = [line for line in window if abs(line.number - match.number) <= context]
-        return {
-            "path": path,
-            "line": match.number,
-            "text": match.text,
-            "section": section(match.number),
-            "snippet": "\n".join(line.text for line in near),
-            "start_line": near[0].number,
-            "end_line": near[-1].number,
-        }
+        first, last = near[0].number, near[-1].number
+        found = hit(match, first, last)
+        found.update(snippet="\n".join(line.text for line in near), start_line=first, end_line=last)
+        return found
 
     for line in lines:
         window.append(line)

@@ -6,8 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.humanize import counted, size_text
+from dagrep.tools.core.note import (
+    UNIGNORED,
+    UNREADABLE,
+)
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.opener import Opener
 from dagrep.tools.fs.paths import shown
@@ -96,11 +100,11 @@ def _header(survey: _Survey, out: Collector, room: int) -> str:
     left_out = {
         "withheld": sum(len(listing.withheld) for listing in listings),
         "ignored": sum(len(listing.ignored) for listing in listings),
-        "unreadable": out.remarked(Remark.UNREADABLE),
+        "unreadable": out.files_with(UNREADABLE),
     }
     if counts := [f"{count:,} {reason}" for reason, count in left_out.items() if count]:
         lines.append(f"Not shown: {', '.join(counts)}")
-    if out.remarked(Remark.UNIGNORED):
+    if out.files_with(UNIGNORED):
         lines.append("Top-level ignore rules hide everything, so are set aside")
     commonest = sorted(survey.types.items(), key=lambda item: (-item[1], item[0]))[:_TYPES_SHOWN]
     for index, (suffix, count) in enumerate(commonest):

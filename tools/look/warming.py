@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dagrep.tools.cache.store import key_of
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
-from dagrep.tools.files.reading import FileArguments
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Target
 from dagrep.tools.scope.walk import Listing
@@ -29,8 +28,8 @@ def take_snapshot(call: Call) -> None:
             call.memory.snapshot.states(listing, scope.opener, call.stopped)
 
 
-def documents(call: Call, paths: tuple[Target, ...] = _WHOLE_TREE) -> list[str]:
-    files = (each.prefix + name for each in _listings(call, paths) for name in each.files)
+def documents(call: Call) -> list[str]:
+    files = (each.prefix + name for each in _listings(call) for name in each.files)
     return sorted(filter(_DOCUMENT.search, files))
 
 
@@ -48,15 +47,7 @@ def prepare_named(call: Call, question: str) -> None:
     found = [(match, path) for path in documents(call) if (match := _DOCUMENT.search(path))]
     named = [path for match, path in found if f" {_words(match['stem'])} " in words]
     named += [path for match, path in found if f" {match['kind'].lower()}" in words]
-    _prepare_some(call, named)
-
-
-def prepare_within(call: Call, path: str) -> None:
-    _prepare_some(call, documents(call, FileArguments.parse({"path": path}).path))
-
-
-def _prepare_some(call: Call, paths: list[str]) -> None:
-    for path in list(dict.fromkeys(paths))[:_MOST_DOCUMENTS]:
+    for path in list(dict.fromkeys(named))[:_MOST_DOCUMENTS]:
         if not call.stopped():
             prepare(call, path)
 
@@ -65,6 +56,6 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
-def _listings(call: Call, paths: tuple[Target, ...] = _WHOLE_TREE) -> Iterator[Listing]:
-    with Scope(Collector(call), paths) as scope:
+def _listings(call: Call) -> Iterator[Listing]:
+    with Scope(Collector(call), _WHOLE_TREE) as scope:
         yield from scope.contents(None, None)

@@ -14,6 +14,9 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from dagrep.tools.call.collector import Collector
+from dagrep.tools.core.note import (
+    NOT_SEARCHED,
+)
 from dagrep.tools.formats.kinds import BINARY_SUFFIXES, DISGUISED_SUFFIXES
 from dagrep.tools.fs.globs import joined, split
 from dagrep.tools.ripgrep.any_encoding import widened
@@ -191,7 +194,7 @@ class Candidates:
             else:
                 lost = True
         if lost:
-            self._out.note("Some files could not be searched.", incomplete=True)
+            self._out.note(NOT_SEARCHED)
 
     def _spellings(self, printed: str) -> list[str]:
         """The paths that a message may mean, since it garbles bytes that are not UTF-8."""

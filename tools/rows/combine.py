@@ -7,7 +7,7 @@ from pydantic import Field
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
-from dagrep.tools.call.tool import Tool
+from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments
 from dagrep.tools.core.result import Result
 from dagrep.tools.rows.inputs import Inputs
@@ -33,4 +33,5 @@ COMBINE = Tool(
     CombineArguments,
     combine,
     lambda *_: None,
+    Traits(joins_branches=True),
 )

@@ -13,6 +13,9 @@ from dagrep.tools.call.tool import Columns, Tool
 from dagrep.tools.core.arguments import Role
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.fields import ColumnNames
+from dagrep.tools.core.note import (
+    gap,
+)
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.core.values import composed, number
 from dagrep.tools.rows.inputs import BY_SYNONYMS, RowArguments
@@ -61,7 +64,7 @@ def _sum(cells: list[Any], out: Collector) -> int | float | None:
     filled = [cell for cell in cells if cell is not None and cell != ""]
     numbers = [numeric for numeric in map(number, filled) if numeric is not None]
     if len(numbers) < len(filled):
-        out.note("Values that are not numbers were left out of the sum.", incomplete=True)
+        out.note(gap("not_numbers", "Values that are not numbers were left out of the sum."))
     if cells and not numbers:
         return None
     total = sum(numbers)

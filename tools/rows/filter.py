@@ -14,6 +14,10 @@ from dagrep.tools.call.tool import Tool
 from dagrep.tools.core.arguments import Role
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.fields import STRING, listed, respelled, taken_by
+from dagrep.tools.core.note import (
+    gap,
+    info,
+)
 from dagrep.tools.core.patterns import pattern_of
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import Result
@@ -76,7 +80,9 @@ def filter_rows(arguments: FilterArguments, call: Call) -> Result:
     if not out.rows and cells and arguments.op in ("=", "in", "contains"):
         # Most often the value is there in another spelling.
         samples = list(dict.fromkeys(composed(cell)[:40] for cell in cells[:1_000]))[:5]
-        out.note(f"Nothing passed. Values of {arguments.field!r} include {samples}.")
+        out.note(
+            info("no_match", f"Nothing passed. Values of {arguments.field!r} include {samples}.")
+        )
     return out.result()
 
 
@@ -122,7 +128,7 @@ def _ordered(compare: Callable[[Any, Any], bool], bound: Any, out: Collector) ->
             return compare(numeric, limit)
         if isinstance(bound, str):  # such as a date against "2024"
             return compare(composed(cell), composed(bound))
-        out.note("Values that are not numbers were left out.", incomplete=True)
+        out.note(gap("not_numbers", "Values that are not numbers were left out."))
         return False
 
     return test
@@ -161,7 +167,7 @@ def _matching(regex: str, cells: Iterable[Any], out: Collector) -> set[str]:
         with file.open() as own, Ripgrep(out.call, Query(regex), flags, [own.fileno()]) as search:
             found = {texts[int(line.partition(b":")[0]) - 1] for _, line in search.records()}
     if search.crashed or search.unread:
-        out.note("Some values could not be searched.", incomplete=True)
+        out.note(gap("not_searched", "Some values could not be searched."))
     return found
 
 

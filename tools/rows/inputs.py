@@ -7,6 +7,7 @@ from pydantic import Field
 
 from dagrep.tools.core.arguments import Arguments, Role
 from dagrep.tools.core.fields import STRING, STRING_LIST, listed, taken_by
+from dagrep.tools.core.origin import located, origin_of
 from dagrep.tools.core.references import Data, Spliced, plain
 from dagrep.tools.core.result import Result
 
@@ -21,7 +22,7 @@ def _result(value: Any) -> Result:
     columns = tuple({name: None for result in results for name in result.columns})
     blank = dict.fromkeys(columns)
     rows = [
-        row if len(row) == len(columns) else blank | row
+        row if len(row) == len(columns) else located(blank | row, origin_of(row))
         for result in results
         for row in result.rows
     ]

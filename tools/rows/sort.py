@@ -10,6 +10,9 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Tool
 from dagrep.tools.core.arguments import Role
 from dagrep.tools.core.fields import ColumnNames, respelled
+from dagrep.tools.core.note import (
+    TIE,
+)
 from dagrep.tools.core.result import Result
 from dagrep.tools.core.values import composed, number
 from dagrep.tools.rows.inputs import BY_SYNONYMS, RowArguments
@@ -44,12 +47,11 @@ def sort(arguments: SortArguments, call: Call) -> Result:
         filled.sort(key=rank.__getitem__, reverse=arguments.descending)
         order = filled + [index for index in order if rank[index] is None]
     out.extend(source.rows[index] for index in order[:limit])
-    result = out.result()
-    if limit and limit < len(order) and result.complete:
-        result.cut_tie = all(rank[order[limit - 1]] == rank[order[limit]] for rank in ranks)
-    if result.cut_tie:
-        result.notes.append("The limit cut through a tie: further rows rank the same as the last.")
-    return result
+    kept = len(out.rows)
+    is_cut = 0 < kept < len(order) and not out.done()
+    if is_cut and all(rank[order[kept - 1]] == rank[order[kept]] for rank in ranks):
+        out.note(TIE)
+    return out.result()
 
 
 def _ranks(cells: list[Any], call: Call) -> list[Any]:

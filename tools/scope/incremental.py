@@ -1,6 +1,6 @@
-"""A search over many files, of which only those that have changed are read again.
+"""A scan: one reading of many files, of which only those that have changed are read again.
 
-Its entry holds the state of every file in scope, and the rows and remarks that each gave. The
+Its entry holds the state of every file in scope, and the rows and notes that each gave. The
 scope itself is walked anew each time, so new, deleted, ignored and denied files take care of
 themselves.
 """
@@ -15,7 +15,10 @@ from dagrep.tools.cache.memory import Memory, Stopwatch
 from dagrep.tools.cache.snapshot import States
 from dagrep.tools.cache.store import Entry, key_of
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.collector import Remark
+from dagrep.tools.core.note import (
+    Note,
+)
+from dagrep.tools.core.origin import Origin, located, origin_of
 from dagrep.tools.core.result import Row
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.paths import shown
@@ -32,12 +35,13 @@ _MOST_CHANGES = 5_000
 
 # Names, by the prefix of their folder.
 Names = Mapping[str, set[str]]
+_FileNote = tuple[Note, str, str]
 # Adds to the scope's collector what the listed files give: all of them, or only those named.
 Read = Callable[[Scope, Iterator[Listing], Names | None], None]
 
 
 @dataclass(frozen=True)
-class Search:
+class Scan:
     # All that decides what one file gives, as JSON data.
     query: Any
     label: str
@@ -63,18 +67,16 @@ def only(paths: Iterable[str], names: Names | None) -> Iterator[str]:
     return filter(wanted.__contains__, paths)
 
 
-def checked_first(
-    searches: list[Search], scope: Scope, walk: Iterator[Listing]
-) -> Iterator[Listing]:
+def checked_first(scans: list[Scan], scope: Scope, walk: Iterator[Listing]) -> Iterator[Listing]:
     """For one who reads files ahead of these searches."""
     memory = scope.out.call.memory
     if memory is None:
         return walk
-    listings, tracked = _tracked(all(s.quick and not s.is_known(scope) for s in searches), walk)
+    listings, tracked = _tracked(all(s.quick and not s.is_known(scope) for s in scans), walk)
     return _checking(listings, scope, memory, {}) if tracked else iter(listings)
 
 
-def search_changed(search: Search, scope: Scope, walk: Iterable[Listing], read: Read) -> None:
+def search_changed(scan: Scan, scope: Scope, walk: Iterable[Listing], read: Read) -> None:
     """Leave in the scope's collector what `read` would, reading as little as can be.
 
     `read` may open a file once it has taken its listing; or at once, if `walk` is a list.
@@ -83,23 +85,21 @@ def search_changed(search: Search, scope: Scope, walk: Iterable[Listing], read: 
     if call.memory is None:
         read(scope, iter(walk), None)
         return
-    listings, tracked = _tracked(search.quick and not search.is_known(scope), walk)
+    listings, tracked = _tracked(scan.quick and not scan.is_known(scope), walk)
     if tracked:
-        _update(search, scope, listings, read, call.memory)
+        _update(scan, scope, listings, read, call.memory)
         return
-    key = search.key(scope)
+    key = scan.key(scope)
     call.memory.uses[key] = False
     searched, counted = tee(listings)
     read(scope, searched, None)
     if not scope.out.done() and watch.ms > _SLOW_MS + _SLOW_MS_A_FILE * _count(counted):
         # An empty entry, so that it is kept from the next time on.
-        call.memory.store.put(key, Entry("search", search.label, _value(call, {}, [], [])))
+        call.memory.store.put(key, Entry("search", scan.label, _value(call, {}, [], [])))
 
 
-def _update(
-    search: Search, scope: Scope, walk: Iterable[Listing], read: Read, memory: Memory
-) -> None:
-    out, key, watch = scope.out, search.key(scope), Stopwatch()
+def _update(scan: Scan, scope: Scope, walk: Iterable[Listing], read: Read, memory: Memory) -> None:
+    out, key, watch = scope.out, scan.key(scope), Stopwatch()
     old = memory.store.get(key)
     states: dict[str, States] = {}
     listings = _checking(walk, scope, memory, states)
@@ -107,38 +107,30 @@ def _update(
         listings = iter(list(listings))
     changed, outdated = _compare(old.value["files"], states) if old else ({}, set())
     total, unread = _total(states), _total(changed)
-    # A search of a few files has more to remark on than one of many.
+    # A search of a few files has more to note than one of many.
     if old and (
         unread > _MOST_CHANGES or (total > FEW_FILES) != (_total(old.value["files"]) > FEW_FILES)
     ):
         old = None
-    before = old.value if old else _value(out.call, {}, [], [])
     new = out.sibling()
     with scope.fork(new) as reading:
         read(reading, listings, changed if old else None)
-
-    rows = [row for row in before["rows"] if row["path"] not in outdated] + new.rows
-    rows.sort(key=search.order)
-    remarks = [each for each in before["remarks"] if each[1] not in outdated] + new.remarks()
-    for row in rows:  # not `extend`, which would drop the hits of a search that was stopped
+    rows, notes = _still_valid(old.value, outdated) if old else ([], [])
+    rows = sorted(rows + new.rows, key=scan.order)
+    for row in rows:  # not `extend`, which would drop the hits of a scan that was stopped
         if not out.add(row):
             break
-    for name, path, detail in remarks:
-        out.remark(Remark[name], path, detail)
-    for note in new.notes:
-        out.note(note)
-    out.complete &= new.complete
-
+    for file_note in notes:
+        out.note_file(*file_note)
+    out.take_notes(new)
     if old and (unread < total or not unread):
         memory.count(key, "search", "partial_hits" if unread else "hits", old.cost_ms - watch.ms)
     else:
         memory.count(key, "search", "misses")
-    # A note is about no one file, so it could never be taken back.
-    if (outdated or not old) and not (new.notes or new.done() or len(rows) > _MOST_ROWS):
-        value = _value(out.call, states, rows, remarks)
-        memory.store.put(
-            key, Entry("search", search.label, value, old.cost_ms if old else watch.ms)
-        )
+    # A note that is about no one file could never be taken back.
+    if (outdated or not old) and not (new.general_notes() or new.done() or len(rows) > _MOST_ROWS):
+        value = _value(out.call, states, rows, notes + new.file_notes())
+        memory.store.put(key, Entry("search", scan.label, value, old.cost_ms if old else watch.ms))
 
 
 def _checking(
@@ -154,20 +146,33 @@ def _checking(
 
 
 def _value(
-    call: Call, states: dict[str, States], rows: list[Row], remarks: list[Any]
+    call: Call, states: dict[str, States], rows: list[Row], notes: list[_FileNote]
 ) -> dict[str, Any]:
     """What is stored. A file that could not be read whole has no state, and so is tried again."""
-    failed = {path for name, path, _ in remarks if Remark[name].is_a_gap}
+    failed = {path for note, path, _ in notes if note.is_gap}
     for path in failed:
         prefix, name = split(path)
         states[prefix] = states.get(prefix, {}) | {name: None}
     failed |= set(map(shown, failed))
+    kept = [row for row in rows if row["path"] not in failed] if failed else rows
     return {
         "roots": [*map(str, call.sandbox.roots.folders)],
         "files": states,
-        "rows": [row for row in rows if row["path"] not in failed] if failed else rows,
-        "remarks": [each for each in remarks if each[1] not in failed],
+        "rows": kept,
+        "origins": [origin and tuple(origin) for origin in map(origin_of, kept)],
+        "notes": [each for each in notes if each[1] not in failed],
     }
+
+
+def _still_valid(value: dict[str, Any], outdated: set[str]) -> tuple[list[Row], list[_FileNote]]:
+    """The reverse of `_value`, for the files that have not changed."""
+    rows = [
+        located(row, Origin(*origin)) if origin else row
+        for row, origin in zip(value["rows"], value["origins"], strict=True)
+        if row["path"] not in outdated
+    ]
+    notes = [(Note(**note), path, more) for note, path, more in value["notes"]]
+    return rows, [each for each in notes if each[1] not in outdated]
 
 
 def _compare(old: dict[str, States], new: dict[str, States]) -> tuple[Names, set[str]]:

@@ -6,8 +6,16 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Self
 
-from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector, Remark
+from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector
 from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
+from dagrep.tools.core.note import (
+    IGNORED,
+    LINK,
+    SPECIAL,
+    WITHHELD,
+    gap,
+    info,
+)
 from dagrep.tools.formats.text import TextFile, converted_ahead
 from dagrep.tools.fs import globs
 from dagrep.tools.fs.paths import shown, unquoted
@@ -93,7 +101,7 @@ class Scope:
             if path == self._only_file:
                 raise
             if not quietly:
-                self.out.remark(Remark.WITHHELD, path)
+                self.out.note_file(WITHHELD, path)
         except OSError as error:
             if path == self._only_file:
                 raise ToolError(f"{shown(path)!r} cannot be read: {error.strerror}") from error
@@ -105,7 +113,7 @@ class Scope:
     ) -> Iterator[Listing]:
         for listing in self._listings(start, depth, selection, True):
             for name in listing.links:
-                self.out.remark(Remark.LINK, listing.prefix + name)
+                self.out.note_file(LINK, listing.prefix + name)
             yield listing
 
     def _listings(
@@ -128,17 +136,21 @@ class Scope:
                 listing = selection.narrow(listing, ["", place.prefix])
             yield self._noted(listing)
         if pattern and not matched and len(self.targets) <= NAMES_IN_A_NOTE:
-            self.out.note(f"Nothing in {shown(place.path)!r} matches the glob {start.glob!r}.")
+            self.out.note(
+                info(
+                    "no_match", f"Nothing in {shown(place.path)!r} matches the glob {start.glob!r}."
+                )
+            )
 
     def _noted(self, listing: Listing) -> Listing:
         if self._only_file and listing.special:
             raise ToolError(f"{shown(self._only_file)!r} is not a regular file")
         for name in listing.withheld:
-            self.out.remark(Remark.WITHHELD, listing.prefix + name)
+            self.out.note_file(WITHHELD, listing.prefix + name)
         for name in listing.ignored:
-            self.out.remark(Remark.IGNORED, listing.prefix + name)
+            self.out.note_file(IGNORED, listing.prefix + name)
         for name in listing.special:
-            self.out.remark(Remark.SPECIAL, listing.prefix + name)
+            self.out.note_file(SPECIAL, listing.prefix + name)
         return listing
 
     def _starts(self) -> Iterator[_Start]:
@@ -160,9 +172,11 @@ class Scope:
 
     def _report(self, failures: list[ToolError]) -> None:
         for error in failures[:NAMES_IN_A_NOTE]:
-            self.out.note(f"Skipped: {error}", incomplete=True)
+            self.out.note(gap("skipped", f"Skipped: {error}"))
         if len(failures) > NAMES_IN_A_NOTE:
-            self.out.note(f"Skipped {len(failures) - NAMES_IN_A_NOTE:,} more paths.")
+            self.out.note(
+                info("skipped", f"Skipped {len(failures) - NAMES_IN_A_NOTE:,} more paths.")
+            )
 
     def _start(self, target: Target) -> _Start:
         try:
@@ -204,7 +218,14 @@ class Scope:
     def _guess(self, written: str) -> Place:
         place = self._sandbox.locate(self._guesser.guess(written), self.opener)
         if len(self.targets) <= NAMES_IN_A_NOTE:
-            self.out.note(f"{written!r} was taken to mean {shown(place.path)!r}.")
+            self.out.note(
+                info("path_guessed", f"{written!r} was taken to mean {shown(place.path)!r}.")
+            )
         else:
-            self.out.note("Some names were taken to mean the only path that ends with them.")
+            self.out.note(
+                info(
+                    "path_guessed",
+                    "Some names were taken to mean the only path that ends with them.",
+                )
+            )
         return place

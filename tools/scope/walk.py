@@ -10,7 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.call.collector import Collector
+from dagrep.tools.core.note import (
+    UNIGNORED,
+)
 from dagrep.tools.fs import ignore
 from dagrep.tools.fs.globs import joined
 from dagrep.tools.fs.opener import Opener
@@ -142,7 +145,7 @@ class Walker:
         hidden = ignore.ignored(relevant, listing.prefix, names, listing.folders, self._out.done)
         # Nobody asks about a folder in order to hear that it is all ignored.
         if asked_for and ignore.hides_everything(hidden, names):
-            self._out.remark(Remark.UNIGNORED, listing.prefix)
+            self._out.note_file(UNIGNORED, listing.prefix)
             return (), set()
         return rules, hidden
 

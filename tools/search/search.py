@@ -8,11 +8,13 @@ from pydantic import Field
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
-from dagrep.tools.call.tool import Tool
+from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.code.languages import language_of
 from dagrep.tools.code.sections import section_finder
 from dagrep.tools.core.arguments import Arguments
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.note import gap, info
+from dagrep.tools.core.origin import Origin, located
 from dagrep.tools.core.result import Result
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.scope.scope import Scope
@@ -50,13 +52,18 @@ def search(arguments: SearchArguments, call: Call) -> Result:
     if not terms:
         raise ToolError("the query has no words; use grep with literal to find punctuation")
     if len(terms) > MAX_TERMS:
-        out.note(f"Only the first {MAX_TERMS} words of the query were used.")
+        out.note(info("long_query", f"Only the first {MAX_TERMS} words of the query were used."))
     matcher = Matcher(terms[:MAX_TERMS])
     survey = Survey(matcher)
     with Scope(out, arguments.path) as scope:
         survey.cover(scope)
         if call.stopped():
-            out.note(f"Only the first {survey.files:,} files were ranked; narrow the path.")
+            out.note(
+                info(
+                    "timeout",
+                    f"Only the first {survey.files:,} files were ranked; narrow the path.",
+                )
+            )
         scorer = Scorer(matcher, survey.rarities())
         files = survey.ranked()
         # After a stop, the best files so far still give their passages.
@@ -64,22 +71,27 @@ def search(arguments: SearchArguments, call: Call) -> Result:
             found = _ranked(again, files, matcher, scorer, arguments.limit)
             best = heapq.nlargest(arguments.limit + 1, found, key=lambda hit: hit[0])
             out.complete &= again.out.complete
-    for score, path, passage in best[: arguments.limit]:
+    for score, path, is_document, passage in best[: arguments.limit]:
         line, lines, section = scorer.excerpt(passage)
-        values = (shown(path), line, line + len(lines) - 1, "\n".join(lines), section)
-        out.add(dict(zip(COLUMNS, (*values, round(score, 2)), strict=True)))
+        origin = Origin(shown(path), line, line + len(lines) - 1, section if is_document else None)
+        values = (*origin[:3], "\n".join(lines), section, round(score, 2))
+        out.add(located(dict(zip(COLUMNS, values, strict=True)), origin))
     if len(best) > arguments.limit:
-        out.note(f"These are the best {arguments.limit}; other passages match too.")
+        out.note(
+            info("best_only", f"These are the best {arguments.limit}; other passages match too.")
+        )
     elif survey.dropped_some:
-        out.note("Only the likeliest files were read closely; narrow the path.", incomplete=True)
+        out.note(gap("best_only", "Only the likeliest files were read closely; narrow the path."))
     elif not best and not out.done():
-        out.note("No passage has any of these words; try others that mean the same.")
+        out.note(
+            info("no_match", "No passage has any of these words; try others that mean the same.")
+        )
     return out.result()
 
 
 def _ranked(
     scope: Scope, files: list[tuple[float, str]], matcher: Matcher, scorer: Scorer, limit: int
-) -> Iterator[tuple[float, str, Passage]]:
+) -> Iterator[tuple[float, str, bool, Passage]]:
     # A file may hold a needle only inside other words, so go on until enough have real matches.
     wanted = _SHORTLIST + limit
     for file_score, path in files:
@@ -90,9 +102,11 @@ def _ranked(
         with file:
             found = passages(file, matcher, section_finder(scope.out.call, file))
             best = scorer.best(found, limit + 1, is_code=language_of(path) is not None)
+            is_document = bool(file.sections)
         wanted -= bool(best)
         for place, (score, passage) in enumerate(best):
-            yield (score + _FILE_WEIGHT * file_score) * _REPEAT ** min(place, 3), path, passage
+            total = (score + _FILE_WEIGHT * file_score) * _REPEAT ** min(place, 3)
+            yield total, path, is_document, passage
 
 
 SEARCH = Tool(
@@ -101,5 +115,5 @@ SEARCH = Tool(
     SearchArguments,
     search,
     lambda *_: COLUMNS,
-    lambda arguments: may_be_a_tree(arguments.path),
+    Traits(heavy=lambda arguments: may_be_a_tree(arguments.path)),
 )

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
 from dagrep.tools.call.call import Limits
-from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.call.collector import Collector
 from dagrep.tools.formats.text import TextFile
-from dagrep.tools.scope.incremental import Names, Search, only, search_changed
+from dagrep.tools.scope.incremental import Names, Scan, only, search_changed
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.search.terms import Matcher
 from dagrep.tools.search.words import folded
@@ -74,11 +74,9 @@ class Survey:
 
         words = [needle.decode() for needle in self._needles]
         with scope.fork(counted) as counting:
-            search = Search(("search", words), f"search {' '.join(words)}")
-            search_changed(search, counting, listings, read)
-        for name, path, detail in counted.remarks():
-            scope.out.remark(Remark[name], path, detail)
-        scope.out.complete &= counted.complete
+            scan = Scan(("search", words), f"search {' '.join(words)}")
+            search_changed(scan, counting, listings, read)
+        scope.out.take_notes(counted)
         for row in sorted(counted.rows, key=itemgetter("path")):
             self._add(row["path"], row["counts"])
 

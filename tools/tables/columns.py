@@ -6,6 +6,10 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from dagrep.tools.core.note import (
+    Note,
+    info,
+)
 from dagrep.tools.core.values import names_a_version
 from dagrep.tools.tables import notations
 from dagrep.tools.tables.notations import MISSING, Spelling
@@ -36,7 +40,7 @@ class Column:
     name: str
     cells: Cells
     decimal: str
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     def typed(self) -> str:
         """The SQL for its values."""
@@ -54,7 +58,7 @@ class Column:
         if sample and shares and max(shares.values()) >= 0.5 and self.cells is Cells.WRITTEN:
             self._explain([s for s, share in shares.items() if share == max(shares.values())])
         elif len(found := notations.units(sample)) > 1 and self.cells is Cells.WRITTEN:
-            self._note(f"stays text, since it mixes {', '.join(found[:5])}")
+            self._note("stays_text", f"stays text, since it mixes {', '.join(found[:5])}")
         # What looks the same should compare the same.
         return f"nfc_normalize(replace({v}, chr(160), ' '))" if self.cells is Cells.WRITTEN else v
 
@@ -91,10 +95,13 @@ class Column:
         if not good or odd > missing or (missing and self.cells is Cells.EXACT):
             return None
         if missing:
-            self._note(f"has null for {missing:,} of its values, such as {quoted(example)}")
+            self._note(
+                "missing_values",
+                f"has null for {missing:,} of its values, such as {quoted(example)}",
+            )
             text = f"CASE WHEN NOT {_fits(v, MISSING)} THEN {text} END"
         if spelling.note:
-            self._note(spelling.note)
+            self._note("unit", spelling.note)
         self._note_rival(spelling, later)
         if spelling.lacks_century:
             self._note_century(spelling)
@@ -110,7 +117,9 @@ class Column:
             return f"CAST({text} AS DATE)"
         is_day_count = spelling.kind == "integer" and 20_000 < first <= second < 60_000
         if is_day_count and _DATE_NAME.search(self.name):
-            self._note("may be a spreadsheet's dates: DATE '1899-12-30' + CAST(it AS INT)")
+            self._note(
+                "day_counts", "may be a spreadsheet's dates: DATE '1899-12-30' + CAST(it AS INT)"
+            )
         return f"CAST({text} AS {_CASTS[spelling.kind]})"
 
     def _note_rival(self, spelling: Spelling, later: list[Spelling]) -> None:
@@ -126,8 +135,9 @@ class Column:
             return
         for (example,) in self._all(f"SELECT {v} {rows} AND {ours} <> {theirs} LIMIT 1"):
             self._note(
+                "notation_guessed",
                 f"was read {spelling.reading}, as a guess: "
-                f"{quoted(example)} could also be read {rivals[0].reading}"
+                f"{quoted(example)} could also be read {rivals[0].reading}",
             )
 
     def _note_century(self, spelling: Spelling) -> None:
@@ -137,7 +147,10 @@ class Column:
         for example, read in self._all(
             f"SELECT {self.field_name}, {year} FROM {self.table} WHERE {year} {doubtful} LIMIT 1"
         ):
-            self._note(f"has two-digit years: {quoted(example)} was put in {read}, as a guess")
+            self._note(
+                "century_guessed",
+                f"has two-digit years: {quoted(example)} was put in {read}, as a guess",
+            )
 
     def _explain(self, closest: list[Spelling]) -> None:
         """A column that is nearly numbers would sort and compare as text, unnoticed."""
@@ -151,8 +164,9 @@ class Column:
         is_id = count and notations.IDENTIFIER.fullmatch(example)
         if count and not is_id and not names_a_version(self.name):
             self._note(
+                "stays_text",
                 f"stays text: {count:,} of its values, such as {quoted(example)}, "
-                f"cannot be read as {_PLURALS.get(kind, 'numbers')} like the rest"
+                f"cannot be read as {_PLURALS.get(kind, 'numbers')} like the rest",
             )
 
     def _text(self, spelling: Spelling) -> str:
@@ -162,8 +176,8 @@ class Column:
         cast = f"TRY_CAST({self._text(spelling)} AS {_CASTS[spelling.kind]})"
         return f"CASE WHEN {_fits(self.field_name, spelling.pattern)} THEN {cast} END"
 
-    def _note(self, text: str) -> None:
-        self.notes.append(f"Column {self.name!r} {text}.")
+    def _note(self, code: str, text: str) -> None:
+        self.notes.append(info(code, f"Column {self.name!r} {text}."))
 
     def _all(self, sql: str) -> list[tuple[Any, ...]]:
         return self.database.execute(sql).fetchall()

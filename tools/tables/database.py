@@ -14,6 +14,10 @@ import duckdb
 import orjson
 
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.note import (
+    Note,
+    info,
+)
 from dagrep.tools.tables import reader
 from dagrep.tools.tables.columns import Column, literal
 from dagrep.tools.tables.records import Cells, Records, unique
@@ -34,8 +38,7 @@ Wanted = Callable[[str], bool]
 class View:
     name: str
     columns: list[str]  # all of the source's, wanted or not
-    notes: list[str] = field(default_factory=list)
-    complete: bool = True
+    notes: list[Note] = field(default_factory=list)
     sheets: list[str] = field(default_factory=list)
 
 
@@ -83,10 +86,7 @@ class Database:
                 chosen.append(f"{f'c{position}' if as_text else column.typed()} {identifier(name)}")
                 notes += records.column_notes.get(position, []) + column.notes
         view = self._view(f"SELECT {', '.join(chosen) or f'NULL {NO_COLUMN}'} FROM {table}")
-        complete = records.complete and not any(
-            wanted(records.names[i]) for i in records.unread_columns
-        )
-        return View(view, records.names, records.notes + notes, complete, records.sheets)
+        return View(view, records.names, records.notes + notes, records.sheets)
 
     def stack(self, views: Sequence[tuple[str, View]]) -> View:
         """Several files as one table, with a column that says which file a row is from."""
@@ -110,8 +110,9 @@ class Database:
         while len(selects) > 1:  # as a balanced tree, since DuckDB limits the depth
             pairs = (selects[index : index + 2] for index in range(0, len(selects), 2))
             selects = [" UNION ALL BY NAME ".join(f"({s})" for s in pair) for pair in pairs]
-        notes = [f"Column {name!r} is text, since its type differs by file." for name in mixed]
-        return View(self._view(selects[0]), [label, *columns], sorted(notes))
+        texts = (f"Column {name!r} is text, since its type differs by file." for name in mixed)
+        notes = [info("types_differ", text) for text in sorted(texts)]
+        return View(self._view(selects[0]), [label, *columns], notes)
 
     def select(
         self, sql: str, parameters: dict[str, Any], limit: int

@@ -7,6 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from dagrep.tools.core.note import (
+    Note,
+    gap,
+    info,
+)
 from dagrep.tools.tables import grid, totals
 from dagrep.tools.tables.records import Cells, Records, quoted, unique
 
@@ -14,7 +19,11 @@ HEAD_BYTES = 1 << 16
 _HEAD_ROWS = 200
 _SEPARATORS = "\t;|,"  # in a tie, the one that is less likely to be part of a value
 _DECLARED = re.compile(rb'"?sep=([^\n])"?[,; \t]*\n', re.IGNORECASE)
-_SHORT = "Missing cells are null"
+_SHORT = info("short_rows", "Missing cells are null")
+_LONG = gap(
+    "long_rows", "Cells beyond the header are in an extra column, and others may have shifted"
+)
+_STRAY_QUOTES = gap("stray_quotes", "Quotes that do not pair up were kept as text")
 _RULE = re.compile(r":?-{3,}:?|")
 
 
@@ -121,7 +130,7 @@ def _mended(line: str, separator: str) -> list[str] | None:
         return None
 
 
-def _end(data: bytes, start: int, separator: str, notes: list[str]) -> int:
+def _end(data: bytes, start: int, separator: str, notes: list[Note]) -> int:
     """Where the data ends: before a row of totals."""
     tail = _tail(data, start, len(data), separator)
     rows = (row for _, row in _rows(data, separator, start, []))
@@ -184,23 +193,17 @@ def _regular(records: Records, data: bytes, separator: str, start: int) -> Itera
     if long:
         records.names = unique([*records.names, "extra"])
         records.cells.append(Cells.EXACT)
-    _note(records, data, troubles, "Quotes that do not pair up were kept as text")
+    _note(records, data, troubles, _STRAY_QUOTES)
     _note(records, data, short, _SHORT)
-    _note(
-        records,
-        data,
-        long,
-        "Cells beyond the header are in an extra column, and others may have shifted",
-    )
-    records.complete = not (troubles or long)
+    _note(records, data, long, _LONG)
 
 
-def _note(records: Records, data: bytes, offsets: list[int], problem: str) -> None:
+def _note(records: Records, data: bytes, offsets: list[int], problem: Note) -> None:
     if not offsets:
         return
     number = data.count(b"\n", 0, offsets[0]) + 1
     line = data[offsets[0] : offsets[0] + 250].partition(b"\n")[0].decode(errors="replace")
     more = f" and {len(offsets) - 1:,} more" if len(offsets) > 1 else ""
-    note = f"{problem}: line {number:,} ({quoted(line)}){more}."
+    note = problem.worded(f"{problem.text}: line {number:,} ({quoted(line)}){more}.")
     if note not in records.notes:
         records.notes.append(note)

@@ -11,6 +11,11 @@ import duckdb
 import orjson
 
 from dagrep.tools.core.errors import ToolError, unknown
+from dagrep.tools.core.humanize import first_few
+from dagrep.tools.core.note import (
+    Note,
+    gap,
+)
 from dagrep.tools.tables.database import (
     MAX_MEMORY_GB,
     NO_COLUMN,
@@ -28,7 +33,8 @@ from dagrep.tools.tables.syntax import Syntax
 _MAX_ERROR_CHARS = 500
 _MAX_NOTES = 12
 _SAMPLED = 16  # columns in a preview: the values of more would not be shown
-_CAUSE = re.compile("stays text|above the header|no header|only the sheet|Read the list")
+# Guesses that often explain why a column is missing, or would not add up.
+_CAUSES = ("stays_text", "preamble", "no_header", "one_table")
 _UNKNOWN_COLUMN = re.compile(
     r'(?:Referenced column|a column named|Column) "(.*?)"(?: not|$| does| ref)'
 )
@@ -66,12 +72,11 @@ def run(
             database.seal()
             columns, batches = database.select(query.sql, parameters, limit)
             columns = [] if columns == [NO_COLUMN] else columns
-            yield orjson.dumps({"columns": columns, **loader.report()})
+            yield orjson.dumps({"columns": columns, "notes": loader.notes()})
             for batch in batches:
                 yield orjson.dumps({"rows": batch})
         except (ToolError, duckdb.Error) as error:
-            # A guess often explains why a column is missing, or would not add up.
-            causes = [note for note in loader.report()["notes"] if _CAUSE.search(note)][:2]
+            causes = [note.text for note in loader.notes() if note.code in _CAUSES][:2]
             yield orjson.dumps({"error": " ".join([_short(error, views), *causes])})
 
 
@@ -92,8 +97,7 @@ class _Loader:
         self._data = data
         self._offset = 0
         self._wanted = wanted
-        self._notes: dict[str, list[str]] = {}  # each, and the files that it is about
-        self._complete = True
+        self._notes: dict[Note, list[str]] = {}  # each, and the files that it is about
 
     def group(self, sources: list[dict[str, Any]], labelled: bool) -> View:
         """One bad file among several costs a note. If all are bad, the call fails."""
@@ -106,13 +110,11 @@ class _Loader:
                 failures.append(error)
                 continue
             views.append((source.path, view))
-            self._complete &= view.complete
             for note in view.notes:
                 self._notes.setdefault(note, []).append(source.path)
         if failures and not views:
             raise failures[0]
-        self._complete &= not failures
-        self._notes = {f"Skipped: {failure}": [] for failure in failures} | self._notes
+        self._notes = {gap("skipped", f"Skipped: {each}"): [] for each in failures} | self._notes
         if not labelled:
             return views[0][1]
         stacked = self._database.stack(views)
@@ -124,16 +126,15 @@ class _Loader:
         records = from_columns(columns, list(columns.values()), Cells.EXACT)
         return self._database.add(records, self._wanted)
 
-    def report(self) -> dict[str, Any]:
+    def notes(self) -> list[Note]:
         notes = [
-            f"{paths[0]}{f' and {len(paths) - 1:,} more' if paths[1:] else ''}: {note}"
-            if paths
-            else note
+            note.worded(f"{first_few(paths, 1)}: {note.text}") if paths else note
             for note, paths in self._notes.items()
         ]
-        if len(notes) > _MAX_NOTES:
-            notes[_MAX_NOTES:] = [f"There are {len(notes) - _MAX_NOTES:,} more such notes."]
-        return {"notes": notes, "complete": self._complete}
+        if more := notes[_MAX_NOTES:]:
+            worst = max(more, key=lambda note: (note.is_gap, note.is_doubt))
+            notes[_MAX_NOTES:] = [worst.worded(f"There are {len(more):,} more such notes.")]
+        return notes
 
     def _take(self, size: int) -> bytes:
         self._offset += size

@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dagrep.tools.tables.records import quoted, tidy, unique
+from dagrep.tools.core.note import (
+    Note,
+    info,
+)
+from dagrep.tools.tables.records import EMPTY, quoted, tidy, unique
 
 Grid = Sequence[Sequence[str]]
 
@@ -21,28 +25,30 @@ _DECIMAL_POINT = re.compile(r"^[^.]*\d\.(?:\d\d?|\d{4,})(?![\d,.])|\d,\d{3}\.\d"
 class Header:
     names: list[str]
     first_row: int  # of the data
-    notes: list[str]
+    notes: list[Note]
 
 
 def find_header(head: Grid, has_header: bool | None = None) -> Header:
     """`head` is the first rows, with their cells stripped."""
     filled = [index for index, row in enumerate(head) if any(row)]
     if not filled:
-        return Header([], len(head), ["It is empty."])
+        return Header([], len(head), [EMPTY])
     start = _start(head, filled)
     row, below = head[start], [head[index] for index in filled if index > start]
     notes = []
     if above := [" ".join(filter(None, head[index])) for index in filled if index < start]:
-        notes.append(f"Left out above the header: {quoted(' / '.join(above))}.")
+        notes.append(info("preamble", f"Left out above the header: {quoted(' / '.join(above))}."))
     usual = Counter(map(_reach, below)).most_common(1)
     width = max(_reach(row), usual[0][0] if usual else 0)
     if has_header is False or (has_header is None and _is_data(row, below)):
-        notes.append("It has no header row, so the columns are numbered.")
+        notes.append(info("no_header", "It has no header row, so the columns are numbered."))
         return Header(unique([""] * width), start, notes)
     written = [*row[:width], *[""] * (width - len(row))]
     names = unique(written)
     if renamed := [n for n, w in zip(names, written, strict=True) if n != tidy(w)]:
-        notes.append(f"Blank or repeated headers were named {', '.join(renamed[:8])}.")
+        notes.append(
+            info("renamed", f"Blank or repeated headers were named {', '.join(renamed[:8])}.")
+        )
     return Header(names, start + 1, notes)
 
 

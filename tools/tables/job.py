@@ -11,9 +11,13 @@ from unicodedata import normalize
 import orjson
 
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.collector import Collector, Remark
+from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import size_text
+from dagrep.tools.core.note import (
+    UNREADABLE,
+    Note,
+)
 from dagrep.tools.core.result import Result
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
@@ -27,7 +31,7 @@ from dagrep.tools.tables.query import Prepared
 from dagrep.tools.tables.reader import Format, Source
 
 MAX_FILES = 1_000
-_UNSOUND = re.compile(rb'\{"error"|\{"columns".*"complete":false', re.DOTALL)
+_UNSOUND = re.compile(rb'\{"error"|\{"columns".*"level":"gap"', re.DOTALL)
 _RAW_CHUNK = 1 << 20
 _NO_RECORDS = "no table, JSON or key: value blocks"
 
@@ -53,10 +57,10 @@ class Job:
                 else:
                     others.append(file.path)
         if others and not sources and not self.out.done():
-            reasons = " ".join(self.out.result().notes) or "Use cat or grep."
+            reasons = " ".join(self.out.result().note_texts) or "Use cat or grep."
             raise ToolError(f"{shown(others[0])!r} holds {_NO_RECORDS}. {reasons}")
         for path in others:
-            self.out.remark(Remark.UNREADABLE, path, _NO_RECORDS)
+            self.out.note_file(UNREADABLE, path, _NO_RECORDS)
         paths = [source.path for source in sources]
         label = targets[0].text if targets else ""
         # A folder or a glob gives the same columns however many files it has.
@@ -94,8 +98,7 @@ class Job:
             for answer in answers:
                 if "columns" in answer:
                     out.columns = tuple(answer["columns"])
-                    out.complete &= answer["complete"]
-                    for note in (*prepared.notes, *answer["notes"]):
+                    for note in (*prepared.notes, *(Note(**each) for each in answer["notes"])):
                         out.note(note)
                 elif out.columns:
                     out.extend(dict(zip(out.columns, row, strict=True)) for row in answer["rows"])

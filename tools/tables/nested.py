@@ -8,7 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.tables.records import Records, chosen_sheet, from_dicts, unique
+from dagrep.tools.core.note import (
+    gap,
+    info,
+)
+from dagrep.tools.tables.records import EMPTY, Records, chosen_sheet, from_dicts, unique
 
 WHOLE = "."  # as a sheet: the document itself, rather than a list in it
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
@@ -48,8 +52,9 @@ def read_json_lines(text: str) -> Records:
     records = _records(items, None)
     if broken:
         more = f" and {len(broken) - 1:,} more" if len(broken) > 1 else ""
-        records.notes.append(f"Left out as not valid JSON: line {broken[0]:,}{more}.")
-        records.complete = False
+        records.notes.append(
+            gap("broken_lines", f"Left out as not valid JSON: line {broken[0]:,}{more}.")
+        )
     return records
 
 
@@ -109,7 +114,11 @@ def _records(document: Any, sheet: str | None) -> Records:
         sheet = max(lists, key=lambda name: len(lists[name]))
         if len(lists) > 1 or len(_flat(document)) > 1:
             others = ", ".join(repr(name) for name in [*lists, WHOLE][:12] if name != sheet)
-            notes.append(f"Read the list {sheet!r}. For the rest, choose a sheet: {others}.")
+            notes.append(
+                info(
+                    "one_table", f"Read the list {sheet!r}. For the rest, choose a sheet: {others}."
+                )
+            )
     if sheet not in (None, WHOLE):
         parts = dict(_parts(document, ""))
         document = parts[chosen_sheet(str(sheet), list(parts))]
@@ -119,9 +128,9 @@ def _records(document: Any, sheet: str | None) -> Records:
         items = document if isinstance(document, list) else [document]
     if _has_header_row(items):
         items = [dict(zip(unique(items[0]), item, strict=True)) for item in items[1:]]
-        notes.append("The first list was taken for the header.")
+        notes.append(info("header_guessed", "The first list was taken for the header."))
     records = from_dicts([_flat(item) for item in items if item is not None])
-    records.notes += notes if items else ["It is empty."]
+    records.notes += notes if items else [EMPTY]
     records.sheets = sorted(lists, key=lambda name: name != sheet)
     return records
 

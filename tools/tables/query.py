@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from dagrep.tools.core.note import Note
+
 # A reference stands in the query as one of these: a name to SQL's parser, and plain text in a
 # string or a comment. So the parser itself tells where each one is, and no value is ever parsed.
 MARK_START, MARK_END = "\ue000", "\ue001"
@@ -31,7 +33,7 @@ class Prepared:
     parameters: list[tuple[Binding, str]] = field(default_factory=list)
     # Every name that could be a column's, in lower case; None if it may use them all.
     names: list[str] | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 def mark(number: int) -> str:

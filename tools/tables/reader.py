@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.note import (
+    info,
+)
 from dagrep.tools.tables import blocks, delimited, nested
 from dagrep.tools.tables.records import Records
 
@@ -76,7 +79,7 @@ def read(source: Source, data: bytes) -> Records:
         return workbook.read(data, source.sheet, source.has_header, MAX_BYTES)
     if b"\0" in data:
         records = read(source, data.replace(b"\0", b""))
-        records.notes.append("NUL bytes in it were left out.")
+        records.notes.append(info("nul_bytes", "NUL bytes in it were left out."))
         return records
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

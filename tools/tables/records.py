@@ -7,6 +7,12 @@ from typing import Any
 from unicodedata import normalize
 
 from dagrep.tools.core.errors import ToolError, unknown
+from dagrep.tools.core.note import (
+    Note,
+    info,
+)
+
+EMPTY = info("empty", "It is empty.")
 
 
 class Cells(Enum):
@@ -24,11 +30,9 @@ class Records:
     cells: list[Cells]
     # Called at most once. It may add names and notes as it meets odd rows.
     rows: Callable[[], Iterable[Sequence[Any]]]
-    notes: list[str] = field(default_factory=list)
-    complete: bool = True
+    notes: list[Note] = field(default_factory=list)
     # By the position of a column, and of concern only to a query that uses it.
-    column_notes: dict[int, list[str]] = field(default_factory=dict)
-    unread_columns: set[int] = field(default_factory=set)  # some of their values are missing
+    column_notes: dict[int, list[Note]] = field(default_factory=dict)
     # The decimal mark that the file seems to use, for numbers such as 1.234 that fit both.
     # Empty if nothing tells.
     decimal: str = "."

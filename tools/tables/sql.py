@@ -8,10 +8,11 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.tool import Tool
+from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments, Role
 from dagrep.tools.core.errors import NotFoundError, ToolError
 from dagrep.tools.core.fields import STRING, taken_by
+from dagrep.tools.core.note import Note, info
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import Result, value_text
 from dagrep.tools.files.listing import FIND
@@ -67,6 +68,7 @@ def sql(arguments: SqlArguments, call: Call) -> Result:
     if not answers:
         return job.out.result()
     prepared = Prepared(**answers[0])
+    prepared.notes = [Note(**note) for note in answers[0]["notes"]]
     parameters = {
         f"p{index}": _bound(binding, _parts(template, data))
         for index, (binding, template) in enumerate(prepared.parameters)
@@ -150,7 +152,7 @@ def _add_files(job: Job, parts: list[str | Data], options: dict[str, Any]) -> No
             raise
         return _add_by_stem(job, written, options)
     if not found and isinstance(written, str) and not job.out.done():
-        raise ToolError(" ".join([f"{written!r} has no data files.", *job.out.result().notes]))
+        raise ToolError(" ".join([f"{written!r} has no data files.", *job.out.result().note_texts]))
     return None
 
 
@@ -163,7 +165,7 @@ def _add_by_stem(job: Job, name: str, options: dict[str, Any]) -> None:
             f"choose from {', '.join(paths[:5])}" if paths else "write FROM 'a.csv' or FROM #node1"
         )
         raise ToolError(f"unknown table {name!r}; {choice}")
-    job.out.note(f"{name!r} was taken to mean {paths[0]!r}.")
+    job.out.note(info("path_guessed", f"{name!r} was taken to mean {paths[0]!r}."))
     job.add_files((Target(paths[0]),), **options)
 
 
@@ -173,5 +175,5 @@ SQL = Tool(
     SqlArguments,
     sql,
     lambda *_: None,
-    repeatable=lambda arguments: not is_volatile(arguments.query),
+    Traits(reads_data=True, repeatable=lambda given: not (given and is_volatile(given.query))),
 )

@@ -7,6 +7,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.note import (
+    info,
+)
 from dagrep.tools.tables.database import NO_COLUMN, identifier
 from dagrep.tools.tables.query import MARK, Binding, Prepared, Reference
 from dagrep.tools.tables.syntax import (
@@ -127,7 +130,9 @@ class Statement:
             elif key in _OPTIONS and value is not None:
                 options[_OPTIONS[key]] = str(value).replace("\\t", "\t")
             else:
-                self._prepared.notes.append(f"The option {key!r} of {name}() has no effect here.")
+                self._prepared.notes.append(
+                    info("unused_option", f"The option {key!r} of {name}() has no effect here.")
+                )
         if len(options.get("separator", ",").encode()) != 1:
             raise ToolError("a separator is one ASCII character")
         table = self._syntax.table(f"{self._file(path, options)} AS {name}")

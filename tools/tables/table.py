@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from dagrep.tools.call.call import Call
-from dagrep.tools.call.tool import Tool
+from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments
 from dagrep.tools.core.result import Result
 from dagrep.tools.scope.targets import Paths
@@ -38,4 +38,5 @@ TABLE = Tool(
     TableArguments,
     table,
     lambda *_: None,
+    Traits(reads_data=True),
 )

@@ -6,6 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from dagrep.tools.core.note import (
+    Note,
+    info,
+)
 from dagrep.tools.tables.grid import VALUE, Grid
 from dagrep.tools.tables.records import quoted
 
@@ -17,7 +21,7 @@ _SUBTOTAL = re.compile(rf"(?i)(?:sub-? ?|zwischen|grand |.+ (?=total))?(?:{_WORD
 _MENTION = re.compile(rf"(?i)\b(?:{_WORD})\b")
 
 
-def find(tail: Grid, rows: Iterable[Sequence[str]], notes: list[str]) -> int:
+def find(tail: Grid, rows: Iterable[Sequence[str]], notes: list[Note]) -> int:
     """How many of the last rows are a total and its footer. `rows` are all, and seldom needed."""
     index = next((i for i in reversed(range(len(tail))) if not _is_footer(tail[i])), None)
     if index is None or not _MENTION.search(label := _label(row := tail[index])):
@@ -30,16 +34,26 @@ def find(tail: Grid, rows: Iterable[Sequence[str]], notes: list[str]) -> int:
     # Total is also a firm, and Total Recall a film: only the figures can tell.
     if not (figures and ((is_bare and is_last) or is_formula or _adds_up(row, rows))):
         return 0
-    notes.append(f"The last row was left out as a total: {_shown(row)}.")
+    notes.append(info("total", f"The last row was left out as a total: {_shown(row)}."))
     if footer:
-        notes.append(f"Left out below it: {_shown([cell for below in footer for cell in below])}.")
+        notes.append(
+            info(
+                "footer",
+                f"Left out below it: {_shown([cell for below in footer for cell in below])}.",
+            )
+        )
     return len(tail) - index
 
 
-def note_kept(rows: Iterable[Sequence[str]], notes: list[str]) -> None:
+def note_kept(rows: Iterable[Sequence[str]], notes: list[Note]) -> None:
     for row in rows:
         if _is_subtotal(row) and any(map(_is_figure, row)):
-            notes.append(f"Rows such as {_shown(row)} were kept; if they are totals, sums double.")
+            notes.append(
+                info(
+                    "subtotals",
+                    f"Rows such as {_shown(row)} were kept; if they are totals, sums double.",
+                )
+            )
             return
 
 

@@ -6,6 +6,11 @@ from typing import Any
 from python_calamine import CalamineError
 
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.note import (
+    Note,
+    gap,
+    info,
+)
 from dagrep.tools.formats.cells import RECALCULATE, Book, ErrorCell, Place, Uncalculated
 from dagrep.tools.formats.parts import TooLargeError, UnreadableError
 from dagrep.tools.tables import grid, totals
@@ -20,9 +25,9 @@ class _Covered(str):
 
 # Cells that become null, and what to say of them.
 _NULLS = {
-    Uncalculated: f"formulas with no saved value, such as {{}}; {RECALCULATE}",
-    ErrorCell: "errors, such as {}",
-    _Covered: "merged into a figure above, such as {}",
+    Uncalculated: gap("uncalculated", f"formulas with no saved value, such as {{}}; {RECALCULATE}"),
+    ErrorCell: info("error_cells", "errors, such as {}"),
+    _Covered: info("merged_cells", "merged into a figure above, such as {}"),
 }
 
 
@@ -39,7 +44,9 @@ def read(data: bytes, sheet: str | None, has_header: bool | None, max_bytes: int
     records.sheets = sorted(sheets, key=lambda other: other != name)
     if sheet is None and len(sheets) > 1:
         others = ", ".join(map(repr, records.sheets[1:21]))
-        records.notes.append(f"Read only the sheet {name!r}. The others: {others}.")
+        records.notes.append(
+            info("one_table", f"Read only the sheet {name!r}. The others: {others}.")
+        )
     return records
 
 
@@ -77,17 +84,16 @@ def _records(rows: list[list[Any]], has_header: bool | None) -> Records:
     columns = [[row[position] for row in body] for position in range(len(names))]
     kept = [i for i, name in enumerate(names) if name or any(v is not None for v in columns[i])]
     names, columns = unique(names[i] for i in kept), [columns[i] for i in kept]
-    unread = {i for i, column in enumerate(columns) if Uncalculated in map(type, column)}
     notes = {i: _make_nulls(names[i], column) for i, column in enumerate(columns)}
     records = from_columns(names, columns)
     records.notes += header.notes
-    records.column_notes, records.unread_columns = notes, unread
+    records.column_notes = notes
     texts = [[cell for cell in row if type(cell) is str] for row in body[:_HEAD_ROWS]]
     records.decimal = grid.decimal_mark(texts, "")
     return records
 
 
-def _without_total(body: list[list[Any]], notes: list[str]) -> list[list[Any]]:
+def _without_total(body: list[list[Any]], notes: list[Note]) -> list[list[Any]]:
     """And without empty rows."""
     filled = [i for i, row in enumerate(body) if any(cell is not None for cell in row)]
     end = filled[-1] + 1 if filled else 0
@@ -99,13 +105,14 @@ def _without_total(body: list[list[Any]], notes: list[str]) -> list[list[Any]]:
     return body
 
 
-def _make_nulls(name: str, column: list[Any]) -> list[str]:
+def _make_nulls(name: str, column: list[Any]) -> list[Note]:
     notes, types = [], set(map(type, column))
     for kind in filter(types.__contains__, _NULLS):
         found = [cell for cell in column if type(cell) is kind]
         column[:] = [None if type(cell) is kind else cell for cell in column]
-        cause = _NULLS[kind].format(quoted(found[0]))
-        notes.append(f"Column {name!r} has null for {len(found):,} of its cells: {cause}.")
+        cause = _NULLS[kind].text.format(quoted(found[0]))
+        text = f"Column {name!r} has null for {len(found):,} of its cells: {cause}."
+        notes.append(_NULLS[kind].worded(text))
     return notes
 
 

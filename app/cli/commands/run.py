@@ -49,18 +49,16 @@ def run(
     if plan_only:
         return _check(engine, plan, as_json)
     view = choose_view(RowsEnding(plan), quiet=quiet, as_json=as_json)
-    return stopping.run(_run(engine, plan, needs_model, view, as_json))
+    return stopping.run(_run(engine, plan, needs_model, view))
 
 
-async def _run(
-    engine: "Engine", plan: "Plan", needs_model: bool, view: "View", every_row: bool
-) -> Exit:
+async def _run(engine: "Engine", plan: "Plan", needs_model: bool, view: "View") -> Exit:
     from dagrep.agent.loop.run import run_plan
     from dagrep.cli.opening import load_model
 
     if needs_model:
         load_model(engine)
-    return await view.watch(run_plan(engine, plan, view.show, every_row=every_row))
+    return await view.watch(run_plan(engine, plan, view.show))
 
 
 def _check(engine: "Engine", plan: "Plan", as_json: bool) -> Exit:

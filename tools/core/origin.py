@@ -1,0 +1,46 @@
+"""Where a row came from. The tool that read it says so, and the row keeps it from tool to tool."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Origin(NamedTuple):
+    source: str  # its name, as rows give it
+    first_line: int
+    last_line: int
+    # The page, slide or sheet of a document.
+    part: str | None = None
+    # False for a row that tells where the lines start and end, but does not hold them.
+    holds_text: bool = True
+
+    def shows(self, line: int) -> bool:
+        """Whether a reader of the row has seen this line, and so may cite it."""
+        if self.holds_text:
+            return self.first_line <= line <= self.last_line
+        return line in (self.first_line, self.last_line)
+
+
+class _Located(dict[str, Any]):
+    """Still a plain row to JSON and to SQL, so no value in a file can pose as an origin."""
+
+    __slots__ = ("origin",)
+    origin: Origin
+
+
+def located(row: Mapping[str, Any], origin: Origin | None) -> dict[str, Any]:
+    """A copy of the row that has this origin."""
+    if origin is None:
+        return dict(row)
+    copy = _Located(row)
+    copy.origin = origin
+    return copy
+
+
+def origin_of(row: Mapping[str, Any]) -> Origin | None:
+    return getattr(row, "origin", None)
+
+
+def extended(row: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
+    """The row with the columns of `more` that it lacks. Its own origin goes first."""
+    added = {name: value for name, value in more.items() if name not in row}
+    return located({**row, **added}, origin_of(row) or origin_of(more))
