@@ -62,6 +62,17 @@ def test_the_wheel_holds_all_of_dagrep_and_nothing_else(source, wheel):
     } == expected
 
 
+def test_an_editable_install_finds_a_new_subpackage(source, tmp_path):
+    checkout, environment = shutil.copytree(source, tmp_path / "checkout"), tmp_path / "environment"
+    call(UV, "venv", "--python", sys.executable, environment)
+    call(UV, "pip", "install", "--python", environment, "--no-deps", "--editable", checkout)
+    for folder in FOLDERS:
+        (checkout / folder / "new").mkdir()
+        (checkout / folder / "new/__init__.py").touch()
+    names = ", ".join(f"{package.replace('/', '.')}.new" for package in FOLDERS.values())
+    call(environment / "bin/python", "-c", f"import {names}", cwd=tmp_path)
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_it_runs_in_a_host_application(origin, source, wheel, tmp_path, project, mock):
     environment, host = tmp_path / "environment", tmp_path / "host"
