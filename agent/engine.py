@@ -11,7 +11,7 @@ from dagrep.agent.execute.actions import Action, Builtin
 from dagrep.agent.execute.llm_tool import LlmTool
 from dagrep.agent.retry import Breaker
 from dagrep.agent.settings import Settings
-from dagrep.tools.cache.memory import Memory
+from dagrep.tools.cache.memory import CallCache
 from dagrep.tools.cache.snapshot import Snapshot
 from dagrep.tools.cache.store import Store
 from dagrep.tools.catalog import TOOLS
@@ -80,10 +80,10 @@ class Engine:
     async def sandbox(self) -> Sandbox:
         return self._sandbox or await asyncio.to_thread(self.open)
 
-    def new_memory(self) -> Memory | None:
+    def new_memory(self) -> CallCache | None:
         """The cache, with a snapshot that has yet to see the tree."""
         snapshot = Snapshot(by_content=self.settings.cache_check == "hash")
-        return Memory(self.store, snapshot) if self.settings.cache else None
+        return CallCache(self.store, snapshot) if self.settings.cache else None
 
     def _add(self, tool: "BaseTool", writes: bool) -> None:
         from langchain_core.tools import BaseTool

@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 from deepagents.backends import FilesystemBackend
 
-from dagrep.tools.cache.memory import Memory
+from dagrep.tools.cache.memory import CallCache
 from dagrep.tools.cache.snapshot import Snapshot
 from dagrep.tools.cache.store import Store
 from dagrep.tools.call.call import Call, Limits
@@ -65,11 +65,11 @@ def main() -> None:
     options = parser.parse_args()
     sandbox = Sandbox(options.tree)
 
-    def run(name: str, memory: Memory | None = None, **written: object) -> Result:
+    def run(name: str, memory: CallCache | None = None, **written: object) -> Result:
         call = Call(sandbox, Limits(), memory)
         return TOOLS[name].run(TOOLS[name].arguments.parse(written), call)
 
-    def tool(name: str, memory: Memory | None = None, **written: object) -> Job:
+    def tool(name: str, memory: CallCache | None = None, **written: object) -> Job:
         return lambda: len(run(name, memory, **written).rows)
 
     def unwalled() -> int:
@@ -79,7 +79,7 @@ def main() -> None:
     run("grep", pattern=options.rare)  # a cold disk would make the cache take it for slow
     # In a question, the folder map has listed the tree by the time that a node starts.
     home = tempfile.TemporaryDirectory()
-    listed = Memory(Store(Path(home.name), 1), Snapshot(by_content=False))
+    listed = CallCache(Store(Path(home.name), 1), Snapshot(by_content=False))
     folder_map(Call(sandbox, Limits(), listed), 5_000)
 
     # The top .gitignore of Debian's kernel tree hides everything. The tools set such a file aside

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import ValidationError
 
 from dagrep.agent.settings import Settings
-from dagrep.tools.cache.memory import Memory
+from dagrep.tools.cache.memory import CallCache
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.call.tool import Columns, Fusion, Tool, Traits
 from dagrep.tools.core.arguments import Role, problems
@@ -41,7 +41,7 @@ class Context:
     config: "RunnableConfig"
     # Sends one prompt to the model, and gives its reply as one row's text.
     ask: Callable[[str, "RunnableConfig"], Awaitable[Result]]
-    memory: Memory | None = None
+    memory: CallCache | None = None
 
     def new_call(self) -> Call:
         memory = self.memory and self.memory.for_another_call()

@@ -14,6 +14,7 @@ from dagrep.tools.core.note import (
     WITHHELD,
 )
 from dagrep.tools.fs.paths import shown
+from dagrep.tools.scope.lookup import place_meant
 from dagrep.tools.scope.scope import Scope
 
 MAX_LINES = 500
@@ -40,10 +41,9 @@ def excerpt(engine: Engine, path: str, first: int, count: int) -> dict[str, Any]
 
 
 def _read(out: Collector, written: str, first: int, count: int) -> dict[str, Any]:
-    sandbox = out.call.sandbox
-    path = sandbox.relative(written)
+    place = place_meant(out.call, written)
+    path = shown(place.path)
     with Scope(out, ()) as scope:
-        place = sandbox.locate(path, scope.opener)
         if place.is_folder or place.is_special:
             raise ToolError(f"{path!r} is not a regular file")
         file = scope.open(place.path)

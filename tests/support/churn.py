@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from dagrep.tools.cache import snapshot
-from dagrep.tools.cache.memory import Memory
+from dagrep.tools.cache.memory import CallCache
 from dagrep.tools.cache.store import Store
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.catalog import TOOLS
@@ -124,7 +124,7 @@ class Churn:
 
     def query(self):
         tool, written = self.random.choice(QUERIES)
-        memory = Memory(self.store, snapshot.Snapshot(by_content=self.by_content))
+        memory = CallCache(self.store, snapshot.Snapshot(by_content=self.by_content))
         cached = self.result(tool, written, memory)
         assert cached == self.result(tool, written, None), (tool, written)
         self.tally["hits" if memory.spared_all else "others"] += 1

@@ -66,10 +66,10 @@ def new_folder(tmp_path_factory):
     return lambda: Folder(tmp_path_factory.mktemp("example") / "project")
 
 
-@pytest.fixture(params=["direct", "screened"])
+@pytest.fixture(params=["direct", "prefiltered"])
 def either_search(request, monkeypatch):
-    """grep searches a few files directly and screens many first. Both must give the same rows."""
-    if request.param == "screened":
+    """grep searches a few files directly and prefilters many. Both must give the same rows."""
+    if request.param == "prefiltered":
         monkeypatch.setattr(prefilter, "FEW_FILES", 0)
 
 

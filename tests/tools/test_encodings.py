@@ -13,7 +13,7 @@ import pytest
 from dagrep.tools.call.call import Limits
 from dagrep.tools.core.errors import WithheldError
 from dagrep.tools.formats.recoding import CHUNK_BYTES
-from dagrep.tools.ripgrep import prefilter, screening
+from dagrep.tools.ripgrep import prefilter, prefilter_run
 
 nfd = partial(unicodedata.normalize, "NFD")
 
@@ -49,13 +49,13 @@ CJK = {
 KEY = "-----BEGIN RSA PRIVATE KEY-----\nfake-canary\n"
 
 
-@pytest.fixture(params=["direct", "screened", "by name", "another ripgrep"])
+@pytest.fixture(params=["direct", "prefiltered", "by name", "another ripgrep"])
 def grep(request, folder, monkeypatch):
     """Each way in which grep comes to a file."""
     if request.param != "direct":
         monkeypatch.setattr(prefilter, "FEW_FILES", 0)
     if request.param == "another ripgrep":
-        monkeypatch.setattr(screening, "installed", lambda: None)
+        monkeypatch.setattr(prefilter_run, "installed", lambda: None)
     return partial(folder.run, "grep", **({"glob": "*"} if request.param == "by name" else {}))
 
 

@@ -30,7 +30,7 @@ def saved(new_folder):
 
 @settings(max_examples=80, derandomize=True, deadline=None)
 @given(atoms=st.lists(st.sampled_from(ATOMS), min_size=1, max_size=3), word=st.booleans())
-def test_screening_finds_what_a_direct_search_does(saved, atoms, word):
+def test_the_prefilter_finds_what_a_direct_search_does(saved, atoms, word):
     written = {"pattern": "".join(atoms), "word": word, "mode": "files"}
     direct = saved.paths("grep", **written)
     with pytest.MonkeyPatch.context() as patch:

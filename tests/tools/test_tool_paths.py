@@ -4,9 +4,16 @@ import os
 
 import pytest
 
+from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.references import Spliced
+from dagrep.tools.fs.paths import shown
 from dagrep.tools.fs.sandbox import Sandbox
+from dagrep.tools.scope.lookup import place_meant
+
+
+def relative(sandbox, written):
+    return shown(place_meant(Call(sandbox, Limits()), written).path)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +45,7 @@ def test_spellings_of_one_file(folder, written, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir("/")
     written = written.replace("ROOT", str(folder.root))
-    assert folder.sandbox().relative(written) == "docs/a.md"
+    assert relative(folder.sandbox(), written) == "docs/a.md"
     assert folder.run("cat", path=written).rows == [
         {"path": "docs/a.md", "line": 1, "text": "hello"}
     ]
@@ -46,7 +53,7 @@ def test_spellings_of_one_file(folder, written, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("written", [".", "./", "/", "", "project", "project/"])
 def test_spellings_of_the_root(folder, written):
-    assert folder.write({"a": ""}).sandbox().relative(written) == "."
+    assert relative(folder.write({"a": ""}).sandbox(), written) == "."
 
 
 @pytest.mark.usefixtures("either_search")
@@ -143,4 +150,4 @@ def test_a_root_behind_a_link_answers_to_both_names(folder, tmp_path):
     (tmp_path / "alias").symlink_to(folder.root)
     sandbox = Sandbox(tmp_path / "alias")
     assert sandbox.roots.folders == (folder.root,)
-    assert sandbox.relative(f"{tmp_path}/alias/a") == sandbox.relative(f"{folder.root}/a") == "a"
+    assert relative(sandbox, f"{tmp_path}/alias/a") == relative(sandbox, f"{folder.root}/a") == "a"

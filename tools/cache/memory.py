@@ -8,14 +8,14 @@ from dagrep.tools.cache.store import Kind, Store, Use
 
 
 @dataclass(frozen=True)
-class Memory:
+class CallCache:
     store: Store
     snapshot: Snapshot
     # By the key of each entry that the call looked for: whether it spared all the work.
     uses: dict[str, bool] = field(default_factory=dict)
 
-    def for_another_call(self) -> "Memory":
-        return Memory(self.store, self.snapshot)
+    def for_another_call(self) -> "CallCache":
+        return CallCache(self.store, self.snapshot)
 
     def count(self, key: str, kind: Kind, use: Use, saved_ms: float = 0.0) -> None:
         self.uses[key] = self.uses.get(key, True) and use == "hits"

@@ -6,12 +6,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from operator import attrgetter
 from time import time_ns
-from typing import TYPE_CHECKING
 
+from dagrep.tools.fs.listing import Listing, Visited
 from dagrep.tools.fs.opener import Opener
-
-if TYPE_CHECKING:
-    from dagrep.tools.scope.walk import Listing, Visited
 
 # By name, a number that changes when the file does. None where that cannot be promised.
 States = dict[str, int | None]
@@ -37,17 +34,17 @@ class Snapshot:
         self._states: dict[str, States] = {}
         self._names = 0
 
-    def walked(self, start: str) -> Mapping[str, "Visited"]:
+    def walked(self, start: str) -> Mapping[str, Visited]:
         """By their prefixes, the folders that walks from `start` have been to."""
         return self._walks.setdefault(start, {})
 
-    def keep(self, start: str, visited: "Visited") -> None:
+    def keep(self, start: str, visited: Visited) -> None:
         listing, walk = visited[0], self._walks[start]
         if listing.prefix not in walk and self._names < _MOST_NAMES:
             self._names += len(listing.files) + 1
             walk[listing.prefix] = visited
 
-    def states(self, listing: "Listing", opener: Opener, stopped: Callable[[], bool]) -> States:
+    def states(self, listing: Listing, opener: Opener, stopped: Callable[[], bool]) -> States:
         """Of the listed files. It may be shared, so nobody changes it."""
         prefix, names = listing.prefix, listing.files
         known = self._states.get(prefix)

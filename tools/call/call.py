@@ -4,11 +4,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from dagrep.tools.cache.memory import Memory
-    from dagrep.tools.fs.sandbox import Sandbox
+from dagrep.tools.cache.memory import CallCache
+from dagrep.tools.fs.sandbox import Sandbox
 
 # After a stop, how long the files already known to match may take to give their rows.
 GRACE_SECONDS = 0.1
@@ -27,10 +25,10 @@ class Limits:
 class Call:
     """The caller owns the clock: it calls `stop()` from any thread on timeout or cancel."""
 
-    def __init__(self, sandbox: "Sandbox", limits: Limits, memory: "Memory | None" = None) -> None:
+    def __init__(self, sandbox: Sandbox, limits: Limits, cache: CallCache | None = None) -> None:
         self.sandbox = sandbox
         self.limits = limits
-        self.memory = memory  # None with the cache off
+        self.cache = cache  # None with the cache off
         self._stopped = False
         self._lock = threading.Lock()
         self._stoppers: list[Callable[[], object]] = []
@@ -60,7 +58,7 @@ class Call:
     @contextmanager
     def with_grace(self) -> Iterator["Call"]:
         """A call that stops a moment after this one does."""
-        later = Call(self.sandbox, self.limits, self.memory)
+        later = Call(self.sandbox, self.limits, self.cache)
         timer = threading.Timer(GRACE_SECONDS, later.stop)
 
         def count_down() -> None:

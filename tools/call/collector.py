@@ -109,9 +109,9 @@ class Collector:
         notes = self.general_notes()
         notes += [note.worded(f"{note.text}: {_some(self._notes[note])}") for note in about_files]
         result = Result(self.rows, self.columns, notes, self.complete and not self.call.stopped())
-        if memory := self.call.memory:
-            result.cached = memory.spared_all and result.complete
-            result.entries = list(islice(memory.uses, _MOST_ENTRIES))
+        if cache := self.call.cache:
+            result.cached = cache.spared_all and result.complete
+            result.entries = list(islice(cache.uses, _MOST_ENTRIES))
         return result
 
     def _overflow(self, limit: str) -> None:

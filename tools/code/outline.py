@@ -19,18 +19,14 @@ from dagrep.tools.code.sections import MAX_BYTES, may_have_structure, whole_text
 from dagrep.tools.code.structure import Outline, code_outline, may_define, prose_outline
 from dagrep.tools.core.arguments import Arguments
 from dagrep.tools.core.humanize import first_few, size_text
-from dagrep.tools.core.note import (
-    UNREADABLE,
-    gap,
-    info,
-)
+from dagrep.tools.core.note import UNREADABLE, gap, info
 from dagrep.tools.core.origin import Origin, located
 from dagrep.tools.core.patterns import pattern_of
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.process.isolation import ParserError
-from dagrep.tools.ripgrep.prefilter import Candidates
+from dagrep.tools.ripgrep.prefilter import Prefilter
 from dagrep.tools.ripgrep.process import Query
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Paths, may_be_a_tree
@@ -79,13 +75,13 @@ def _files_with(name: str, scope: Scope) -> Iterator[TextFile]:
     query = Query(
         pattern_of(last).regex(literal=True), ("--crlf", "--ignore-case", "--word-regexp")
     )
-    candidates = Candidates(scope.out, query)
-    with closing(candidates.among(scope.contents(None, None))) as paths:
+    prefilter = Prefilter(scope.out, query)
+    with closing(prefilter.among(scope.contents(None, None))) as paths:
         for path in paths:
             if scope.out.done():
                 return
             # To name a file that was withheld for its content would tell that it matched.
-            if file := scope.open(path, quietly=candidates.screened):
+            if file := scope.open(path, quietly=prefilter.ran):
                 with file:
                     yield file
 

@@ -13,17 +13,13 @@ from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments
 from dagrep.tools.core.errors import ToolError, WithheldError
 from dagrep.tools.core.fields import spelled
-from dagrep.tools.core.note import (
-    DEAD_LINK,
-    WITHHELD,
-    info,
-)
+from dagrep.tools.core.note import DEAD_LINK, WITHHELD, info
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.fs.globs import has_magic
+from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Filters, Paths, Target, may_be_a_tree
-from dagrep.tools.scope.walk import Listing
 
 COLUMNS = ("path", "type", "size", "modified")
 

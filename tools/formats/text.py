@@ -45,7 +45,7 @@ class TextFile:
 
     def __init__(self, out: Collector, opener: Opener, path: str) -> None:
         """Raises OSError or WithheldError."""
-        if out.call.sandbox.withholding.withholds(path):
+        if out.call.sandbox.secrets.withholds(path):
             raise WithheldError(path)
         self.path = path
         self._out = out
@@ -218,7 +218,7 @@ class TextFile:
             out.note_file(BAD_BYTES, path)
 
     def _is_secret(self) -> bool:
-        rule, head = self._out.call.sandbox.withholding, self._head
+        rule, head = self._out.call.sandbox.secrets, self._head
         if self._kind.family is Family.BINARY:
             return rule.withholds_content(self.path, head)
         if self._kind.family is Family.PACKED:

@@ -7,15 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dagrep.tools.call.call import Call, Limits
-from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
 from dagrep.tools.fs.globs import escape
 from dagrep.tools.fs.opener import Opener
-from dagrep.tools.fs.paths import readings, shown, unquoted
+from dagrep.tools.fs.paths import readings, unquoted
 from dagrep.tools.fs.roots import Folder, Roots
-from dagrep.tools.fs.secrets import Withholding
-from dagrep.tools.scope.lookup import Guesser
+from dagrep.tools.fs.secrets import SecretsRule
 
 
 @dataclass(frozen=True)
@@ -56,22 +53,12 @@ class Sandbox:
             [reading for glob in allow for reading in self._glob_readings(glob)],
             [path for folder in folders if (path := self.roots.beneath(folder))],
         )
-        self.withholding = Withholding(*rules)
+        self.secrets = SecretsRule(*rules)
         # All that decides what a tool sees, beside the files themselves.
         self.identity = (str(self.roots), include_ignored, *(sorted(set(r)) for r in rules))
 
     def opener(self) -> Opener:
         return Opener(self.roots)
-
-    def relative(self, written: str) -> str:
-        """The path that rows give for `written`. Raises ToolError if there is none."""
-        with self.opener() as opener:
-            try:
-                place = self.locate(written, opener)
-            except NotFoundError:
-                guesser = Guesser(Collector(Call(self, Limits())), opener)
-                place = self.locate(guesser.guess(written), opener)
-        return shown(place.path)
 
     def locate(self, written: str, opener: Opener) -> Place:
         """The first reading of `written` that exists. Links inside the root are resolved."""
@@ -126,6 +113,6 @@ class Sandbox:
             raise FileNotFoundError(path)  # a loop of links
         place = Place(path, stat.S_ISDIR(mode), not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)))
         for name in {path, roots.beneath(os.path.normpath(full)) or path}:
-            if self.withholding.withholds(name, folder=place.is_folder):
+            if self.secrets.withholds(name, folder=place.is_folder):
                 raise WithheldError(reading)
         return place

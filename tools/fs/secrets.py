@@ -31,7 +31,7 @@ _PRIVATE_KEY = re.compile(
 )
 
 
-class Withholding:
+class SecretsRule:
     """Letter case never matters here, since it does not on every file system."""
 
     def __init__(self, deny: Iterable[str], allow: Iterable[str], private: Iterable[str]) -> None:

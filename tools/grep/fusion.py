@@ -17,14 +17,14 @@ from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.patterns import without_names
 from dagrep.tools.core.result import Result
 from dagrep.tools.fs.globs import split
+from dagrep.tools.fs.listing import Listing
 from dagrep.tools.grep.grep import GrepArguments, grep_among
 from dagrep.tools.ripgrep.any_encoding import WideQuery, widened
-from dagrep.tools.ripgrep.prefilter import Candidates, Shortlist
+from dagrep.tools.ripgrep.prefilter import Prefilter, Shortlist
 from dagrep.tools.ripgrep.process import Query, Ripgrep
 from dagrep.tools.scope.incremental import checked_first
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import may_be_a_tree
-from dagrep.tools.scope.walk import Listing
 
 # The calls end side by side, so that one with many rows does not use up the others' time.
 _CALLS_AT_ONCE = 8
@@ -63,7 +63,7 @@ def grep_fused(greps: Sequence[GrepArguments], call: Call) -> list[Result | Tool
         def finish(grep: GrepArguments, shared: bool) -> Result | ToolError:
             # The grace lets a stopped pass still give the hits that it has found.
             with call.with_grace() as own, scope.fork(scope.out.fork(own, grep.columns())) as fork:
-                own.memory = own.memory and own.memory.for_another_call()
+                own.cache = own.cache and own.cache.for_another_call()
                 try:
                     return grep_among(grep, fork, iter(listings), shortlist if shared else None)
                 except ToolError as error:
@@ -108,8 +108,8 @@ def _survey(
         except ToolError as error:
             failures.append(error)
 
-    screened, kept = tee(until_failure())
-    shortlist = _shortlist(screened, query, call)
+    prefiltered, kept = tee(until_failure())
+    shortlist = _shortlist(prefiltered, query, call)
     listings = list(kept)
     if failures:
         raise failures[0]
@@ -120,7 +120,7 @@ def _shortlist(listings: Iterator[Listing], query: Query, call: Call) -> Shortli
     out = Collector(call)
     shortlist = defaultdict(set)
     try:
-        with closing(Candidates(out, query).among(listings)) as paths:
+        with closing(Prefilter(out, query).among(listings)) as paths:
             for count, (prefix, name) in enumerate(map(split, paths), 1):
                 if count > _MAX_SHORTLIST:
                     return None

@@ -13,22 +13,19 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.arguments import Arguments
 from dagrep.tools.core.fields import spelled
-from dagrep.tools.core.note import (
-    BINARY,
-    info,
-)
+from dagrep.tools.core.note import BINARY, info
 from dagrep.tools.core.patterns import Regex, group_names, has_plain_text
 from dagrep.tools.core.result import Result
 from dagrep.tools.core.values import type_column
 from dagrep.tools.formats.text import TextFile, converted_ahead
+from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import composed, shown
 from dagrep.tools.grep.matches import Batch, Rows, batch_size
-from dagrep.tools.ripgrep.prefilter import Candidates, Shortlist
+from dagrep.tools.ripgrep.prefilter import Prefilter, Shortlist
 from dagrep.tools.ripgrep.process import Query
 from dagrep.tools.scope.incremental import Names, Scan, only, search_changed
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Filters, Paths
-from dagrep.tools.scope.walk import Listing
 
 _SNIPPET_COLUMNS = ("snippet", "start_line", "end_line")
 # Unpacked copies wait on disk for their search, so a batch ends once they hold this much.
@@ -108,17 +105,17 @@ def grep_among(
     listings: Iterator[Listing],
     shortlist: Shortlist | None = None,
 ) -> Result:
-    out, screened, in_scope = scope.out, False, 0
+    out, prefiltered, in_scope = scope.out, False, 0
 
     def read(scope: Scope, listings: Iterator[Listing], changed: Names | None) -> None:
-        nonlocal screened, in_scope
-        candidates = Candidates(
+        nonlocal prefiltered, in_scope
+        prefilter = Prefilter(
             scope.out, arguments.query(), shortlist if changed is None else changed
         )
-        with closing(candidates.among(listings)) as nominees:
-            paths = _without_binary(only(nominees, changed), candidates, scope.out)
-            _read(arguments, scope, candidates, paths)
-        screened, in_scope = candidates.screened, candidates.files
+        with closing(prefilter.among(listings)) as nominees:
+            paths = _without_binary(only(nominees, changed), prefilter, scope.out)
+            _read(arguments, scope, prefilter, paths)
+        prefiltered, in_scope = prefilter.ran, prefilter.files
 
     search_changed(arguments.scan(), scope, listings, read)
     out.rows.sort(key=itemgetter("path"))
@@ -126,38 +123,38 @@ def grep_among(
         type_column(out.rows, name)
     if not out.rows:
         _explain_absence(arguments, out, in_scope)
-    elif screened:
+    elif prefiltered:
         out.retract(BINARY)  # a large tree has some, and nobody expects them to match
     return out.result()
 
 
-def _without_binary(paths: Iterable[str], candidates: Candidates, out: Collector) -> Iterator[str]:
+def _without_binary(paths: Iterable[str], prefilter: Prefilter, out: Collector) -> Iterator[str]:
     for path in paths:
-        if candidates.is_binary(path):
+        if prefilter.is_binary(path):
             out.note_file(BINARY, path)
         else:
             yield path
 
 
 def _read(
-    arguments: GrepArguments, scope: Scope, candidates: Candidates, paths: Iterator[str]
+    arguments: GrepArguments, scope: Scope, prefilter: Prefilter, paths: Iterator[str]
 ) -> None:
     out, query = scope.out, arguments.query()
     while not out.done() and (batch := list(islice(paths, batch_size()))):
         # To name a file that was withheld for its content would tell that it matched.
-        opened = (scope.open(path, quietly=candidates.screened) for path in sorted(batch))
+        opened = (scope.open(path, quietly=prefilter.ran) for path in sorted(batch))
         with closing(converted_ahead(filter(None, opened))) as ahead:
-            files = _unsettled(ahead, candidates, out) if arguments.mode == "files" else ahead
+            files = _unsettled(ahead, prefilter, out) if arguments.mode == "files" else ahead
             while _search(arguments, query, out, files) and not out.full:
                 pass
 
 
 def _unsettled(
-    files: Iterable[TextFile], candidates: Candidates, out: Collector
+    files: Iterable[TextFile], prefilter: Prefilter, out: Collector
 ) -> Iterator[TextFile]:
     """List the files that the first pass has seen to match, and pass on the rest."""
     for file in files:
-        if candidates.matched(file.path) and not file.copy and file.is_text:
+        if prefilter.matched(file.path) and not file.copy and file.is_text:
             file.close()
             out.add({"path": shown(file.path)})
         else:

@@ -13,11 +13,7 @@ from typing import NamedTuple
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.code.sections import SectionFinder, section_finder
-from dagrep.tools.core.note import (
-    NOT_SEARCHED,
-    UNREADABLE,
-    gap,
-)
+from dagrep.tools.core.note import NOT_SEARCHED, UNREADABLE, gap
 from dagrep.tools.core.origin import Origin, located, origin_of
 from dagrep.tools.core.result import Row
 from dagrep.tools.formats.text import MAX_LINE_BYTES, TextFile, decode

@@ -8,15 +8,13 @@ from dataclasses import dataclass, field
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.humanize import counted, size_text
-from dagrep.tools.core.note import (
-    UNIGNORED,
-    UNREADABLE,
-)
+from dagrep.tools.core.note import UNIGNORED, UNREADABLE
 from dagrep.tools.fs.globs import split
+from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.opener import Opener
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.look.preview import Preview, may_be_data, preview
-from dagrep.tools.scope.walk import Listing, Walker
+from dagrep.tools.scope.walk import Walker
 
 # A count, not a time, so that the same tree always gives the same map.
 MAX_ENTRIES = 150_000

@@ -11,8 +11,8 @@ from dagrep.tools.core.errors import ToolError
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.tables import blocks, reader
-from dagrep.tools.tables.job import ask, content, format_of, head_of
 from dagrep.tools.tables.reader import Format, Source
+from dagrep.tools.tables.request import ask, content, format_of, head_of
 
 # Formats that cannot be read in part, and the size up to which reading them whole is quick.
 _WHOLE_BYTES = {"workbook": 2 << 20, "parquet": 64 << 20, "json": 1 << 20}

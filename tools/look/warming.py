@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dagrep.tools.cache.store import key_of
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
+from dagrep.tools.fs.listing import Listing
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Target
-from dagrep.tools.scope.walk import Listing
 
 _WHOLE_TREE = (Target("."),)
 _DOCUMENT = re.compile(r"(?i)(?P<stem>[^/]+)\.(?P<kind>pdf|docx|pptx|xlsx|ipynb)$")
@@ -22,10 +22,10 @@ def names_digest(call: Call) -> str | None:
 
 
 def take_snapshot(call: Call) -> None:
-    assert call.memory
+    assert call.cache
     with Scope(Collector(call), _WHOLE_TREE) as scope:
         for listing in scope.contents(None, None):
-            call.memory.snapshot.states(listing, scope.opener, call.stopped)
+            call.cache.snapshot.states(listing, scope.opener, call.stopped)
 
 
 def documents(call: Call) -> list[str]:

@@ -28,16 +28,16 @@ def parsed(
     call: Call, about: About, parse: Callable[..., Iterable[bytes]], data: bytes, **options: Any
 ) -> Generator[bytes, None, None]:
     """As `isolated`. The output is kept only if the parser, and the caller, get to its end."""
-    memory, watch = call.memory, Stopwatch()
-    if memory is None:
+    cache, watch = call.cache, Stopwatch()
+    if cache is None:
         yield from isolated(call, parse, data, **options)
         return
     key = key_of(parse.__module__, hashlib.sha256(data).hexdigest(), options)
-    if found := memory.store.get(key):
-        memory.count(key, about.kind, "hits", found.cost_ms - watch.ms)
+    if found := cache.store.get(key):
+        cache.count(key, about.kind, "hits", found.cost_ms - watch.ms)
         yield from (found.data[start:end] for start, end in pairwise(found.value["edges"]))
         return
-    memory.count(key, about.kind, "misses")
+    cache.count(key, about.kind, "misses")
     kept: list[bytes] | None = []
     size = 0
     with closing(isolated(call, parse, data, **options)) as pieces:
@@ -51,4 +51,4 @@ def parsed(
         files = [str(call.sandbox.roots.real(path)) for path in about.paths]
         value = {"edges": list(accumulate(map(len, kept), initial=0)), "files": files}
         label = ", ".join(about.paths)[:200]
-        memory.store.put(key, Entry(about.kind, label, value, watch.ms, b"".join(kept)))
+        cache.store.put(key, Entry(about.kind, label, value, watch.ms, b"".join(kept)))

@@ -14,18 +14,15 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from dagrep.tools.call.collector import Collector
-from dagrep.tools.core.note import (
-    NOT_SEARCHED,
-)
+from dagrep.tools.core.note import NOT_SEARCHED
 from dagrep.tools.formats.kinds import BINARY_SUFFIXES, DISGUISED_SUFFIXES
 from dagrep.tools.fs.globs import joined, split
+from dagrep.tools.fs.listing import Listing
 from dagrep.tools.ripgrep.any_encoding import widened
+from dagrep.tools.ripgrep.prefilter_run import PrefilterRun
 from dagrep.tools.ripgrep.process import Query
-from dagrep.tools.ripgrep.screening import Screening
-from dagrep.tools.scope.walk import Listing
+from dagrep.tools.scope.scope import FEW_FILES
 
-# Up to here a first pass costs more than it saves.
-FEW_FILES = 64
 _COMMAND_LINE_BYTES = 24_000 if os.name == "nt" else 100_000
 _FIRST_SHARE_FILES = 2_000
 _PLAIN_PATH = re.compile(r"[\w./+=@-]+", re.ASCII)
@@ -71,7 +68,7 @@ def _in_a_glob(found: re.Match[str]) -> str:
     return f"\\{found[0]}" if found[0].isprintable() else "?" * len(os.fsencode(found[0]))
 
 
-class Candidates:
+class Prefilter:
     def __init__(self, out: Collector, query: Query, shortlist: Shortlist | None = None) -> None:
         """A `shortlist` saves reading the other files, and changes nothing else."""
         self._out = out
@@ -84,8 +81,8 @@ class Candidates:
         self._matched: set[str] = set()
         self._with_nul: set[str] = set()
         self._disguised: list[str] = []
-        self.screened = False
-        self.files = 0  # how many are in scope, unless it was screened
+        self.ran = False  # it does not for a few files
+        self.files = 0  # how many are in scope, unless it ran
 
     def among(self, listings: Iterator[Listing]) -> Generator[str, None, None]:
         """The paths of the files that may match, each once."""
@@ -94,8 +91,8 @@ class Candidates:
             first.append(listing)
             self.files += len(listing.files)
             if self.files > FEW_FILES:
-                self.screened = True
-                yield from self._screen(chain(first, listings))
+                self.ran = True
+                yield from self._run(chain(first, listings))
                 return
         yield from sorted({listing.prefix + name for listing in first for name in listing.files})
 
@@ -107,7 +104,7 @@ class Candidates:
         """Whether this candidate is known to hold no text."""
         return path in self._with_nul and path.lower().endswith(BINARY_SUFFIXES)
 
-    def _screen(self, listings: Iterable[Listing]) -> Iterator[str]:
+    def _run(self, listings: Iterable[Listing]) -> Iterator[str]:
         if self._shortlist is None:
             shares = self._shares(listings)
         else:
@@ -173,11 +170,11 @@ class Candidates:
                 prefix + name for name in names if name.lower().endswith(DISGUISED_SUFFIXES)
             ]
 
-    def _start(self, share: _Share) -> Screening:
+    def _start(self, share: _Share) -> PrefilterRun:
         arguments = [*share.globs, "--", *share.paths]
-        return Screening(self._out.call, self._query, arguments, by_name=share.by_name)
+        return PrefilterRun(self._out.call, self._query, arguments, by_name=share.by_name)
 
-    def _nominated(self, search: Screening) -> Iterator[str]:
+    def _nominated(self, search: PrefilterRun) -> Iterator[str]:
         for name, _ in search.records():
             if path := self._claim(os.fsdecode(name)):
                 if self._query.is_exact and search.is_exact:

@@ -13,9 +13,7 @@ from dagrep.tools.call.tool import Columns, Tool
 from dagrep.tools.core.arguments import Role
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.fields import ColumnNames
-from dagrep.tools.core.note import (
-    gap,
-)
+from dagrep.tools.core.note import gap
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.core.values import composed, number
 from dagrep.tools.rows.inputs import BY_SYNONYMS, RowArguments

@@ -14,10 +14,7 @@ from dagrep.tools.call.tool import Tool
 from dagrep.tools.core.arguments import Role
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.fields import STRING, listed, respelled, taken_by
-from dagrep.tools.core.note import (
-    gap,
-    info,
-)
+from dagrep.tools.core.note import gap, info
 from dagrep.tools.core.patterns import pattern_of
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import Result

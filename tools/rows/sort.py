@@ -10,9 +10,7 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Tool
 from dagrep.tools.core.arguments import Role
 from dagrep.tools.core.fields import ColumnNames, respelled
-from dagrep.tools.core.note import (
-    TIE,
-)
+from dagrep.tools.core.note import TIE
 from dagrep.tools.core.result import Result
 from dagrep.tools.core.values import composed, number
 from dagrep.tools.rows.inputs import BY_SYNONYMS, RowArguments

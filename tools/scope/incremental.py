@@ -9,22 +9,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from itertools import chain, tee
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
-from dagrep.tools.cache.memory import Memory, Stopwatch
+from dagrep.tools.cache.memory import CallCache, Stopwatch
 from dagrep.tools.cache.snapshot import States
-from dagrep.tools.cache.store import Entry, key_of
+from dagrep.tools.cache.store import Entry, Use, key_of
 from dagrep.tools.call.call import Call
-from dagrep.tools.core.note import (
-    Note,
-)
+from dagrep.tools.call.collector import Collector
+from dagrep.tools.core.note import Note
 from dagrep.tools.core.origin import Origin, located, origin_of
 from dagrep.tools.core.result import Row
 from dagrep.tools.fs.globs import split
+from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import shown
-from dagrep.tools.ripgrep.prefilter import FEW_FILES
-from dagrep.tools.scope.scope import Scope
-from dagrep.tools.scope.walk import Listing
+from dagrep.tools.scope.scope import FEW_FILES, Scope
 
 # To check a file costs about as much as a quick search of it. Up to here, neither is felt.
 FEW_TO_CHECK = 1_000
@@ -56,8 +54,19 @@ class Scan:
         return key_of(self.query, targets, call.sandbox.identity, call.limits.max_unpacked_mb)
 
     def is_known(self, scope: Scope) -> bool:
-        memory = scope.out.call.memory
-        return bool(memory and memory.store.has(self.key(scope)))
+        cache = scope.out.call.cache
+        return bool(cache and cache.store.has(self.key(scope)))
+
+
+class _Kept(NamedTuple):
+    """What a stored scan is still good for."""
+
+    rows: list[Row]
+    notes: list[_FileNote]
+    changed: Names  # the files to read again
+    is_current: bool
+    use: Use
+    cost_ms: float
 
 
 def only(paths: Iterable[str], names: Names | None) -> Iterator[str]:
@@ -69,11 +78,11 @@ def only(paths: Iterable[str], names: Names | None) -> Iterator[str]:
 
 def checked_first(scans: list[Scan], scope: Scope, walk: Iterator[Listing]) -> Iterator[Listing]:
     """For one who reads files ahead of these searches."""
-    memory = scope.out.call.memory
-    if memory is None:
+    cache = scope.out.call.cache
+    if cache is None:
         return walk
     listings, tracked = _tracked(all(s.quick and not s.is_known(scope) for s in scans), walk)
-    return _checking(listings, scope, memory, {}) if tracked else iter(listings)
+    return _checking(listings, scope, cache, {}) if tracked else iter(listings)
 
 
 def search_changed(scan: Scan, scope: Scope, walk: Iterable[Listing], read: Read) -> None:
@@ -82,64 +91,81 @@ def search_changed(scan: Scan, scope: Scope, walk: Iterable[Listing], read: Read
     `read` may open a file once it has taken its listing; or at once, if `walk` is a list.
     """
     call, watch = scope.out.call, Stopwatch()
-    if call.memory is None:
+    if call.cache is None:
         read(scope, iter(walk), None)
         return
     listings, tracked = _tracked(scan.quick and not scan.is_known(scope), walk)
     if tracked:
-        _update(scan, scope, listings, read, call.memory)
+        _update(scan, scope, listings, read, call.cache)
         return
     key = scan.key(scope)
-    call.memory.uses[key] = False
+    call.cache.uses[key] = False
     searched, counted = tee(listings)
     read(scope, searched, None)
     if not scope.out.done() and watch.ms > _SLOW_MS + _SLOW_MS_A_FILE * _count(counted):
         # An empty entry, so that it is kept from the next time on.
-        call.memory.store.put(key, Entry("search", scan.label, _value(call, {}, [], [])))
+        call.cache.store.put(key, Entry("search", scan.label, _value(call, {}, [], [])))
 
 
-def _update(scan: Scan, scope: Scope, walk: Iterable[Listing], read: Read, memory: Memory) -> None:
+def _update(
+    scan: Scan, scope: Scope, walk: Iterable[Listing], read: Read, cache: CallCache
+) -> None:
     out, key, watch = scope.out, scan.key(scope), Stopwatch()
-    old = memory.store.get(key)
+    old = cache.store.get(key)
     states: dict[str, States] = {}
-    listings = _checking(walk, scope, memory, states)
+    listings = _checking(walk, scope, cache, states)
     if old or isinstance(walk, list):  # else the checking overlaps the first search
         listings = iter(list(listings))
-    changed, outdated = _compare(old.value["files"], states) if old else ({}, set())
-    total, unread = _total(states), _total(changed)
-    # A search of a few files has more to note than one of many.
-    if old and (
-        unread > _MOST_CHANGES or (total > FEW_FILES) != (_total(old.value["files"]) > FEW_FILES)
-    ):
-        old = None
+    kept = _kept(old, states) if old else None
     new = out.sibling()
     with scope.fork(new) as reading:
-        read(reading, listings, changed if old else None)
-    rows, notes = _still_valid(old.value, outdated) if old else ([], [])
-    rows = sorted(rows + new.rows, key=scan.order)
+        read(reading, listings, kept.changed if kept else None)
+    rows = sorted(kept.rows + new.rows if kept else new.rows, key=scan.order)
+    notes = kept.notes if kept else []
+    _deliver(out, rows, notes, new)
+    use = kept.use if kept else "misses"
+    cache.count(key, "search", use, kept.cost_ms - watch.ms if kept and use != "misses" else 0)
+    # A note that is about no one file could never be taken back.
+    is_sound = not (new.general_notes() or new.done() or len(rows) > _MOST_ROWS)
+    if is_sound and not (kept and kept.is_current):
+        value = _value(out.call, states, rows, notes + new.file_notes())
+        cache.store.put(key, Entry("search", scan.label, value, kept.cost_ms if kept else watch.ms))
+
+
+def _kept(old: Entry, states: dict[str, States]) -> _Kept | None:
+    """The reverse of `_value`, for the files that have not changed. None if all are to be read."""
+    value = old.value
+    changed, outdated = _compare(value["files"], states)
+    total, unread = _total(states), _total(changed)
+    # A search of a few files has more to note than one of many.
+    if unread > _MOST_CHANGES or (total > FEW_FILES) != (_total(value["files"]) > FEW_FILES):
+        return None
+    rows = [
+        located(row, Origin(*origin)) if origin else row
+        for row, origin in zip(value["rows"], value["origins"], strict=True)
+        if row["path"] not in outdated
+    ]
+    notes = [(Note(**n), path, more) for n, path, more in value["notes"] if path not in outdated]
+    use: Use = "hits" if not unread else "partial_hits" if unread < total else "misses"
+    return _Kept(rows, notes, changed, not outdated, use, old.cost_ms)
+
+
+def _deliver(out: Collector, rows: list[Row], notes: list[_FileNote], new: Collector) -> None:
     for row in rows:  # not `extend`, which would drop the hits of a scan that was stopped
         if not out.add(row):
             break
     for file_note in notes:
         out.note_file(*file_note)
     out.take_notes(new)
-    if old and (unread < total or not unread):
-        memory.count(key, "search", "partial_hits" if unread else "hits", old.cost_ms - watch.ms)
-    else:
-        memory.count(key, "search", "misses")
-    # A note that is about no one file could never be taken back.
-    if (outdated or not old) and not (new.general_notes() or new.done() or len(rows) > _MOST_ROWS):
-        value = _value(out.call, states, rows, notes + new.file_notes())
-        memory.store.put(key, Entry("search", scan.label, value, old.cost_ms if old else watch.ms))
 
 
 def _checking(
-    walk: Iterable[Listing], scope: Scope, memory: Memory, states: dict[str, States]
+    walk: Iterable[Listing], scope: Scope, cache: CallCache, states: dict[str, States]
 ) -> Iterator[Listing]:
     """Notes each file's state before anyone can read it, so that no edit slips in unseen."""
     for listing in walk:
         if listing.files:
-            found = memory.snapshot.states(listing, scope.opener, scope.out.call.stopped)
+            found = cache.snapshot.states(listing, scope.opener, scope.out.call.stopped)
             earlier = states.get(listing.prefix)
             states[listing.prefix] = earlier | found if earlier else found
         yield listing
@@ -162,17 +188,6 @@ def _value(
         "origins": [origin and tuple(origin) for origin in map(origin_of, kept)],
         "notes": [each for each in notes if each[1] not in failed],
     }
-
-
-def _still_valid(value: dict[str, Any], outdated: set[str]) -> tuple[list[Row], list[_FileNote]]:
-    """The reverse of `_value`, for the files that have not changed."""
-    rows = [
-        located(row, Origin(*origin)) if origin else row
-        for row, origin in zip(value["rows"], value["origins"], strict=True)
-        if row["path"] not in outdated
-    ]
-    notes = [(Note(**note), path, more) for note, path, more in value["notes"]]
-    return rows, [each for each in notes if each[1] not in outdated]
 
 
 def _compare(old: dict[str, States], new: dict[str, States]) -> tuple[Names, set[str]]:

@@ -4,11 +4,13 @@ import difflib
 from collections import defaultdict
 from functools import cached_property
 
+from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import NotFoundError
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.opener import Opener
 from dagrep.tools.fs.paths import composed, shown, tidied
+from dagrep.tools.fs.sandbox import Place
 from dagrep.tools.scope.walk import Walker
 
 # Comparing names is slow, and a list of a thousand missing files needs no thousand hints.
@@ -18,10 +20,10 @@ MAX_HINTS = 3
 class Guesser:
     """Walks the tree at most once, however many paths it is asked about."""
 
-    def __init__(self, out: Collector, opener: Opener) -> None:
+    def __init__(self, call: Call, opener: Opener) -> None:
         # What this walk skips says nothing about the tool's result.
-        self._walker = Walker(Collector(out.call), opener)
-        self._call = out.call
+        self._walker = Walker(Collector(call), opener)
+        self._call = call
         self._hints = 0
 
     def guess(self, written: str) -> str:
@@ -59,3 +61,12 @@ class Guesser:
             for name in listing.files + listing.folders + skipped:
                 paths[composed(name).lower()].append(listing.prefix + name)
         return paths
+
+
+def place_meant(call: Call, written: str) -> Place:
+    """What `written` names, or else the only path that ends with it. Raises ToolError."""
+    with call.sandbox.opener() as opener:
+        try:
+            return call.sandbox.locate(written, opener)
+        except NotFoundError:
+            return call.sandbox.locate(Guesser(call, opener).guess(written), opener)

@@ -18,12 +18,16 @@ from dagrep.tools.core.note import (
 )
 from dagrep.tools.formats.text import TextFile, converted_ahead
 from dagrep.tools.fs import globs
+from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import shown, unquoted
 from dagrep.tools.fs.sandbox import Place
 from dagrep.tools.scope.lookup import Guesser
 from dagrep.tools.scope.selection import Selection
 from dagrep.tools.scope.targets import Target
-from dagrep.tools.scope.walk import Listing, Walker
+from dagrep.tools.scope.walk import Walker
+
+# A scope of up to this many is opened file by file: a prefilter would cost more than it saves.
+FEW_FILES = 64
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Scope:
         self._sandbox = out.call.sandbox
         self.opener = self._sandbox.opener()
         self._walker = Walker(out, self.opener)
-        self._guesser = Guesser(out, self.opener)
+        self._guesser = Guesser(out.call, self.opener)
         self._only_file: str | None = None
 
     def __enter__(self) -> Self:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from dagrep.tools.fs.globs import Globs
-from dagrep.tools.scope.walk import Listing
+from dagrep.tools.fs.listing import Listing
 
 
 class Selection:

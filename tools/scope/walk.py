@@ -4,63 +4,19 @@ It is not left to ripgrep, which lists no folders, cannot say what it skipped, a
 ignore file that is a FIFO or a link out of the root.
 """
 
-import os
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import islice
 
 from dagrep.tools.call.collector import Collector
-from dagrep.tools.core.note import (
-    UNIGNORED,
-)
+from dagrep.tools.core.note import UNIGNORED
 from dagrep.tools.fs import ignore
 from dagrep.tools.fs.globs import joined
+from dagrep.tools.fs.listing import Listing, Visited
 from dagrep.tools.fs.opener import Opener
 
 MAX_IGNORE_FILE_BYTES = 1 << 18
 _ENTRIES_BETWEEN_CHECKS = 4_096
-
-
-@dataclass(slots=True)
-class Listing:
-    """The names in one folder, in no order. The calls of a round share it, so none changes it."""
-
-    prefix: str  # `a/b/`, or empty for the root
-    files: list[str] = field(default_factory=list)
-    folders: list[str] = field(default_factory=list)
-    links: list[str] = field(default_factory=list)
-    special: list[str] = field(default_factory=list)  # FIFOs, sockets and devices
-    # Names that the rules took out of the lists above. A folder's ends with `/`.
-    withheld: list[str] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)
-    # False when `files` is a selection, and not all that the rules let through.
-    whole: bool = True
-
-    def add(self, entries: list[os.DirEntry[str]]) -> None:
-        files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
-        self.files += files
-        if len(files) == len(entries):  # as in most folders
-            return
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                self.folders.append(entry.name)
-            elif not entry.is_file(follow_symlinks=False):
-                (self.links if entry.is_symlink() else self.special).append(entry.name)
-
-    def names(self) -> list[str]:
-        return self.files + self.folders + self.links + self.special
-
-    def take(self, names: set[str]) -> list[str]:
-        """Remove these names, and return them."""
-        folders = set(self.folders)
-        for kind in (self.files, self.folders, self.links, self.special):
-            kind[:] = [name for name in kind if name not in names]
-        return [f"{name}/" if name in folders else name for name in names]
-
-
-# A folder's listing, and the ignore rules in force inside it.
-Visited = tuple[Listing, ignore.Rules]
 
 
 class Walker:
@@ -72,16 +28,16 @@ class Walker:
 
     def walk(self, start: str, depth: int | None = None) -> Iterator[Listing]:
         """The folder with the prefix `start` and those below it, breadth first."""
-        memory = self._out.call.memory
+        cache = self._out.call.cache
         # Which rules are in force in a folder depends on where the walk began.
-        walked = memory.snapshot.walked(start) if memory else {}
+        walked = cache.snapshot.walked(start) if cache else {}
         waiting = deque([(start, self._inherited(start), 1)])
         while waiting and not self._out.done():
             prefix, rules, level = waiting.popleft()
             if not (visited := walked.get(prefix) or self._visit(prefix, rules, level)):
                 continue
-            if memory and level > 1:  # the first may call for a note, so each walk visits it
-                memory.snapshot.keep(start, visited)
+            if cache and level > 1:  # the first may call for a note, so each walk visits it
+                cache.snapshot.keep(start, visited)
             listing, rules = visited
             if listing.folders and level != depth:
                 waiting += [
@@ -116,7 +72,7 @@ class Walker:
         if "/.git/" in text and ".git" in listing.folders + listing.files:
             listing.take({".git"})
         # Secrets come first: `.env` is usually ignored too, and include_ignored would not show it.
-        rule, prefix = self._sandbox.withholding, listing.prefix
+        rule, prefix = self._sandbox.secrets, listing.prefix
         secret: set[str] = set()
         if rule.may_touch(prefix, text):
             secret |= rule.among(prefix, listing.files + listing.links)

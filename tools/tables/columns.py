@@ -6,10 +6,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from dagrep.tools.core.note import (
-    Note,
-    info,
-)
+from dagrep.tools.core.note import Note, info
 from dagrep.tools.core.values import names_a_version
 from dagrep.tools.tables import notations
 from dagrep.tools.tables.notations import MISSING, Spelling
@@ -34,7 +31,7 @@ def literal(text: str) -> str:
 class Column:
     """A column of text in a table that has been loaded."""
 
-    database: DuckDBPyConnection
+    session: DuckDBPyConnection
     table: str
     field_name: str
     name: str
@@ -180,7 +177,7 @@ class Column:
         self.notes.append(info(code, f"Column {self.name!r} {text}."))
 
     def _all(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.database.execute(sql).fetchall()
+        return self.session.execute(sql).fetchall()
 
 
 def _share(spelling: Spelling, sample: list[str]) -> float:

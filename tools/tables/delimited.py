@@ -7,11 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from dagrep.tools.core.note import (
-    Note,
-    gap,
-    info,
-)
+from dagrep.tools.core.note import Note, gap, info
 from dagrep.tools.tables import grid, totals
 from dagrep.tools.tables.records import Cells, Records, quoted, unique
 

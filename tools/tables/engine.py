@@ -12,21 +12,18 @@ import orjson
 
 from dagrep.tools.core.errors import ToolError, unknown
 from dagrep.tools.core.humanize import first_few
-from dagrep.tools.core.note import (
-    Note,
-    gap,
-)
-from dagrep.tools.tables.database import (
+from dagrep.tools.core.note import Note, gap
+from dagrep.tools.tables.query import Prepared, Reference
+from dagrep.tools.tables.reader import Source
+from dagrep.tools.tables.records import Cells, from_columns
+from dagrep.tools.tables.session import (
     MAX_MEMORY_GB,
     NO_COLUMN,
-    Database,
+    SqlSession,
     View,
     Wanted,
     identifier,
 )
-from dagrep.tools.tables.query import Prepared, Reference
-from dagrep.tools.tables.reader import Source
-from dagrep.tools.tables.records import Cells, from_columns
 from dagrep.tools.tables.statement import Statement
 from dagrep.tools.tables.syntax import Syntax
 
@@ -60,17 +57,17 @@ def run(
     query = Prepared(**prepared)
     names = None if query.names is None else set(query.names)
     views: dict[str, View] = {}
-    with closing(Database()) as database:
-        loader = _Loader(database, data, lambda name: names is None or name.lower() in names)
+    with closing(SqlSession()) as session:
+        loader = _Loader(session, data, lambda name: names is None or name.lower() in names)
         try:
             for index, group in enumerate(files):
                 views[group["label"]] = view = loader.group(group["sources"], group["labelled"])
-                database.connection.execute(f"CREATE VIEW _file_{index} AS FROM {view.name}")
+                session.connection.execute(f"CREATE VIEW _file_{index} AS FROM {view.name}")
             for table in tables:
                 views[table["label"]] = view = loader.table(table["size"])
-                database.connection.execute(f"CREATE VIEW _rows_{table['id']} AS FROM {view.name}")
-            database.seal()
-            columns, batches = database.select(query.sql, parameters, limit)
+                session.connection.execute(f"CREATE VIEW _rows_{table['id']} AS FROM {view.name}")
+            session.seal()
+            columns, batches = session.select(query.sql, parameters, limit)
             columns = [] if columns == [NO_COLUMN] else columns
             yield orjson.dumps({"columns": columns, "notes": loader.notes()})
             for batch in batches:
@@ -81,19 +78,19 @@ def run(
 
 
 def preview(data: bytes, source: dict[str, Any]) -> Iterator[bytes]:
-    with closing(Database()) as database:
+    with closing(SqlSession()) as session:
         places: dict[str, int] = {}
-        view = database.add_file(
+        view = session.add_file(
             Source(**source), data, lambda name: places.setdefault(name, len(places)) < _SAMPLED
         )
-        _, batches = database.select(f"FROM {view.name}", {}, 2)
+        _, batches = session.select(f"FROM {view.name}", {}, 2)
         rows = [row for batch in batches for row in batch]
         yield orjson.dumps({"columns": view.columns, "rows": rows, "sheets": view.sheets})
 
 
 class _Loader:
-    def __init__(self, database: Database, data: bytes, wanted: Wanted) -> None:
-        self._database = database
+    def __init__(self, session: SqlSession, data: bytes, wanted: Wanted) -> None:
+        self._session = session
         self._data = data
         self._offset = 0
         self._wanted = wanted
@@ -105,7 +102,7 @@ class _Loader:
         for source in (Source(**source) for source in sources):
             try:
                 with _naming(source.path):
-                    view = self._database.add_file(source, self._take(source.size), self._wanted)
+                    view = self._session.add_file(source, self._take(source.size), self._wanted)
             except ToolError as error:
                 failures.append(error)
                 continue
@@ -117,14 +114,14 @@ class _Loader:
         self._notes = {gap("skipped", f"Skipped: {each}"): [] for each in failures} | self._notes
         if not labelled:
             return views[0][1]
-        stacked = self._database.stack(views)
+        stacked = self._session.stack(views)
         self._notes |= {note: [] for note in stacked.notes}
         return stacked
 
     def table(self, size: int) -> View:
         columns = orjson.loads(self._take(size))
         records = from_columns(columns, list(columns.values()), Cells.EXACT)
-        return self._database.add(records, self._wanted)
+        return self._session.add(records, self._wanted)
 
     def notes(self) -> list[Note]:
         notes = [
@@ -151,9 +148,9 @@ def _naming(path: str) -> Iterator[None]:
 
 @cache
 def _syntax() -> Syntax:
-    database = Database()
-    database.seal()
-    return Syntax(database.connection)
+    session = SqlSession()
+    session.seal()
+    return Syntax(session.connection)
 
 
 def _short(error: Exception, views: dict[str, View]) -> str:

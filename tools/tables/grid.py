@@ -6,10 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dagrep.tools.core.note import (
-    Note,
-    info,
-)
+from dagrep.tools.core.note import Note, info
 from dagrep.tools.tables.records import EMPTY, quoted, tidy, unique
 
 Grid = Sequence[Sequence[str]]

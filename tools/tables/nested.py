@@ -8,10 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import (
-    gap,
-    info,
-)
+from dagrep.tools.core.note import gap, info
 from dagrep.tools.tables.records import EMPTY, Records, chosen_sheet, from_dicts, unique
 
 WHOLE = "."  # as a sheet: the document itself, rather than a list in it

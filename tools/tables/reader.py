@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import (
-    info,
-)
+from dagrep.tools.core.note import info
 from dagrep.tools.tables import blocks, delimited, nested
 from dagrep.tools.tables.records import Records
 

@@ -7,10 +7,7 @@ from typing import Any
 from unicodedata import normalize
 
 from dagrep.tools.core.errors import ToolError, unknown
-from dagrep.tools.core.note import (
-    Note,
-    info,
-)
+from dagrep.tools.core.note import Note, info
 
 EMPTY = info("empty", "It is empty.")
 

@@ -18,9 +18,9 @@ from dagrep.tools.core.result import Result, value_text
 from dagrep.tools.files.listing import FIND
 from dagrep.tools.fs import globs
 from dagrep.tools.scope.targets import Target
-from dagrep.tools.tables.job import Job, ask
 from dagrep.tools.tables.query import MARK, MARK_START, Binding, Prepared, Reference, mark
 from dagrep.tools.tables.reader import named_format
+from dagrep.tools.tables.request import SqlRequest, ask
 from dagrep.tools.tables.table import TableArguments
 
 _VOLATILE = re.compile(
@@ -60,13 +60,13 @@ def is_volatile(query: str | Spliced) -> bool:
 
 
 def sql(arguments: SqlArguments, call: Call) -> Result:
-    job = Job(call)
+    request = SqlRequest(call)
     text, data = _marked(arguments.query)
     references = _references(data)
     written = text.encode(errors="replace")
     answers = list(ask(call, "prepare", written, references=[*map(asdict, references)]))
     if not answers:
-        return job.out.result()
+        return request.out.result()
     prepared = Prepared(**answers[0])
     prepared.notes = [Note(**note) for note in answers[0]["notes"]]
     parameters = {
@@ -74,10 +74,10 @@ def sql(arguments: SqlArguments, call: Call) -> Result:
         for index, (binding, template) in enumerate(prepared.parameters)
     }
     for path, options in prepared.files:
-        _add_files(job, _parts(path, data), options)
+        _add_files(request, _parts(path, data), options)
     for number in prepared.tables:
-        job.add_rows(number, data[number].label.partition(".")[0], data[number].result)
-    return job.run(prepared, parameters, keep=not is_volatile(arguments.query))
+        request.add_rows(number, data[number].label.partition(".")[0], data[number].result)
+    return request.run(prepared, parameters, keep=not is_volatile(arguments.query))
 
 
 def _marked(query: Spliced) -> tuple[str, list[Data]]:
@@ -137,7 +137,7 @@ def _one(data: Data) -> Any:
     return values[0]
 
 
-def _add_files(job: Job, parts: list[str | Data], options: dict[str, Any]) -> None:
+def _add_files(request: SqlRequest, parts: list[str | Data], options: dict[str, Any]) -> None:
     if isinstance(last := parts[-1] if parts else "", str):
         path, colon, sheet = last.partition(":")
         if "://" in last or not parts:
@@ -146,27 +146,29 @@ def _add_files(job: Job, parts: list[str | Data], options: dict[str, Any]) -> No
             parts, options = [*parts[:-1], path], options | {"sheet": sheet}
     written = parts[0] if len(parts) == 1 else Spliced(tuple(parts))
     try:
-        found = job.add_files(TableArguments.parse({"path": written}).path, **options)
+        found = request.add_files(TableArguments.parse({"path": written}).path, **options)
     except NotFoundError:
         if not isinstance(written, str) or "." in written:
             raise
-        return _add_by_stem(job, written, options)
-    if not found and isinstance(written, str) and not job.out.done():
-        raise ToolError(" ".join([f"{written!r} has no data files.", *job.out.result().note_texts]))
+        return _add_by_stem(request, written, options)
+    if not found and isinstance(written, str) and not request.out.done():
+        raise ToolError(
+            " ".join([f"{written!r} has no data files.", *request.out.result().note_texts])
+        )
     return None
 
 
-def _add_by_stem(job: Job, name: str, options: dict[str, Any]) -> None:
+def _add_by_stem(request: SqlRequest, name: str, options: dict[str, Any]) -> None:
     """`FROM sales` means the only file so named, whatever its extension."""
     wanted = {"name_pattern": f"{globs.escape(name)}.*", "type": "file"}
-    paths = FIND.run(FIND.arguments.parse(wanted), job.out.call).column("path")
+    paths = FIND.run(FIND.arguments.parse(wanted), request.out.call).column("path")
     if len(paths) != 1:
         choice = (
             f"choose from {', '.join(paths[:5])}" if paths else "write FROM 'a.csv' or FROM #node1"
         )
         raise ToolError(f"unknown table {name!r}; {choice}")
-    job.out.note(info("path_guessed", f"{name!r} was taken to mean {paths[0]!r}."))
-    job.add_files((Target(paths[0]),), **options)
+    request.out.note(info("path_guessed", f"{name!r} was taken to mean {paths[0]!r}."))
+    request.add_files((Target(paths[0]),), **options)
 
 
 SQL = Tool(

@@ -7,11 +7,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import (
-    info,
-)
-from dagrep.tools.tables.database import NO_COLUMN, identifier
+from dagrep.tools.core.note import info
 from dagrep.tools.tables.query import MARK, Binding, Prepared, Reference
+from dagrep.tools.tables.session import NO_COLUMN, identifier
 from dagrep.tools.tables.syntax import (
     ONE_SELECT,
     Node,

@@ -10,8 +10,8 @@ from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments
 from dagrep.tools.core.result import Result
 from dagrep.tools.scope.targets import Paths
-from dagrep.tools.tables.job import Job
 from dagrep.tools.tables.query import Prepared
+from dagrep.tools.tables.request import SqlRequest
 
 
 class TableArguments(Arguments):
@@ -27,9 +27,9 @@ class TableArguments(Arguments):
 
 
 def table(arguments: TableArguments, call: Call) -> Result:
-    job = Job(call)
-    job.add_files(arguments.path, sheet=arguments.sheet or None)
-    return job.run(Prepared("FROM _file_0"), {})
+    request = SqlRequest(call)
+    request.add_files(arguments.path, sheet=arguments.sheet or None)
+    return request.run(Prepared("FROM _file_0"), {})
 
 
 TABLE = Tool(

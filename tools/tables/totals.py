@@ -6,10 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from dagrep.tools.core.note import (
-    Note,
-    info,
-)
+from dagrep.tools.core.note import Note, info
 from dagrep.tools.tables.grid import VALUE, Grid
 from dagrep.tools.tables.records import quoted
 

@@ -6,11 +6,7 @@ from typing import Any
 from python_calamine import CalamineError
 
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import (
-    Note,
-    gap,
-    info,
-)
+from dagrep.tools.core.note import Note, gap, info
 from dagrep.tools.formats.cells import RECALCULATE, Book, ErrorCell, Place, Uncalculated
 from dagrep.tools.formats.parts import TooLargeError, UnreadableError
 from dagrep.tools.tables import grid, totals

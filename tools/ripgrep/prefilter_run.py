@@ -23,7 +23,7 @@ _SKIPPED = re.compile(
 )
 
 
-class Screening(Ripgrep):
+class PrefilterRun(Ripgrep):
     def __init__(
         self, call: Call, query: Query, arguments: Sequence[str], *, by_name: bool
     ) -> None:

@@ -14,10 +14,7 @@ import duckdb
 import orjson
 
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import (
-    Note,
-    info,
-)
+from dagrep.tools.core.note import Note, info
 from dagrep.tools.tables import reader
 from dagrep.tools.tables.columns import Column, literal
 from dagrep.tools.tables.records import Cells, Records, unique
@@ -46,7 +43,7 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-class Database:
+class SqlSession:
     def __init__(self) -> None:
         self.connection = duckdb.connect(
             config={

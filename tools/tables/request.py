@@ -14,10 +14,7 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import size_text
-from dagrep.tools.core.note import (
-    UNREADABLE,
-    Note,
-)
+from dagrep.tools.core.note import UNREADABLE, Note
 from dagrep.tools.core.result import Result
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
@@ -36,7 +33,7 @@ _RAW_CHUNK = 1 << 20
 _NO_RECORDS = "no table, JSON or key: value blocks"
 
 
-class Job:
+class SqlRequest:
     def __init__(self, call: Call) -> None:
         self.out = Collector(call)
         self._data = bytearray()
