@@ -1,7 +1,6 @@
 """The shape of a plan: its layers, a summary, and drawings."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -71,17 +70,3 @@ def draw_text(nodes: Sequence[NodeRecord]) -> str:
             problem = f"  ✗ {node.error}" if node.error else ""
             lines.append(f"  {branch} {node.id} {call_text(node)}{after}{problem}")
     return "\n".join([*lines, str(summarize(nodes))])
-
-
-def draw_mermaid(nodes: Sequence[NodeRecord]) -> str:
-    names = {(node.round, node.id): f"n{number}" for number, node in enumerate(nodes)}
-    lines = ["flowchart LR"]
-    for node in nodes:
-        name = names[node.round, node.id]
-        lines.append(f'    {name}["{_mermaid_text(f"{node.id}: {call_text(node, 60)}")}"]')
-        lines += [f"    {names[key]} --> {name}" for key in dependencies(node) if key in names]
-    return "\n".join(lines)
-
-
-def _mermaid_text(text: str) -> str:
-    return re.sub(r"[^\w .,:=()/…-]", lambda match: f"#{ord(match[0])};", text)

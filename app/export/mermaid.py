@@ -1,14 +1,13 @@
-"""The graph as a Mermaid flowchart, which lays itself out."""
+"""The shape, colour and label of each vertex in a Mermaid flowchart, which lays itself out."""
 
-import re
-
+from dagrep.agent.plan.mermaid import Box, flowchart
 from dagrep.agent.plan.shape import call_text
 from dagrep.export import words
 from dagrep.export.graph import Graph
 from dagrep.export.subject import Subject
 from dagrep.export.vertices import Vertex
 
-_SHAPES = {"input": "[{}]", "call": "(({}))", "tool": "{{{{{}}}}}", "response": "([{}])"}
+_SHAPES = {"input": "[{}]", "call": "(({}))", "tool": "{{{}}}", "response": "([{}])"}
 _STYLES = {
     "ok": "fill:#e3f5ea,stroke:#229a5b",
     "bad": "fill:#fbe6e6,stroke:#dc4646",
@@ -21,19 +20,14 @@ _STYLES = {
 
 def to_mermaid(subject: Subject) -> str:
     graph = Graph(subject)
-    names = {vertex: f"n{number}" for number, vertex in enumerate(graph.vertices)}
-    lines = []
-    for vertex, name in names.items():
-        label = "<br>".join(_escaped(line) for line in _label(vertex, subject) if line)
-        shape = _SHAPES[vertex.kind].format(f'"{label}"')
-        # The suffix is there because `call` is a keyword.
-        lines.append(f"{name}{shape}:::{vertex.tint}Node")
-    for edge in graph.edges:
-        arrow = "-.->" if edge.kind == "result" else "-->"
-        lines.append(f"{names[edge.source]} {arrow} {names[edge.target]}")
-    for tint in dict.fromkeys(vertex.tint for vertex in graph.vertices):
-        lines.append(f"classDef {tint}Node {_STYLES[tint]},color:#1c1f24")
-    return "\n    ".join(["flowchart LR", *lines])
+    boxes = {vertex: _box(vertex, subject) for vertex in graph.vertices}
+    return flowchart(boxes, [(e.source, e.target, e.kind == "result") for e in graph.edges])
+
+
+def _box(vertex: Vertex, subject: Subject) -> Box:
+    # The suffix is there because `call` is a keyword.
+    style = f"{vertex.tint}Node", f"{_STYLES[vertex.tint]},color:#1c1f24"
+    return Box(_label(vertex, subject), _SHAPES[vertex.kind], style)
 
 
 def _label(vertex: Vertex, subject: Subject) -> list[str]:
@@ -46,10 +40,3 @@ def _label(vertex: Vertex, subject: Subject) -> list[str]:
     if vertex.state == "failed" and vertex.node.retries:
         outcome += ", failed"
     return [words.line(vertex.node.id + items + outcome), words.line(call_text(vertex.node, 60))]
-
-
-def _escaped(text: str) -> str:
-    """A label is read as Markdown and HTML, so all that either could obey becomes an entity."""
-    # Formulas and icons are looked for after that, so an unseen joiner breaks up their markers.
-    text = re.sub(r"(?<=\$)(?=\$)|(?<=:)(?=fa-)", "\N{WORD JOINER}", text)
-    return re.sub(r"_|^ |[^\w ,=()/…·×?]|(?<=\d)\)(?= )", lambda found: f"#{ord(found[0])};", text)

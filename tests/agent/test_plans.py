@@ -6,8 +6,9 @@ from langchain_core.tools import tool
 from dagrep import FilesystemAgent, PlanError, SetupError
 from dagrep.agent.engine import Engine
 from dagrep.agent.loop.run import check_plan
+from dagrep.agent.plan.mermaid import draw_mermaid
 from dagrep.agent.plan.parser import parse_plan
-from dagrep.agent.plan.shape import draw_mermaid, draw_text, summarize
+from dagrep.agent.plan.shape import draw_text, summarize
 from support.plans import by_id, node
 
 
@@ -185,7 +186,7 @@ def test_shape_and_drawings(project):
     ]
     mermaid = draw_mermaid(nodes)
     assert "n1 --> n3" in mermaid
-    assert mermaid.splitlines()[1] == '    n0["a: grep(pattern=#34;#92;#34;#60;b#62;#34;)"]'
+    assert mermaid.splitlines()[1] == '    n0["a<br>grep(pattern=#34;#92;#34;#60;b#62;#34;)"]'
 
 
 def test_bad_setup_names_its_cause(project, monkeypatch):
