@@ -111,11 +111,12 @@ class Conversations:
 
     async def delete(self, thread_id: str) -> None:
         async with self.hold(thread_id):
-            for table in ("writes", "checkpoints", "conversations"):
-                await self._execute(f"DELETE FROM {table} WHERE thread_id = ?", thread_id)
+            await self.checkpointer.adelete_thread(thread_id)
+            await self._execute("DELETE FROM conversations WHERE thread_id = ?", thread_id)
 
     async def compact(self, thread_id: str) -> None:
         """After a finished question. Its last checkpoint holds every message, so keep only that."""
+        # The checkpointer has no call for this, so it goes by LangGraph's own tables.
         for table in ("writes", "checkpoints"):
             await self._execute(
                 f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_id != (SELECT "

@@ -80,9 +80,11 @@ def _said(error: Exception) -> str:
     return text[:300].rstrip(".") or "no reason given"
 
 
-def _host(error: Exception) -> str:
-    url = getattr(vars(error).get("request") or vars(error).get("_request"), "url", None)
-    return f" at {url.netloc.decode()}" if url is not None else ""
+def _host(error: Any) -> str:
+    try:
+        return f" at {error.request.url.netloc.decode()}"
+    except (AttributeError, RuntimeError):  # httpx raises the latter where it has no request
+        return ""
 
 
 def _retry_after(headers: Any) -> float | None:

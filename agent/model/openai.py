@@ -16,7 +16,10 @@ _AZURE_API_VERSION = "2024-10-21"
 
 
 class _Tolerant(BaseChatOpenAI):
-    """Takes the stream chunks of other servers, which langchain-openai drops or trips over."""
+    """Takes the stream chunks of other servers, which langchain-openai drops or trips over.
+
+    It has no public hook for that. tests/graph/test_private_names.py watches this private one.
+    """
 
     def _convert_chunk_to_generation_chunk(
         self, chunk: dict[str, Any], default_chunk_class: type, base_generation_info: Any
