@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dagrep.agent.errors import SetupError
 from dagrep.agent.execute.actions import Action, Builtin
 from dagrep.agent.execute.llm_tool import LlmTool
+from dagrep.agent.model.choice import ModelLoader
 from dagrep.agent.retry import Breaker
 from dagrep.agent.settings import Settings
 from dagrep.tools.cache.memory import CallCache
@@ -22,8 +23,6 @@ from dagrep.tools.fs.sandbox import Sandbox
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.tools import BaseTool
-
-    from dagrep.agent.model.choice import ModelSource
 
 Root = Folder | Sequence[Folder]
 
@@ -55,10 +54,8 @@ class Engine:
         self._sandbox: Sandbox | None = None
 
     @cached_property
-    def models(self) -> "ModelSource":
-        from dagrep.agent.model.choice import ModelSource
-
-        return ModelSource(self._given_model, self.settings)
+    def models(self) -> ModelLoader:
+        return ModelLoader(self._given_model, self.settings, _local_model)
 
     def open(self) -> Sandbox:
         """Raises SetupError if the folder cannot be read."""
@@ -95,3 +92,9 @@ class Engine:
         if tool.name in self.actions:
             raise SetupError(f"There is already a tool named {tool.name!r}. Rename yours.")
         self.actions[tool.name] = UserTool(tool, writes=writes)
+
+
+def _local_model(name: str | None, settings: Settings) -> "BaseChatModel":
+    from dagrep.agent.local.loading import load_local_model
+
+    return load_local_model(name, settings.home, context_tokens=settings.context_tokens)

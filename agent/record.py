@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import orjson
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 NodeStatus = Literal["pending", "running", "completed", "failed", "skipped"]
 RunStatus = Literal["answered", "limit", "error"]
@@ -38,6 +38,15 @@ class NodeRecord(BaseModel):
     retries: int = 0
     started_ms: float | None = None
     duration_ms: float | None = None
+    # Its tool's trait of that name.
+    calls_model: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, data: Any) -> Any:
+        """Records of 0.1.0 lack `calls_model`. Twin of `upgraded` in static/graph/run.js."""
+        old = isinstance(data, dict) and "calls_model" not in data
+        return data | {"calls_model": data.get("tool") == "llm"} if old else data
 
 
 class Tokens(BaseModel):

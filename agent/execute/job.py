@@ -145,6 +145,7 @@ class Job:
             "id": self.id,
             "round": self.round,
             "tool": self.tool,
+            "calls_model": self.traits.calls_model,
             "args": self.args,
             "depends_on": list(self.inputs),
             "earlier": {id: round for id, round in rounds.items() if round != self.round},

@@ -17,7 +17,7 @@ from dagrep.agent import prompts
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.loop import evidence
 from dagrep.agent.loop.evidence import Evidence
-from dagrep.agent.tokens import estimate
+from dagrep.agent.tokens import estimate, size
 
 _HISTORY_TOKENS = 8_000
 _LEAST_EVIDENCE = 150
@@ -97,10 +97,6 @@ class Transcript:
                     exchange.evidence = smaller
                     return True
         return bool(self.history and self.history.pop())
-
-
-def size(messages: Sequence[BaseMessage]) -> int:
-    return sum(estimate(m.text + str(getattr(m, "tool_calls", ""))) + 4 for m in messages)
 
 
 def _evidence_size(exchange: Exchange) -> int:

@@ -12,14 +12,13 @@ from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.runnables import RunnableConfig
 
 from dagrep.agent.journal import Journal
-from dagrep.agent.loop.transcript import size
 from dagrep.agent.model import failures
 from dagrep.agent.model.choice import Model
 from dagrep.agent.plan.thinking import ThinkSplitter
 from dagrep.agent.record import CallRole, ModelCall, Tokens
 from dagrep.agent.retry import Breaker, Failure, retrying
 from dagrep.agent.settings import Settings
-from dagrep.agent.tokens import estimate
+from dagrep.agent.tokens import estimate, size
 
 OUTPUT_LIMIT = "The model hit its output limit"
 

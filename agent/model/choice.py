@@ -1,4 +1,6 @@
-"""Which model answers."""
+"""Which model answers. Every command imports this, so LangChain is imported only on use."""
+
+from __future__ import annotations
 
 import asyncio
 import json
@@ -6,13 +8,17 @@ import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
-
-from langchain_core.language_models import BaseChatModel
 
 from dagrep.agent.errors import SetupError
 from dagrep.agent.settings import Settings
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+# From the name after the colon, if there is one.
+Builder = Callable[[str | None, Settings], "BaseChatModel"]
 
 _AZURE_VARIABLES = ("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY")
 _OPENAI_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE")
@@ -42,11 +48,13 @@ def configured_model(settings: Settings) -> str | None:
     return "azure_openai" if any(map(os.environ.get, _AZURE_VARIABLES)) else None
 
 
-class ModelSource:
+class ModelLoader:
     """Builds the model on first use, and a hosted one again for each event loop."""
 
-    def __init__(self, given: BaseChatModel | None, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(
+        self, given: BaseChatModel | None, settings: Settings, build_local: Builder
+    ) -> None:
+        self._settings, self._build_local = settings, build_local
         self._shared = None if given is None else self._describe(given)
         self._by_loop: dict[asyncio.AbstractEventLoop, Model] = {}
         self._lock = threading.Lock()
@@ -69,7 +77,7 @@ class ModelSource:
         with self._lock:
             if model := self._shared or self._by_loop.get(loop):
                 return model
-            model = self._describe(_build(self.require(), self._settings))
+            model = self._describe(_build(self.require(), self._settings, self._build_local))
             if model.embedded:
                 self._shared = model
             else:
@@ -86,19 +94,18 @@ class ModelSource:
 
 def _identity(chat: BaseChatModel) -> str:
     """A model that does not describe itself is like no other, so nobody else gets its replies."""
-    about = dict(chat._identifying_params)
+    about = chat.asdict()
+    about.pop("_type", None)  # the class says as much, and stored keys were made without it
     if not any(about.get(name) for name in ("model", "model_name", "model_id")):
         return uuid4().hex
     addresses = [getattr(chat, name, None) for name in _ADDRESS_FIELDS]
     return json.dumps([type(chat).__name__, about, addresses], sort_keys=True, default=repr)
 
 
-def _build(spec: str, settings: Settings) -> BaseChatModel:
+def _build(spec: str, settings: Settings, build_local: Builder) -> BaseChatModel:
     provider, _, name = spec.strip().partition(":")
     if provider == "local":
-        from dagrep.agent.local.loading import load_local_model
-
-        return load_local_model(name or None, settings.home, context_tokens=settings.context_tokens)
+        return build_local(name or None, settings)
     own_server = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
     if provider in ("openai", "azure_openai"):
         return _openai_builder(provider)(name or None, settings)
@@ -122,7 +129,7 @@ def _build(spec: str, settings: Settings) -> BaseChatModel:
     return chat
 
 
-def _openai_builder(provider: str) -> Callable[[str | None, Settings], BaseChatModel]:
+def _openai_builder(provider: str) -> Builder:
     from dagrep.agent.model.openai import azure_model, openai_model
 
     return azure_model if provider == "azure_openai" else openai_model

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from dagrep.agent.engine import Engine
+from dagrep.agent.model.choice import configured_model
 from dagrep.agent.settings import Settings
 from dagrep.cli import stopping
 from dagrep.cli.exits import UsageError
@@ -16,7 +17,7 @@ from dagrep.cli.own_tools import load_tools
 from dagrep.cli.streams import one_line
 
 
-def open_engine(options: Options, *, needs_model: bool = True) -> Engine:
+def open_engine(options: Options) -> Engine:
     """Raises DagrepError for a bad folder, setting or tool. The model is not loaded yet."""
     root = _roots(options.paths or ["."])
     given = options.overrides()
@@ -24,10 +25,7 @@ def open_engine(options: Options, *, needs_model: bool = True) -> Engine:
     # Globs add up: one more --deny must not lift the rules in DAGREP_DENY.
     given["deny"] = (*settings.deny, *(options.deny or ()))
     given["allow"] = (*settings.allow, *(options.allow or ()))
-    if needs_model:
-        from dagrep.agent.model.choice import configured_model
-
-        given["model"] = configured_model(settings) or "local"
+    given["model"] = configured_model(settings) or "local"
     tools, write_tools = load_tools(options.tools or ()), load_tools(options.write_tools or ())
     engine = Engine(root, tools=tools, write_tools=write_tools, **given)
     engine.open()

@@ -93,7 +93,7 @@ def _draw(group: Element, vertex: Vertex, paths: dict[str, Any]) -> None:
         "shape": paths["shapes"][vertex.kind],
         "sign": (vertex.kind == "tool" or state != "completed") and paths["signs"].get(state),
         "retried": tried and tried.retries and paths["retried"],
-        "asks": node and node.tool == "llm" and paths["asks"],
+        "asks": node and node.calls_model and paths["asks"],
     }
     mark = _add(group, "g", f"{vertex.tint} {'hollow' if state in _HOLLOW else 'solid'} {state}")
     for name, d in parts.items():

@@ -118,6 +118,16 @@ def until(name, type, id):
     return events[: [(e["type"], e.get("id")) for e in events].index((type, id)) + 1]
 
 
+def test_a_tool_that_calls_the_model_is_marked_also_in_an_old_record(panel):
+    stored = run("for_each").stored
+    assert {node["tool"] for node in stored["nodes"] if node["calls_model"]} == {"llm"}
+    nodes = [{k: v for k, v in node.items() if k != "calls_model"} for node in stored["nodes"]]
+    for record in (stored, stored | {"nodes": nodes}):
+        panel.show(record)
+        expect(panel.find(".xg-vertex .xg-asks")).to_have_count(1)
+        assert to_svg(Subject("", RunRecord.model_validate(record))).count('"xg-asks"') == 1
+
+
 @pytest.mark.parametrize("name", [name for name in RUNS if name != "direct"])
 def test_events_record_stored_record_and_svg_draw_the_same(panel, blank, name):
     *events, done = run(name).events

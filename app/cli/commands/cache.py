@@ -71,7 +71,7 @@ def warm(
     from dagrep.cli.warming import fill
 
     chosen = options.Options.among(locals())
-    engine = open_engine(chosen, needs_model=False)
+    engine = open_engine(chosen)
     if not engine.settings.cache:
         raise UsageError("The cache is off. Unset DAGREP_CACHE.")
     code = stopping.run(fill(engine))

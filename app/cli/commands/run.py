@@ -43,20 +43,20 @@ def run(
     from dagrep.cli.plan_file import read_plan
 
     plan = read_plan(plan_file, Settings.load().max_plan_bytes)
-    needs_model = any(node.tool.lower() == "llm" for node in plan.nodes)
     chosen = options.Options.among(locals())
-    engine = open_engine(chosen, needs_model=needs_model)
+    engine = open_engine(chosen)
     if plan_only:
         return _check(engine, plan, as_json)
     view = choose_view(RowsEnding(plan), quiet=quiet, as_json=as_json)
-    return stopping.run(_run(engine, plan, needs_model, view))
+    return stopping.run(_run(engine, plan, view))
 
 
-async def _run(engine: "Engine", plan: "Plan", needs_model: bool, view: "View") -> Exit:
+async def _run(engine: "Engine", plan: "Plan", view: "View") -> Exit:
     from dagrep.agent.loop.run import run_plan
     from dagrep.cli.opening import load_model
 
-    if needs_model:
+    need_model = {name for name, action in engine.actions.items() if action.traits.calls_model}
+    if any(node.tool.lower() in need_model for node in plan.nodes):
         load_model(engine)
     return await view.watch(run_plan(engine, plan, view.show))
 

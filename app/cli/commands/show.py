@@ -90,7 +90,7 @@ def _plan(name: str, chosen: options.Options) -> "Subject":
 
     if name != "-" and not os.path.exists(os.path.expanduser(name)):
         raise UsageError(f"There is no plan or folder {name!r}. Check the path.")
-    engine = open_engine(chosen, needs_model=False)
+    engine = open_engine(chosen)
     plan = read_plan(name, engine.settings.max_plan_bytes)
     return Subject.of_plan("Plan" if name == "-" else Path(name).name, check_plan(engine, plan))
 
@@ -101,7 +101,7 @@ def _last_run(paths: list[str]) -> "Subject":
     from dagrep.cli.opening import open_engine
     from dagrep.export.last_run import last_run
 
-    engine = open_engine(options.Options(paths=paths), needs_model=False)
+    engine = open_engine(options.Options(paths=paths))
     roots = engine.open().roots
     subject, unanswered = asyncio.run(last_run(engine.settings.home, roots.folders))
     if subject is None:

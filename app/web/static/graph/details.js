@@ -78,7 +78,7 @@ function toolDetails({ node, state, items }, record) {
     ["Node", `${node.id}, round ${node.round}`],
     ["State", joined(STATES[state], state === "partial" && node.cached && "cached")],
     ["Needs", node.depends_on.map(earlier).join(", ")],
-    ["Tokens", node.tool === "llm" && llmTokens(record)],
+    ["Tokens", node.calls_model && llmTokens(record)],
     ...timing(node),
   ];
   return [
@@ -177,5 +177,5 @@ export const substance = (vertex, record) => [
   vertex.title,
   vertex.node ?? vertex.call ?? [record.answer, record.reason],
   vertex.items?.map((item) => item.state),
-  vertex.node?.tool === "llm" && record.usage,
+  vertex.node?.calls_model && record.usage,
 ];

@@ -10,7 +10,7 @@ export function mark({ kind, state, node, call }) {
     shape: PATHS.shapes[kind],
     sign: !plain && PATHS.signs[state],
     retried: (node ?? call)?.retries > 0 && PATHS.retried,
-    asks: node?.tool === "llm" && PATHS.asks,
+    asks: node?.calls_model && PATHS.asks,
   };
   const paths = Object.entries(parts).map(
     ([name, d]) => d && svg("path", { class: `xg-${name}`, d }),

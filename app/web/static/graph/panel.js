@@ -6,7 +6,7 @@ import { details, substance } from "./details.js";
 import { html, refill, set } from "./dom.js";
 import { buildGraph } from "./graph.js";
 import { icon } from "./marks.js";
-import { LiveRun } from "./run.js";
+import { LiveRun, upgraded } from "./run.js";
 import { createTimeline } from "./timeline.js";
 import { routeName, summary, visible } from "./words.js";
 
@@ -53,7 +53,7 @@ export function createRunPanel({ standalone = false } = {}) {
   }
 
   function show(record) {
-    [finished, live] = [record, new LiveRun()];
+    [finished, live] = [upgraded(record), new LiveRun()];
     draw();
   }
 

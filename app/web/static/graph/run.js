@@ -8,6 +8,12 @@ export const nodeKey = (round, id) => `${round}:${id}`;
 /** The key of the FOR_EACH that a node is an item of. */
 export const parentKey = (item) => nodeKey(item.round, item.id.replace(/\[\d+\]$/, ""));
 
+/** Records of 0.1.0 lack `calls_model`. Twin of `NodeRecord._upgrade`. */
+export const upgraded = (record) => ({
+  ...record,
+  nodes: record.nodes.map((node) => ({ calls_model: node.tool === "llm", ...node })),
+});
+
 export class LiveRun {
   #nodes = new Map();
   #calls = [];
@@ -49,7 +55,7 @@ export class LiveRun {
   get record() {
     const nodes = [...this.#nodes.values()];
     const asked = nodes.filter(
-      (n) => n.tool === "llm" && !n.cached && n.items === null && n.started_ms !== null,
+      (n) => n.calls_model && !n.cached && n.items === null && n.started_ms !== null,
     );
     // What `llm` nodes spend is only known at the end.
     const ended = asked.length ? [] : this.#calls.filter((call) => call.duration_ms !== null);
