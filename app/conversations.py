@@ -19,10 +19,11 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import StateSnapshot
 
 from dagrep.agent.errors import SetupError
+from dagrep.agent.record import RunRecord
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 1
+VERSION = 1
 
 _FILE = "conversations.db"
 _BUSY_SECONDS = 10.0
@@ -36,7 +37,7 @@ CREATE TABLE IF NOT EXISTS conversations (
     created REAL NOT NULL,
     updated REAL NOT NULL
 );
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = {VERSION};
 """
 
 
@@ -101,6 +102,25 @@ class Conversations:
         )
         return [_conversation(*row) for row in rows]
 
+    async def last_run(self, roots: Sequence[Path]) -> tuple[tuple[str, RunRecord] | None, bool]:
+        """The newest run that ended, with its question, and whether a later one has no answer."""
+        unanswered = False
+        for conversation in await self.list(roots):
+            with self.explained():
+                thread = {"thread_id": conversation.thread_id}
+                checkpoint = await self.checkpointer.aget({"configurable": thread})
+            messages = checkpoint["channel_values"].get("messages", []) if checkpoint else []
+            unanswered |= bool(messages) and messages[-1].type == "human"
+            question, newest = "", None
+            for message in messages:
+                if message.type == "human":
+                    question = str(message.text)
+                elif record := message.response_metadata.get("dagrep"):
+                    newest = question, record
+            if newest:
+                return (newest[0], RunRecord.model_validate(newest[1])), unanswered
+        return None, unanswered
+
     async def rename(self, thread_id: str, title: str) -> None:
         statement = "UPDATE conversations SET title = ? WHERE thread_id = ?"
         await self._execute(statement, _short(title), thread_id)
@@ -144,7 +164,7 @@ class Conversations:
         # SQLite does not wait when two processes switch a new file to WAL at once.
         async with self._locked("setup"):
             [(version,)] = await self._execute("PRAGMA user_version")
-            if version > FORMAT:
+            if version > VERSION:
                 raise SetupError(
                     f"A newer dagrep wrote the conversations in {self._folder} (format {version}). "
                     "Upgrade, or set DAGREP_HOME to another folder."

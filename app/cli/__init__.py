@@ -14,16 +14,16 @@ _PATIENCE_SECONDS = 1.0
 def main() -> NoReturn:
     # Start-up makes a million objects that all stay, and looking them over again is wasted time.
     gc.set_threshold(200_000)
-    from dagrep.cli import stopping
+    from dagrep.cli import signals
 
     try:
-        stopping.install()
+        signals.install()
         from dagrep.cli import program
 
         code = program.execute(sys.argv[1:])
-        stopping.ignore()
+        signals.ignore()
     except KeyboardInterrupt:  # before there was anything to stop, or while saying that it stopped
-        stopping.ignore()
+        signals.ignore()
         code = 128 + signal.SIGINT
     gc.freeze()
     _limit_wait_for_threads(code)

@@ -8,8 +8,8 @@ from dagrep.agent.engine import Engine
 from dagrep.agent.loop import steps
 from dagrep.agent.loop.turn import Turn
 from dagrep.cli.display.view import View
+from dagrep.cli.engine import load_model
 from dagrep.cli.exits import Exit
-from dagrep.cli.opening import load_model
 
 
 async def draft(engine: Engine, history: Sequence[BaseMessage], question: str, view: View) -> Exit:

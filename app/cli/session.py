@@ -9,11 +9,11 @@ from langchain_core.runnables import RunnableConfig
 
 from dagrep.agent.engine import Engine
 from dagrep.cli import streams
+from dagrep.cli.approval import decide
 from dagrep.cli.display.view import View
+from dagrep.cli.engine import load_model
 from dagrep.cli.exits import Exit, UsageError
-from dagrep.cli.opening import load_model
 from dagrep.cli.options import Options
-from dagrep.cli.review import decide
 from dagrep.conversations import (
     Conversation,
     Conversations,

@@ -4,33 +4,16 @@ import codecs
 import io
 import json
 import os
-import re
 import sys
 from contextlib import suppress
 from typing import Any, TextIO
 
 from dagrep.agent.errors import DagrepError, SetupError
-
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-# These reorder the text around them, so a line could read as something that it is not.
-_DIRECTIONS = re.compile(r"[\u202a-\u202e\u2066-\u2069]")
+from dagrep.text import one_line, visible
 
 
 class ReaderLeft(DagrepError):
     """The other end of a pipe was closed."""
-
-
-def visible(text: str) -> str:
-    """The text with whatever a terminal would obey spelled out, as JSON would spell it."""
-    return _CONTROLS.sub(_spelled, text.replace("\r\n", "\n"))
-
-
-def one_line(text: str) -> str:
-    return _DIRECTIONS.sub(_spelled, re.sub(r"\s*\n\s*|\t", " ", visible(text)))
-
-
-def _spelled(match: re.Match[str]) -> str:
-    return f"\\u{ord(match[0]):04x}"
 
 
 class Stream:

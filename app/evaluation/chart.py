@@ -1,15 +1,14 @@
 """Summaries as bars in an SVG: a panel for each figure, a bar for each variant."""
 
-import re
 from collections.abc import Iterator, Sequence
 from xml.sax.saxutils import escape
 
 from dagrep.evaluation.results import FIGURES, Summary, written
+from dagrep.text import one_line
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 _COLOURS = ("#0072b2", "#56b4e9", "#009e73", "#e69f00", "#cc79a7", "#d55e00")
 _PANEL, _BAR, _ROW, _MARGIN, _LETTER = 136, 76, 20, 16, 7
-_NOT_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def chart(summaries: Sequence[Summary], title: str) -> str:
@@ -33,9 +32,8 @@ def chart(summaries: Sequence[Summary], title: str) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="0 0 {width} {height}" role="img" font-family="sans-serif" font-size="12">\n'
-        f'<title>{_escaped(title)}</title>\n<rect width="100%" height="100%" fill="#fff"/>\n'
-        + "\n".join(shapes)
-        + "\n</svg>\n"
+        f"<title>{escape(one_line(title))}</title>\n"
+        '<rect width="100%" height="100%" fill="#fff"/>\n' + "\n".join(shapes) + "\n</svg>\n"
     )
 
 
@@ -51,8 +49,4 @@ def _bars(
 
 def _text(x: float, y: float, words: str, bold: bool = False) -> str:
     weight = ' font-weight="bold"' if bold else ""
-    return f'<text x="{x:.0f}" y="{y:.0f}" fill="#1f2328"{weight}>{_escaped(words)}</text>'
-
-
-def _escaped(words: str) -> str:
-    return escape(_NOT_XML.sub(" ", words))
+    return f'<text x="{x:.0f}" y="{y:.0f}" fill="#1f2328"{weight}>{escape(one_line(words))}</text>'

@@ -12,7 +12,7 @@ from langsmith.utils import LangSmithError, get_env_var
 
 from dagrep.agent.errors import SetupError
 from dagrep.evaluation.questions import Question
-from dagrep.evaluation.results import Result
+from dagrep.evaluation.results import Trial
 
 _SCORES = ("correct", "valid_plan", "model_calls")
 
@@ -23,7 +23,7 @@ def require_langsmith() -> None:
 
 
 def log_experiments(
-    title: str, questions: Sequence[Question], results: Sequence[Result]
+    title: str, questions: Sequence[Question], results: Sequence[Trial]
 ) -> list[str]:
     """Returns the experiments' names."""
     try:
@@ -67,7 +67,7 @@ def _dataset(client: Client, title: str, questions: Sequence[Question]) -> UUID:
     return dataset
 
 
-def _experiment(client: Client, dataset: UUID, results: Sequence[Result]) -> str:
+def _experiment(client: Client, dataset: UUID, results: Sequence[Trial]) -> str:
     name = f"dagrep {results[0].variant} {uuid4().hex[:8]}"
     project = client.create_project(name, reference_dataset_id=dataset).id
     for result in results:

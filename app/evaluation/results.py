@@ -1,4 +1,4 @@
-"""How one contender did on one question, and the sums over many."""
+"""How one variant did on one question, and the sums over many."""
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean
@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from dagrep.agent.record import RunRecord
 
 
-class Result(BaseModel):
-    """What is unknown, or does not apply, is None."""
+class Trial(BaseModel):
+    """One variant on one question. What is unknown, or does not apply, is None."""
 
     variant: str
     id: str
@@ -66,7 +66,7 @@ def first_plan_is_valid(record: RunRecord) -> bool | None:
     return True if record.route == "plan" and record.status != "error" else None
 
 
-def summarize(results: Sequence[Result]) -> list[Summary]:
+def summarize(results: Sequence[Trial]) -> list[Summary]:
     """For all questions and then for each kind, a summary of each variant."""
     variants = dict.fromkeys(result.variant for result in results)
     kinds = dict.fromkeys([None, *(result.kind for result in results)])
@@ -78,7 +78,7 @@ def summarize(results: Sequence[Result]) -> list[Summary]:
     ]
 
 
-def _summary(variant: str, kind: str | None, results: Sequence[Result]) -> Summary:
+def _summary(variant: str, kind: str | None, results: Sequence[Trial]) -> Summary:
     # A run that broke off reports no tokens, and must not make the others' unknown.
     counted = [r for r in results if r.status != "error" or r.input_tokens is not None]
     return Summary(

@@ -10,7 +10,7 @@ from dagrep.export.subject import Subject
 from dagrep.export.svg import to_svg
 from dagrep.export.text import to_text
 
-FORMATS: dict[str, Callable[[Subject], str]] = {
+WRITERS: dict[str, Callable[[Subject], str]] = {
     "text": to_text,
     "mermaid": to_mermaid,
     "svg": to_svg,
@@ -20,6 +20,6 @@ FORMATS: dict[str, Callable[[Subject], str]] = {
 
 def draw(record: RunRecord, format: Literal["text", "mermaid", "svg", "html"] = "text") -> str:
     """A run as `dagrep show` draws it."""
-    if format not in FORMATS:
-        raise ValueError(f"format is one of {', '.join(FORMATS)}, not {format!r}")
-    return FORMATS[format](Subject("Run", record))
+    if format not in WRITERS:
+        raise ValueError(f"format is one of {', '.join(WRITERS)}, not {format!r}")
+    return WRITERS[format](Subject("Run", record))

@@ -20,7 +20,7 @@ class Edge:
     kind: Literal["plan", "dependency", "cycle", "result", "answer", "step"]
 
 
-class Graph:
+class RunGraph:
     def __init__(self, subject: Subject) -> None:
         self.steps, self.tools = steps_of(subject), tools_of(subject.record)
         self.vertices = [*self.steps, *self.tools]

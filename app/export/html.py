@@ -7,8 +7,8 @@ import re
 from html import escape
 from importlib.resources import files
 
-from dagrep.export import words
 from dagrep.export.subject import Subject
+from dagrep.text import clip
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:const|function|class) (\w+))", re.MULTILINE)
@@ -46,7 +46,7 @@ def to_html(subject: Subject) -> str:
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
         "base-uri 'none'; form-action 'none'"
     )
-    title = escape(words.clip(subject.title, 300)).encode("ascii", "xmlcharrefreplace").decode()
+    title = escape(clip(subject.title, 300)).encode("ascii", "xmlcharrefreplace").decode()
     record = _record(subject)
     return _PAGE.format(policy=policy, title=title, style=style, script=script, record=record)
 

@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 from itertools import pairwise
 from math import floor
 
-from dagrep.export.graph import Edge, Graph
+from dagrep.export.graph import Edge, RunGraph
 from dagrep.export.vertices import Vertex
 
 _COLUMN = 132
@@ -40,7 +40,7 @@ Wish = Callable[[Slot], float]
 
 
 class Layout:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: RunGraph) -> None:
         forward = [edge for edge in graph.edges if edge.kind != "cycle"]
         depth = _depths(graph.vertices, forward)
         self.at = {vertex: Slot(depth[vertex]) for vertex in graph.vertices}

@@ -2,10 +2,10 @@
 
 from dagrep.agent.plan.mermaid import Box, flowchart
 from dagrep.agent.plan.shape import call_text
-from dagrep.export import words
-from dagrep.export.graph import Graph
+from dagrep.export.graph import RunGraph
 from dagrep.export.subject import Subject
 from dagrep.export.vertices import Vertex
+from dagrep.text import clip, one_line
 
 _SHAPES = {"input": "[{}]", "call": "(({}))", "tool": "{{{}}}", "response": "([{}])"}
 _STYLES = {
@@ -19,7 +19,7 @@ _STYLES = {
 
 
 def to_mermaid(subject: Subject) -> str:
-    graph = Graph(subject)
+    graph = RunGraph(subject)
     boxes = {vertex: _box(vertex, subject) for vertex in graph.vertices}
     return flowchart(boxes, [(e.source, e.target, e.kind == "result") for e in graph.edges])
 
@@ -32,11 +32,11 @@ def _box(vertex: Vertex, subject: Subject) -> Box:
 
 def _label(vertex: Vertex, subject: Subject) -> list[str]:
     if vertex.kind == "input":
-        return [words.clip(subject.title, 60)]
+        return [clip(subject.title, 60)]
     if not vertex.node:
         return [vertex.title, vertex.caption]
     items = "" if vertex.node.items is None else f" ×{vertex.node.items:,}"
     outcome = "" if vertex.state == "pending" else f" · {vertex.outcome}"
     if vertex.state == "failed" and vertex.node.retries:
         outcome += ", failed"
-    return [words.line(vertex.node.id + items + outcome), words.line(call_text(vertex.node, 60))]
+    return [one_line(vertex.node.id + items + outcome), one_line(call_text(vertex.node, 60))]

@@ -7,11 +7,11 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from dagrep.agent.plan.shape import call_text
-from dagrep.export import words
-from dagrep.export.graph import Graph
+from dagrep.export.graph import RunGraph
 from dagrep.export.layout import Layout
 from dagrep.export.subject import Subject
 from dagrep.export.vertices import Vertex
+from dagrep.text import clip, one_line
 
 _HEADER = 72
 _LEAST_WIDTH = 560
@@ -53,21 +53,21 @@ _HOLLOW = ("pending", "cached", "invalid", "skipped", "omitted")
 
 
 def to_svg(subject: Subject) -> str:
-    graph, paths = Graph(subject), _paths()
+    graph, paths = RunGraph(subject), _paths()
     layout = Layout(graph)
     width, height = max(layout.width, _LEAST_WIDTH), layout.height + _HEADER + 8
     root = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {width} {height}")
     root.attrib |= {"width": str(width), "height": str(height), "role": "img"}
-    _add(root, "title", text=words.line(subject.title))
+    _add(root, "title", text=one_line(subject.title))
     _add(root, "style", text=_style())
     marker = _add(root, "marker", id="arrow", markerWidth=7, markerHeight=7, refX=3, refY=3.5)
     marker.attrib |= {"markerUnits": "userSpaceOnUse", "orient": "auto"}
     _add(marker, "path", "xg-arrow", d=paths["arrow"])
     _add(root, "rect", width=width, height=height, rx=10)
     letters = width // _LETTER_WIDTH
-    _add(root, "text", "xg-title", words.clip(subject.title, letters), x=16, y=26)
-    for y, line in ((44, words.summary(subject)), (60, words.route(subject))):
-        _add(root, "text", "xg-caption", words.clip(line, letters * 5 // 4), x=16, y=y)
+    _add(root, "text", "xg-title", clip(subject.title, letters), x=16, y=26)
+    for y, line in ((44, subject.summary), (60, subject.route)):
+        _add(root, "text", "xg-caption", clip(line, letters * 5 // 4), x=16, y=y)
     scene = _add(root, "g", transform=f"translate({(width - layout.width) // 2} {_HEADER})")
     for edge in graph.edges:
         drawn = _add(scene, "path", f"xg-edge {edge.kind}", d=layout.path(edge))
@@ -86,7 +86,7 @@ def _draw(group: Element, vertex: Vertex, paths: dict[str, Any]) -> None:
     node, state = vertex.node, vertex.state
     if node:
         error = f": {node.error}" if node.error else ""
-        _add(group, "title", text=words.line(f"{node.id} {call_text(node)}{error}"))
+        _add(group, "title", text=one_line(f"{node.id} {call_text(node)}{error}"))
     tried = node or vertex.call
     parts = {
         "stack": node and node.items and paths["stack"],

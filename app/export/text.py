@@ -2,39 +2,38 @@
 
 from dagrep.agent.plan.shape import call_text, draw_text
 from dagrep.agent.record import NodeRecord
-from dagrep.cli.display.figures import duration
-from dagrep.export import words
-from dagrep.export.graph import Graph
+from dagrep.export.graph import RunGraph
 from dagrep.export.subject import Subject
 from dagrep.export.vertices import Vertex
+from dagrep.text import clip, duration, one_line
 
 
 def to_text(subject: Subject) -> str:
     if not subject.ran:
         drawing = draw_text([_on_one_line(node) for node in subject.record.nodes])
-        return "\n".join(map(words.line, drawing.split("\n")))
-    graph = Graph(subject)
+        return "\n".join(map(one_line, drawing.split("\n")))
+    graph = RunGraph(subject)
     lines = []
     for step in graph.steps:
         lines.append(_step(step, subject))
         tools = [tool for tool in graph.tools if graph.planner[tool] is step]
         lines += [f"  {'└─' if tool is tools[-1] else '├─'} {_tool(tool)}" for tool in tools]
-    lines += ["", *filter(None, [words.route(subject), words.summary(subject)])]
-    return "\n".join(map(words.line, lines))
+    lines += ["", *filter(None, [subject.route, subject.summary])]
+    return "\n".join(map(one_line, lines))
 
 
 def _on_one_line(node: NodeRecord) -> NodeRecord:
-    args = {words.line(name): value for name, value in node.args.items()}
-    error = node.error and words.line(node.error)
-    return node.model_copy(update={"tool": words.line(node.tool), "args": args, "error": error})
+    args = {one_line(name): value for name, value in node.args.items()}
+    error = node.error and one_line(node.error)
+    return node.model_copy(update={"tool": one_line(node.tool), "args": args, "error": error})
 
 
 def _step(step: Vertex, subject: Subject) -> str:
     if step.call:
         return f"{step.title}  {_joined(step.caption, _took(step.call.duration_ms))}"
     if step.kind == "input":
-        return f"{step.title}  {words.clip(subject.title, 200)}"
-    return f"{step.title}  {_joined(step.caption, words.clip(subject.record.answer, 200))}"
+        return f"{step.title}  {clip(subject.title, 200)}"
+    return f"{step.title}  {_joined(step.caption, clip(subject.record.answer, 200))}"
 
 
 def _tool(tool: Vertex) -> str:

@@ -10,7 +10,7 @@ from typing import Literal
 from dagrep.agent.plan.shape import dependencies
 from dagrep.agent.record import ModelCall, NodeRecord, RunRecord
 from dagrep.export.subject import Subject
-from dagrep.export.words import clip
+from dagrep.text import clip
 from dagrep.tools.core.humanize import counted
 
 _BREAKER_OPEN = re.compile(r"[^:]* keeps failing, so it is left alone")

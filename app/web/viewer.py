@@ -10,9 +10,7 @@ from dagrep.agent.engine import Engine
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError, WithheldError
-from dagrep.tools.core.note import (
-    WITHHELD,
-)
+from dagrep.tools.core.note import WITHHELD
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.scope.lookup import place_meant
 from dagrep.tools.scope.scope import Scope

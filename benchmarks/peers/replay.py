@@ -18,7 +18,7 @@ HERE = Path(__file__).resolve().parent
 sys.path[:1] = [str(HERE.parent), str(HERE.parents[1] / "tests")]
 
 from dagrep.evaluation.grading import missing  # noqa: E402
-from dagrep.evaluation.results import Result  # noqa: E402
+from dagrep.evaluation.results import Trial  # noqa: E402
 from peers import report  # noqa: E402
 from peers.agents import AGENTS, CORPORA, QUESTIONS, Outcome, ask, compared  # noqa: E402
 from peers.serving import serve  # noqa: E402
@@ -49,9 +49,9 @@ class Run:
             return "it made a request that was not recorded"
         return "it left recorded replies unused" if self.transcript.unused() else None
 
-    def result(self, outcome: Outcome) -> Result:
+    def result(self, outcome: Outcome) -> Trial:
         lacking = missing(outcome.answer, self.question["expected"])
-        return Result(
+        return Trial(
             variant=self.agent,
             **{name: self.question[name] for name in ("id", "kind", "question", "expected")},
             **vars(outcome),
@@ -63,7 +63,7 @@ class Run:
         )
 
 
-def replay(runs: dict[str, Run], corpora: Path, pace: Pace, jobs: int) -> list[Result]:
+def replay(runs: dict[str, Run], corpora: Path, pace: Pace, jobs: int) -> list[Trial]:
     """A worker does one run at a time, which is known to the server by its model's name."""
     serving = serve(
         lambda name, request: runs[name].reply_to(request),

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from dagrep.evaluation.chart import chart
-from dagrep.evaluation.results import FIGURES, Result, Summary, summarize, written
+from dagrep.evaluation.results import FIGURES, Summary, Trial, summarize, written
 from peers.wire import INSTANT, Pace
 
 PLANNERS = ("dagrep", "dagrep-compact")
@@ -37,7 +37,7 @@ class Target:
     met: bool
 
 
-def targets(results: Sequence[Result]) -> Iterator[Target]:
+def targets(results: Sequence[Trial]) -> Iterator[Target]:
     """A ratio is of sums, over the questions on which both agents ran."""
     for agent in PLANNERS:
         for rival, figure, scope, most in TARGETS:
@@ -57,8 +57,8 @@ def targets(results: Sequence[Result]) -> Iterator[Target]:
 
 
 def _pairs(
-    results: Sequence[Result], agent: str, rival: str, scope: str
-) -> list[tuple[Result, Result]]:
+    results: Sequence[Trial], agent: str, rival: str, scope: str
+) -> list[tuple[Trial, Trial]]:
     theirs = {result.id: result for result in results if result.variant == rival}
     return [
         (ours, theirs[ours.id])
@@ -71,7 +71,7 @@ def _pairs(
 
 def write(
     folder: Path,
-    results: Sequence[Result],
+    results: Sequence[Trial],
     pace: Pace,
     left_out: dict[str, str],
     changed: dict[str, list[str]],

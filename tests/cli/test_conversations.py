@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from dagrep import SetupError, create_graph
-from dagrep.conversations import FORMAT, Conversations, StoreError
+from dagrep.conversations import VERSION, Conversations, StoreError
 
 A, B = [Path("/a")], [Path("/b")]
 
@@ -78,7 +78,7 @@ async def test_many_can_open_a_new_store_at_once(home):
 async def test_a_newer_format_is_refused(home):
     (home / "conversations").mkdir()
     with closing(sqlite3.connect(home / "conversations/conversations.db")) as file:
-        file.execute(f"PRAGMA user_version = {FORMAT + 1}")
+        file.execute(f"PRAGMA user_version = {VERSION + 1}")
     with pytest.raises(SetupError, match="A newer dagrep"):
         async with Conversations.open(home):
             pass

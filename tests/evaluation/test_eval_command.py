@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from filelock import FileLock
 
-from dagrep.cli import program, stopping, streams
+from dagrep.cli import program, signals, streams
 from support.mock_openai import STALL, Refusal, Stream, tool_calls
 
 PLAN = 'NODE: node1\nTOOL: grep\nARGS: {"pattern": "port ="}\n\nANSWER: #node1.text'
@@ -72,13 +72,13 @@ def test_a_second_run_measures_afresh_unless_the_cache_is_asked_for(run, mock, o
 
 
 def test_it_goes_on_after_ctrl_c(run, mock, file, home):
-    previous = signal.signal(signal.SIGINT, stopping._on_signal)
+    previous = signal.signal(signal.SIGINT, signals._on_signal)
     try:
         mock.says("8081", Stream([lambda: signal.raise_signal(signal.SIGINT), "…", STALL]))
         code, out, err = run()
     finally:
         signal.signal(signal.SIGINT, previous)
-        stopping._received.clear()
+        signals._received.clear()
     assert (code, out) == (130, "")
     assert "Stopped after 1 of 2" in err
     (progress,) = home.rglob("progress.txt")
@@ -121,7 +121,7 @@ def test_a_terminal_gets_a_bar_and_names_stay_text(run, mock, file, tmp_path, mo
     code, out, err = run("--out", tmp_path / "out")
     assert (code, "\x1b" in out) == (0, False)
     assert "━" in err and "question [/b]: correct" in err
-    assert "<b>& [2j" in ElementTree.parse(tmp_path / "out/chart.svg").getroot().itertext()
+    assert r"<b>&\u001b[2j" in ElementTree.parse(tmp_path / "out/chart.svg").getroot().itertext()
 
 
 def test_what_is_wrong_is_said_before_any_question(run, mock, file, tmp_path):

@@ -16,7 +16,7 @@ from langchain_core.tools import tool
 
 from dagrep import FilesystemAgent
 from dagrep.agent.record import RunRecord
-from dagrep.export.graph import Graph
+from dagrep.export.graph import RunGraph
 from dagrep.export.layout import Layout
 from dagrep.export.subject import Subject
 from support.mock_openai import CUT, MockOpenAI, Refusal, Stream, tool_calls
@@ -198,7 +198,7 @@ def edges_in(chains):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_edges_follow_what_happened(name):
-    edges = Graph(run(name).subject).edges
+    edges = RunGraph(run(name).subject).edges
     drawn = [(edge.source.key, edge.target.key, edge.kind == "result") for edge in edges]
     assert sorted(drawn) == sorted(edges_in(EXPECTED[name]))
 
@@ -222,7 +222,7 @@ def test_edges_follow_what_happened(name):
     ],
 )
 def test_a_vertex_says_how_it_fared(name, key, state, title, caption):
-    [vertex] = [vertex for vertex in Graph(run(name).subject).vertices if vertex.key == key]
+    [vertex] = [vertex for vertex in RunGraph(run(name).subject).vertices if vertex.key == key]
     assert (vertex.state, vertex.title, vertex.caption) == (state, title, caption)
 
 
@@ -232,7 +232,7 @@ def test_a_replayed_round_is_not_read_by_a_call_that_came_before_it():
         record.nodes[-1].model_copy(update={"id": "late", "round": 3, "iteration": None})
     )
     record.nodes[-1].earlier = {"todos": 2}
-    ends = {(e.source.key, e.target.key) for e in Graph(Subject("", record)).edges}
+    ends = {(e.source.key, e.target.key) for e in RunGraph(Subject("", record)).edges}
     assert {pair for pair in ends if "3:late" in pair} == {
         ("input", "3:late"),
         ("2:todos", "3:late"),
@@ -242,7 +242,7 @@ def test_a_replayed_round_is_not_read_by_a_call_that_came_before_it():
 
 def test_what_a_stored_record_lacks_is_counted_in_its_place():
     stored = RunRecord.model_validate(run("many").stored)
-    graph = Graph(Subject("", stored))
+    graph = RunGraph(Subject("", stored))
     rest = graph.tools[-1]
     assert (rest.title, rest.caption) == (f"{200 - len(stored.nodes)} more", "not stored")
     assert [e.source.key for e in graph.edges if e.target is rest] == ["call1"]
@@ -250,7 +250,7 @@ def test_what_a_stored_record_lacks_is_counted_in_its_place():
 
 @pytest.mark.parametrize("name", RUNS)
 def test_edges_run_left_to_right_and_no_vertices_overlap(name):
-    graph = Graph(run(name).subject)
+    graph = RunGraph(run(name).subject)
     at = Layout(graph).at
     assert all(at[e.source].x < at[e.target].x for e in graph.edges if e.kind != "cycle")
     for one, other in itertools.combinations(at.values(), 2):
@@ -259,7 +259,7 @@ def test_edges_run_left_to_right_and_no_vertices_overlap(name):
 
 def test_a_chain_beside_a_long_edge_stays_level():
     chain = "".join(node(f"n{n}", "combine", inputs=[f"#n{n - 1}", "#n0"]) for n in range(1, 9))
-    at = Layout(Graph(ask(node("n0", "find") + chain).subject)).at
+    at = Layout(RunGraph(ask(node("n0", "find") + chain).subject)).at
     levels = {vertex.key: slot.y for vertex, slot in at.items()}
     assert len({levels[f"1:n{n}"] for n in range(2, 8)}) == 1
 
@@ -267,5 +267,5 @@ def test_a_chain_beside_a_long_edge_stays_level():
 def test_chains_that_were_planned_crosswise_do_not_cross():
     first = "".join(node(f"a{n}", "head", path="a.py", lines=n + 1) for n in range(5))
     second = "".join(node(f"b{n}", "count", input=f"#a{n}") for n in (3, 0, 4, 2, 1))
-    at = {v.key: slot.y for v, slot in Layout(Graph(ask(first + second).subject)).at.items()}
+    at = {v.key: slot.y for v, slot in Layout(RunGraph(ask(first + second).subject)).at.items()}
     assert [at[f"1:a{n}"] for n in range(5)] == [at[f"1:b{n}"] for n in range(5)]

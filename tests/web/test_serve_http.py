@@ -13,12 +13,12 @@ from fastapi.testclient import TestClient
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import SetupError
 from dagrep.conversations import Conversations
-from dagrep.web import standalone
 from dagrep.web.guard import STUDIO_ORIGIN
-from dagrep.web.listening import listen
 from dagrep.web.page import PUBLIC, page_routes
-from dagrep.web.runs import Runs
 from dagrep.web.settings import ServerSettings
+from dagrep.web.standalone import app as standalone
+from dagrep.web.standalone.listening import listen
+from dagrep.web.standalone.runs import Runs
 from support.mock_openai import STALL, Stream
 from support.plans import node
 from support.servers import DAGREP, environment, question

@@ -1,4 +1,4 @@
-"""One module for each command. `--help` imports them, so they import little at the top."""
+"""A module or a package for each command. `--help` imports it, so it imports little at the top."""
 
 from typing import Any
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dagrep.cli import options, stopping, streams
+from dagrep.cli import options, signals, streams
 from dagrep.cli.commands import COMMANDS, Command, new_app
 from dagrep.cli.exits import Exit, UsageError
 
@@ -67,16 +67,16 @@ def ask(
     question = _checked(question, resume, may_resume=(resume or continuing) and not plan_only)
 
     from dagrep.cli.display import choose_view
-    from dagrep.cli.display.endings import AnswerEnding, DraftEnding
-    from dagrep.cli.opening import open_engine
+    from dagrep.cli.display.printers import AnswerPrinter, DraftPrinter
+    from dagrep.cli.engine import open_engine
 
     chosen = options.Options.among(locals())
     engine = open_engine(chosen)
-    ending = DraftEnding(quiet) if plan_only else AnswerEnding(engine.open().roots)
-    view = choose_view(ending, quiet=quiet, as_json=as_json)
+    printer = DraftPrinter(quiet) if plan_only else AnswerPrinter(engine.open().roots)
+    view = choose_view(printer, quiet=quiet, as_json=as_json)
     if question and plan_only:
-        return stopping.run(_draft(engine, chosen, question, continuing, view))
-    return stopping.run(_answer(engine, chosen, question, continuing or resume, view))
+        return signals.run(_draft(engine, chosen, question, continuing, view))
+    return signals.run(_answer(engine, chosen, question, continuing or resume, view))
 
 
 def _is_folder(word: str, surely: bool) -> bool:
@@ -98,7 +98,7 @@ def _checked(question: str | None, resume: bool, may_resume: bool) -> str | None
 async def _answer(
     engine: "Engine", chosen: options.Options, question: str | None, continuing: bool, view: "View"
 ) -> Exit:
-    with stopping.blocking():
+    with signals.blocking():
         from dagrep.cli.session import Session
 
     async with Session.open(engine, chosen, continuing) as session:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dagrep.cli import exits, options, stopping, streams
+from dagrep.cli import exits, options, signals, streams
 from dagrep.cli.commands import Command, new_app
 from dagrep.cli.exits import Exit
 
@@ -38,8 +38,8 @@ def run(
     """
     from dagrep.agent.settings import Settings
     from dagrep.cli.display import choose_view
-    from dagrep.cli.display.endings import RowsEnding
-    from dagrep.cli.opening import open_engine
+    from dagrep.cli.display.printers import RowsPrinter
+    from dagrep.cli.engine import open_engine
     from dagrep.cli.plan_file import read_plan
 
     plan = read_plan(plan_file, Settings.load().max_plan_bytes)
@@ -47,13 +47,13 @@ def run(
     engine = open_engine(chosen)
     if plan_only:
         return _check(engine, plan, as_json)
-    view = choose_view(RowsEnding(plan), quiet=quiet, as_json=as_json)
-    return stopping.run(_run(engine, plan, view))
+    view = choose_view(RowsPrinter(plan), quiet=quiet, as_json=as_json)
+    return signals.run(_run(engine, plan, view))
 
 
 async def _run(engine: "Engine", plan: "Plan", view: "View") -> Exit:
     from dagrep.agent.loop.run import run_plan
-    from dagrep.cli.opening import load_model
+    from dagrep.cli.engine import load_model
 
     need_model = {name for name, action in engine.actions.items() if action.traits.calls_model}
     if any(node.tool.lower() in need_model for node in plan.nodes):

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
-from dagrep.cli import options, stopping, streams
+from dagrep.cli import options, signals, streams
 from dagrep.cli.commands import Command, new_app
 from dagrep.cli.exits import Exit
+from dagrep.text import one_line
 
 app = new_app()
 
@@ -39,21 +40,21 @@ def serve(
     It prints the page's address, and runs until Ctrl-C.
     """
     chosen = options.Options.among(locals())
-    return stopping.run(_serve(chosen, host, port))
+    return signals.run(_serve(chosen, host, port))
 
 
 async def _serve(chosen: options.Options, host: str, port: int) -> Exit:
-    from dagrep.web import listening
     from dagrep.web.settings import ServerSettings
+    from dagrep.web.standalone import listening
 
     settings = ServerSettings.load()
     with listening.listen(host, port, has_key=settings.api_key is not None) as listener:
-        with stopping.blocking():  # the imports are slow, so a bad port or folder is reported first
-            from dagrep.cli.opening import load_model, open_engine
+        with signals.blocking():  # the imports are slow, so a bad port or folder is reported first
+            from dagrep.cli.engine import load_model, open_engine
 
             engine = open_engine(chosen)
 
-            from dagrep.web import standalone
+            from dagrep.web.standalone.app import serve as serve_page
 
         load_model(engine)
         name = listening.url_host(host, listener)
@@ -63,7 +64,7 @@ async def _serve(chosen: options.Options, host: str, port: int) -> Exit:
 
         def ready() -> None:
             streams.out.print(f"http://{name}:{listener.getsockname()[1]}/chat")
-            streams.err.print(streams.one_line(f"Serving {engine.open().roots}. Ctrl-C stops."))
+            streams.err.print(one_line(f"Serving {engine.open().roots}. Ctrl-C stops."))
 
-        await standalone.serve(engine, settings, chosen.permissions(), listener, ready)
+        await serve_page(engine, settings, chosen.permissions(), listener, ready)
     return Exit.ANSWERED

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from dagrep.cli import options, streams
+from dagrep.cli import options, signals, streams
 from dagrep.cli.commands import Command, new_app
 from dagrep.cli.exits import Exit, UsageError
 
@@ -25,7 +25,7 @@ _EXTENSIONS = {
 }
 
 Names = Annotated[list[str] | None, typer.Argument(metavar="[PLAN] [PATH...]", hidden=True)]
-Format = Annotated[
+FormatOption = Annotated[
     Literal["text", "mermaid", "svg", "html"] | None,
     typer.Option("--format", metavar="FORMAT", help="text (the default), mermaid, svg or html."),
 ]
@@ -37,7 +37,10 @@ Output = Annotated[
 
 @app.command(cls=Command)
 def show(
-    names: Names = None, format: Format = None, output: Output = None, tools: options.Tools = None
+    names: Names = None,
+    format: FormatOption = None,
+    output: Output = None,
+    tools: options.Tools = None,
 ) -> Exit:
     """Draw the file PLAN (- for stdin), or else the last run about each folder PATH.
 
@@ -50,11 +53,11 @@ def show(
         _protect(names[0], file)
         subject = _plan(names[0], options.Options(paths=names[1:], tools=tools))
     else:
-        subject = _last_run(names)
+        subject = signals.run(_last_run(names))
 
-    from dagrep.export.drawing import FORMATS
+    from dagrep.export.drawing import WRITERS
 
-    drawing = FORMATS[chosen](subject)
+    drawing = WRITERS[chosen](subject)
     if file is None:
         streams.out.print(drawing)
         return Exit.ANSWERED
@@ -84,7 +87,7 @@ def _protect(plan: str, file: Path | None) -> None:
 
 def _plan(name: str, chosen: options.Options) -> "Subject":
     from dagrep.agent.loop.run import check_plan
-    from dagrep.cli.opening import open_engine
+    from dagrep.cli.engine import open_engine
     from dagrep.cli.plan_file import read_plan
     from dagrep.export.subject import Subject
 
@@ -95,17 +98,18 @@ def _plan(name: str, chosen: options.Options) -> "Subject":
     return Subject.of_plan("Plan" if name == "-" else Path(name).name, check_plan(engine, plan))
 
 
-def _last_run(paths: list[str]) -> "Subject":
-    import asyncio
-
-    from dagrep.cli.opening import open_engine
-    from dagrep.export.last_run import last_run
+async def _last_run(paths: list[str]) -> "Subject":
+    from dagrep.cli.engine import open_engine
+    from dagrep.conversations import Conversations
+    from dagrep.export.subject import Subject
 
     engine = open_engine(options.Options(paths=paths))
     roots = engine.open().roots
-    subject, unanswered = asyncio.run(last_run(engine.settings.home, roots.folders))
-    if subject is None:
+    async with Conversations.open(engine.settings.home) as store:
+        found, unanswered = await store.last_run(roots.folders)
+    if found is None:
         raise UsageError(f"No run about {roots} has ended. Ask a question, or name a plan file.")
+    subject = Subject(*found)
     if unanswered:
         streams.complain("The latest question has no answer yet, so this is the run before it.")
     if omitted := subject.record.omitted_nodes:

@@ -7,9 +7,8 @@ from rich.text import Text
 
 from dagrep.agent.plan.shape import call_text
 from dagrep.agent.record import NodeRecord, NodeStatus
-from dagrep.cli.display.figures import duration
 from dagrep.cli.display.progress import Progress
-from dagrep.cli.streams import one_line
+from dagrep.text import duration, one_line
 from dagrep.tools.core.humanize import counted
 
 # A symbol, the same for a terminal without Unicode, and a style. The most urgent comes first.
@@ -55,11 +54,9 @@ def _line(
     line = Text.assemble((symbol if unicode else plain_symbol, style), " ", (name, "bold"), " ")
     tail = Text()
     if node.depends_on:
-        sources = [
-            f"{node.earlier[id]}:{id}" if id in node.earlier else id for id in node.depends_on
-        ]
-        more = f" +{len(sources) - 3}" if len(sources) > 3 else ""
-        tail.append(f" {'←' if unicode else '<-'} {', '.join(sources[:3])}{more}", "dim")
+        needs = [f"{node.earlier[id]}:{id}" if id in node.earlier else id for id in node.depends_on]
+        more = f" +{len(needs) - 3}" if len(needs) > 3 else ""
+        tail.append(f" {'←' if unicode else '<-'} {', '.join(needs[:3])}{more}", "dim")
     if facts := _facts(node, items):
         tail.append(f"  {one_line(', '.join(facts))}", style)
     text = one_line(call_text(node, 300))

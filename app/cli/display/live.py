@@ -18,10 +18,11 @@ from rich.text import Text
 
 from dagrep.agent.record import RunRecord
 from dagrep.cli.display.board import board
-from dagrep.cli.display.endings import Ending
-from dagrep.cli.display.terminal import console_for
+from dagrep.cli.display.console import console_for
+from dagrep.cli.display.printers import Printer
 from dagrep.cli.display.view import PlainView
-from dagrep.cli.streams import err, one_line, out
+from dagrep.cli.streams import err, out
+from dagrep.text import one_line
 
 _FRAME_SECONDS = 0.08
 _LIVE_NODES = 12
@@ -29,8 +30,8 @@ _FINAL_NODES = 20
 
 
 class LiveView(PlainView):
-    def __init__(self, ending: Ending, quiet: bool, *, shows_plan: bool, shows_answer: bool):
-        super().__init__(ending, quiet)
+    def __init__(self, printer: Printer, quiet: bool, *, shows_plan: bool, shows_answer: bool):
+        super().__init__(printer, quiet)
         self._shows_plan, self._shows_answer = shows_plan, shows_answer
         self._console = console_for(err if shows_plan else out)
         self._unicode = not self._console.options.ascii_only
@@ -61,14 +62,14 @@ class LiveView(PlainView):
             super().remark(line)
 
     def finish(self, record: RunRecord) -> None:
-        if not self.ending.draws_plan:
+        if not self.printer.draws_plan:
             self._print_plan()
         super().finish(record)
 
     def break_off(self, message: str) -> None:
         self._print_plan()
         if self._shows_answer and self.progress.answer:
-            self.ending.print(self.progress.broken_off(self.progress.answer))
+            self.printer.print(self.progress.broken_off(self.progress.answer))
 
     def _print_plan(self) -> None:
         if self._shows_plan and self.progress.nodes:

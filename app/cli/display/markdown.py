@@ -14,7 +14,7 @@ from rich.syntax import Syntax
 from rich.table import Table
 
 from dagrep.agent.record import Citation
-from dagrep.cli.streams import visible
+from dagrep.text import visible
 from dagrep.tools.fs.roots import Roots
 
 _EMPHASIS = ("em_open", "em_close", "strong_open", "strong_close")

@@ -8,11 +8,11 @@ from contextlib import contextmanager, redirect_stdout
 from dagrep.agent.events import Event, event
 from dagrep.agent.record import RunRecord
 from dagrep.cli import exits
-from dagrep.cli.display.endings import Ending
-from dagrep.cli.display.figures import closing_line
+from dagrep.cli.display.printers import Printer
 from dagrep.cli.display.progress import Progress
 from dagrep.cli.exits import Exit
-from dagrep.cli.streams import complain, err, one_line, out
+from dagrep.cli.streams import complain, err, out
+from dagrep.text import closing_line, one_line
 
 
 class View(ABC):
@@ -83,9 +83,9 @@ class JsonView(View):
 class PlainView(View):
     """Prints the result at the end, since a pipe cannot take back text after a `reset`."""
 
-    def __init__(self, ending: Ending, quiet: bool) -> None:
+    def __init__(self, printer: Printer, quiet: bool) -> None:
         super().__init__()
-        self.ending, self._quiet = ending, quiet
+        self.printer, self._quiet = printer, quiet
 
     def show(self, event: Event) -> None:
         super().show(event)
@@ -97,7 +97,7 @@ class PlainView(View):
 
     def finish(self, record: RunRecord) -> None:
         if record.status != "error":
-            self.ending.print(record)
+            self.printer.print(record)
             if not self._quiet:
                 self.remark("\n" * (out.isatty() and err.isatty()) + closing_line(record))
 

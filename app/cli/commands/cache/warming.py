@@ -9,7 +9,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.execute.actions import limits_of, stoppable
-from dagrep.cli.display.terminal import console_for
+from dagrep.cli.display.console import console_for
 from dagrep.cli.exits import Exit
 from dagrep.cli.streams import complain, err, out
 from dagrep.tools.call.call import Call

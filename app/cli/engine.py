@@ -10,11 +10,11 @@ from contextlib import suppress
 from dagrep.agent.engine import Engine
 from dagrep.agent.model.choice import configured_model
 from dagrep.agent.settings import Settings
-from dagrep.cli import stopping
+from dagrep.cli import signals
 from dagrep.cli.exits import UsageError
 from dagrep.cli.options import Options
-from dagrep.cli.own_tools import load_tools
-from dagrep.cli.streams import one_line
+from dagrep.cli.user_tools import load_tools
+from dagrep.text import one_line
 
 
 def open_engine(options: Options) -> Engine:
@@ -37,7 +37,7 @@ def open_engine(options: Options) -> Engine:
 
 def load_model(engine: Engine) -> None:
     """In this thread and before any live view: a download shows progress, and Ctrl-C ends it."""
-    with stopping.blocking():
+    with signals.blocking():
         engine.models.load(asyncio.get_running_loop())
 
 

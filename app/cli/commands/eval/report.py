@@ -3,22 +3,28 @@
 import hashlib
 import json
 from asyncio import CancelledError
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from rich.cells import cell_len
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from dagrep.agent.errors import SetupError
-from dagrep.cli import stopping, streams
+from dagrep.cli import signals, streams
+from dagrep.cli.commands.eval.variants import CHART, LOCK, PROGRESS, RESULTS
+from dagrep.cli.display.console import console_for
+from dagrep.cli.engine import load_model
 from dagrep.cli.exits import Exit
-from dagrep.cli.opening import load_model
-from dagrep.evaluation import display, experiment
+from dagrep.evaluation import experiment
 from dagrep.evaluation.chart import chart
 from dagrep.evaluation.questions import Question
-from dagrep.evaluation.results import Result, summarize
-from dagrep.evaluation.trial import Progress, Variant, evaluate
-from dagrep.evaluation.variants import CHART, LOCK, PROGRESS, RESULTS
+from dagrep.evaluation.results import FIGURES, Summary, Trial, summarize, written
+from dagrep.evaluation.runner import KeptRuns, Variant, evaluate
+from dagrep.text import one_line
 from dagrep.tools.core.humanize import counted
 
 
@@ -59,10 +65,10 @@ class Evaluation:
         return home / "evaluations" / hashlib.sha256(subject.encode()).hexdigest()[:12]
 
     async def _run_in(self, folder: Path) -> Exit:
-        progress = Progress(folder / PROGRESS)
+        runs = KeptRuns(folder / PROGRESS)
         if self.restart:
-            progress.forget()
-        results = await self._ask_all(progress)
+            runs.forget()
+        results = await self._ask_all(runs)
         self._report(results, folder)
         if errors := [result for result in results if result.status == "error"]:
             streams.complain(
@@ -71,18 +77,18 @@ class Evaluation:
             )
             return Exit.LIMIT
         if self.langsmith:
-            with stopping.blocking():
+            with signals.blocking():
                 names = experiment.log_experiments(self.file.stem, self.questions, results)
-            streams.err.print(streams.one_line(f"In LangSmith: {', '.join(names)}"))
-        progress.forget()  # so that the next run measures afresh
+            streams.err.print(one_line(f"In LangSmith: {', '.join(names)}"))
+        runs.forget()  # so that the next run measures afresh
         return Exit.ANSWERED
 
-    async def _ask_all(self, progress: Progress) -> list[Result]:
-        results: list[Result] = []
+    async def _ask_all(self, runs: KeptRuns) -> list[Trial]:
+        results: list[Trial] = []
         total, kept = len(self.questions) * len(self.variants), 0
         try:
-            with display.progress_bar(total, self.quiet) as advance:
-                async for result, was_kept in evaluate(self.questions, self.variants, progress):
+            with _progress_bar(total, self.quiet) as advance:
+                async for result, was_kept in evaluate(self.questions, self.variants, runs):
                     results.append(result)
                     kept += was_kept
                     advance(result)
@@ -95,7 +101,7 @@ class Evaluation:
             )
         return results
 
-    def _report(self, results: Sequence[Result], folder: Path) -> None:
+    def _report(self, results: Sequence[Trial], folder: Path) -> None:
         summaries = summarize(results)
         data = {
             "variants": {
@@ -110,9 +116,50 @@ class Evaluation:
         if self.as_json:
             streams.out.json(data)
         else:
-            display.print_table(summaries)
+            _print_table(summaries)
         title = f"{self.file.name}: {counted(len(self.questions), 'question')}, means for one"
         (folder / RESULTS).write_text(json.dumps(data, indent=1) + "\n")
         (folder / CHART).write_text(chart(summaries, title), encoding="utf-8")
         if not self.quiet:
-            streams.err.print(streams.one_line(f"{RESULTS} and {CHART} are in {folder}"))
+            streams.err.print(one_line(f"{RESULTS} and {CHART} are in {folder}"))
+
+
+@contextmanager
+def _progress_bar(total: int, quiet: bool) -> Iterator[Callable[[Trial], None]]:
+    """Yields what to call with each result. Without a terminal, that prints a line."""
+    if quiet or not streams.err.isatty():
+        numbers = count(1)
+
+        def log(result: Trial) -> None:
+            if not quiet:
+                streams.err.print(f"{next(numbers)}/{total} {_verdict(result)}")
+
+        yield log
+        return
+    last = TextColumn("{task.description}", markup=False)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), last)
+    with Progress(*columns, console=console_for(streams.err), transient=True) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda result: bar.update(task, advance=1, description=_verdict(result))
+
+
+def _verdict(result: Trial) -> str:
+    word = "error" if result.status == "error" else "correct" if result.correct else "wrong"
+    return one_line(f"{result.variant}, question {result.id}: {word}")
+
+
+def _print_table(summaries: Sequence[Summary]) -> None:
+    """Never wrapped or cut to the terminal's width, since that would lose figures."""
+    has_kinds = any(summary.kind for summary in summaries)
+    rows = [["Kind", "Variant", "Questions", *(heading for heading, _ in FIGURES.values())]]
+    for summary in summaries:
+        names = map(one_line, (summary.kind or "all", summary.variant))
+        rows.append([*names, str(summary.questions), *(written(summary, f) for f in FIGURES)])
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        cells = [
+            cell + gap if index < 2 else gap + cell
+            for index, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+        ]
+        streams.out.print("  ".join(cells if has_kinds else cells[1:]))

@@ -23,13 +23,13 @@ def load_tools(specs: Iterable[str]) -> list["BaseTool"]:
 def _load(spec: str) -> list["BaseTool"]:
     from langchain_core.tools import BaseTool
 
-    source, _, name = spec.rpartition(":")
-    if not source or not name.isidentifier():
+    where, _, name = spec.rpartition(":")
+    if not where or not name.isidentifier():
         raise SetupError(f"Write tools as MODULE:NAME, as in my_tools.py:lookup, not {spec!r}.")
-    module = _import(source)
+    module = _import(where)
     if not hasattr(module, name):
         known = [key for key, value in vars(module).items() if isinstance(value, BaseTool)]
-        raise SetupError(f"{source} has no {name!r}. Its tools are: {', '.join(known) or 'none'}.")
+        raise SetupError(f"{where} has no {name!r}. Its tools are: {', '.join(known) or 'none'}.")
     found = getattr(module, name)
     tools = list(found) if isinstance(found, list | tuple) else [found]
     if not all(isinstance(tool, BaseTool) for tool in tools):
@@ -37,15 +37,15 @@ def _load(spec: str) -> list["BaseTool"]:
     return tools
 
 
-def _import(source: str) -> ModuleType:
-    file = Path(source).expanduser()
-    is_file = source.endswith(".py") or file.is_file()
+def _import(where: str) -> ModuleType:
+    file = Path(where).expanduser()
+    is_file = where.endswith(".py") or file.is_file()
     try:
         with redirect_stdout(sys.stderr):
-            return _from_file(file.resolve()) if is_file else _from_name(source)
+            return _from_file(file.resolve()) if is_file else _from_name(where)
     except (Exception, SystemExit) as error:  # the user's code may raise anything
         raise SetupError(
-            f"Cannot import {source} ({type(error).__name__}: {error}). "
+            f"Cannot import {where} ({type(error).__name__}: {error}). "
             "Check the name and the code; DAGREP_DEBUG=1 shows where it failed."
         ) from error
 

@@ -10,8 +10,8 @@ from fastapi import APIRouter, Depends, Header, HTTPException
 from fastapi.responses import StreamingResponse
 
 from dagrep.conversations import Conversation, Conversations
-from dagrep.web import bodies
-from dagrep.web.runs import Run, Runs
+from dagrep.web.standalone import bodies
+from dagrep.web.standalone.runs import Run, Runs
 
 Json = dict[str, Any]
 
@@ -38,7 +38,7 @@ def thread_routes(store: Conversations, runs: Runs, roots: Sequence[Path]) -> AP
         return _describe(await store.create(roots, body.metadata.title))
 
     @router.post("/search")
-    async def search(body: bodies.Search) -> list[Json]:
+    async def search(body: bodies.ThreadQuery) -> list[Json]:
         found = await store.list(roots, body.offset + body.limit)
         return [_describe(conversation) for conversation in found[body.offset :]]
 

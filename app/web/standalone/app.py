@@ -12,12 +12,12 @@ from fastapi.responses import JSONResponse, RedirectResponse
 
 from dagrep.agent.engine import Engine
 from dagrep.conversations import Conversations, StoreError
-from dagrep.web.bodies import BodyLimit
 from dagrep.web.guard import Guard
 from dagrep.web.page import PUBLIC, page_routes
-from dagrep.web.runs import Runs
 from dagrep.web.settings import ServerSettings
-from dagrep.web.threads import thread_routes
+from dagrep.web.standalone.bodies import BodyLimit
+from dagrep.web.standalone.runs import Runs
+from dagrep.web.standalone.threads import thread_routes
 
 
 async def serve(

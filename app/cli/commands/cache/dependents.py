@@ -35,10 +35,10 @@ def dependents(store: Store, file: Path) -> Tree:
             for key, node in nodes.items()
             if direct.keys() & node["entries"] or path in node["paths"]
         }
-        for key, source in touched.items():
+        for key, parent in touched.items():
             if not touched.keys() & nodes[key]["needs"]:
                 tree = (nodes[key]["call"], _above(key, nodes, entry.label, set()))
-                (branches[source] if source else unlisted).append(tree)
+                (branches[parent] if parent else unlisted).append(tree)
     return [*branches.items(), *unlisted]
 
 

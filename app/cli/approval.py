@@ -12,8 +12,9 @@ from typing import Any
 from dagrep.agent.errors import PlanError
 from dagrep.agent.loop.approval import PLAN_ACTION
 from dagrep.agent.plan.parser import parse_plan
-from dagrep.cli import stopping
-from dagrep.cli.streams import complain, err, one_line
+from dagrep.cli import signals
+from dagrep.cli.streams import complain, err
+from dagrep.text import one_line
 
 Payload = dict[str, Any]
 
@@ -26,7 +27,7 @@ def decide(request: Payload) -> list[Payload]:
         if "error" in request:
             complain(request["error"])
         try:
-            with stopping.blocking():
+            with signals.blocking():
                 for action in actions:
                     decisions.append(_ask_about(action))
         except EOFError:

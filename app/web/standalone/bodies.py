@@ -19,7 +19,7 @@ class Thread(BaseModel):
     metadata: Metadata
 
 
-class Search(BaseModel):
+class ThreadQuery(BaseModel):
     limit: int = Field(10, ge=1, le=1_000)
     offset: int = Field(0, ge=0, le=10**9)
 

@@ -7,7 +7,8 @@ from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.plan.references import references_in
 from dagrep.agent.plan.shape import call_text, draw_text
 from dagrep.agent.record import NodeRecord, RunRecord
-from dagrep.cli.streams import err, one_line, out
+from dagrep.cli.streams import err, out
+from dagrep.text import one_line
 from dagrep.tools.core.result import Row, columns_of, row_text, value_text
 from dagrep.tools.fs.roots import Roots
 
@@ -16,7 +17,7 @@ _CELL_ESCAPES = str.maketrans({"\t": r"\t", "\n": r"\n"})
 _WIDEST_PADDING = 60
 
 
-class Ending(ABC):
+class Printer(ABC):
     # Whether the `token` events are what it will print.
     streamed = False
     # Whether it draws the plan itself.
@@ -26,7 +27,7 @@ class Ending(ABC):
     def print(self, record: RunRecord) -> None: ...
 
 
-class AnswerEnding(Ending):
+class AnswerPrinter(Printer):
     streamed = True
 
     def __init__(self, roots: Roots) -> None:
@@ -36,13 +37,13 @@ class AnswerEnding(Ending):
         if not out.isatty():
             out.print(record.answer)
             return
+        from dagrep.cli.display.console import console_for
         from dagrep.cli.display.markdown import Answer, links_to
-        from dagrep.cli.display.terminal import console_for
 
         console_for(out).print(Answer(record.answer, links_to(record.citations, self._roots)))
 
 
-class DraftEnding(Ending):
+class DraftPrinter(Printer):
     """The plan on stdout, ready for `dagrep run`, and its drawing on stderr."""
 
     draws_plan = True
@@ -57,7 +58,7 @@ class DraftEnding(Ending):
                 err.print(f"\n{draw_text(record.nodes)}")
 
 
-class RowsEnding(Ending):
+class RowsPrinter(Printer):
     """The plan's ANSWER, or else every row of its final nodes."""
 
     def __init__(self, plan: Plan) -> None:

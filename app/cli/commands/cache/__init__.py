@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dagrep.cli import options, stopping
+from dagrep.cli import options, signals
 from dagrep.cli.commands import Command, new_app
 from dagrep.cli.exits import Exit, UsageError
-from dagrep.cli.streams import complain, one_line, out
+from dagrep.cli.streams import complain, out
+from dagrep.text import one_line
 
 if TYPE_CHECKING:
     from dagrep.tools.cache.store import Store
@@ -45,7 +46,7 @@ def stats(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] =
 @app.command(cls=Command)
 def show(path: Annotated[str, typer.Argument(metavar="PATH", hidden=True)]) -> Exit:
     """Draw what depends on the file PATH."""
-    from dagrep.cli.dependents import dependents, draw
+    from dagrep.cli.commands.cache.dependents import dependents, draw
 
     file, store = Path(os.path.realpath(os.path.expanduser(path))), _store()
     if file.is_dir():
@@ -67,14 +68,14 @@ def warm(
     include_ignored: options.IncludeIgnored = False,
 ) -> Exit:
     """Read the documents and count the lines in each folder PATH."""
-    from dagrep.cli.opening import open_engine
-    from dagrep.cli.warming import fill
+    from dagrep.cli.commands.cache.warming import fill
+    from dagrep.cli.engine import open_engine
 
     chosen = options.Options.among(locals())
     engine = open_engine(chosen)
     if not engine.settings.cache:
         raise UsageError("The cache is off. Unset DAGREP_CACHE.")
-    code = stopping.run(fill(engine))
+    code = signals.run(fill(engine))
     _require_sound(engine.store)
     return code
 

@@ -8,9 +8,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
-from dagrep.cli.opening import open_engine
+from dagrep.cli.engine import open_engine
 from dagrep.cli.options import Options
-from dagrep.evaluation.trial import Variant
+from dagrep.evaluation.runner import Variant
 
 RESULTS, CHART, PROGRESS, LOCK = "results.json", "chart.svg", "progress.txt", "progress.lock"
 
@@ -21,7 +21,7 @@ Choices = Sequence[str | None] | None
 
 
 @dataclass(frozen=True)
-class Shared(Options):
+class EvalOptions(Options):
     plan_format: str | None = None
 
     def overrides(self) -> dict[str, Any]:
@@ -42,7 +42,7 @@ class Shared(Options):
 
 
 def open_variants(
-    shared: Shared, models: Choices, modes: Choices, plan_formats: Choices
+    shared: EvalOptions, models: Choices, modes: Choices, plan_formats: Choices
 ) -> list[Variant]:
     """What is not chosen is left to the settings. A name tells only what differs."""
     variants: dict[str, Variant] = {}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dagrep.cli import options, stopping
+from dagrep.cli import options, signals
 from dagrep.cli.commands import Command, new_app
 from dagrep.cli.exits import Exit
 
@@ -57,19 +57,11 @@ def evaluate(
     file = Path(questions).expanduser()
     asked = read_questions(file)
 
-    from dagrep.evaluation.command import Evaluation
-    from dagrep.evaluation.variants import Shared, open_variants
+    from dagrep.cli.commands.eval.report import Evaluation
+    from dagrep.cli.commands.eval.variants import EvalOptions, open_variants
 
     folder = Path(out).expanduser() if out else None
-    shared = Shared(
-        paths=paths,
-        max_rounds=max_rounds,
-        deny=deny,
-        allow=allow,
-        include_ignored=include_ignored,
-        no_cache=not cache,
-        tools=tools,
-    )
+    shared = EvalOptions.among(locals() | {"no_cache": not cache})
     variants = open_variants(shared.without(file, folder), models, modes, plan_formats)
     evaluation = Evaluation(file, asked, variants, folder, as_json, quiet, restart, langsmith)
-    return stopping.run(evaluation.run())
+    return signals.run(evaluation.run())

@@ -13,7 +13,7 @@ from dagrep.agent.engine import Engine
 from dagrep.agent.record import RunRecord
 from dagrep.evaluation.grading import missing
 from dagrep.evaluation.questions import Question
-from dagrep.evaluation.results import Result, first_plan_is_valid
+from dagrep.evaluation.results import Trial, first_plan_is_valid
 from dagrep.graphs.driver import stream_events
 from dagrep.graphs.wiring import Graph, build_graph
 
@@ -52,7 +52,7 @@ async def _never_asked(request: dict[str, Any]) -> list[dict[str, str]]:
     raise AssertionError("an evaluation has no write tools and reviews no plans")
 
 
-class Progress:
+class KeptRuns:
     """The runs of an unfinished evaluation, a line for each."""
 
     def __init__(self, file: Path) -> None:
@@ -73,8 +73,8 @@ class Progress:
 
 
 async def evaluate(
-    questions: Sequence[Question], variants: Sequence[Variant], progress: Progress
-) -> AsyncIterator[tuple[Result, bool]]:
+    questions: Sequence[Question], variants: Sequence[Variant], runs: KeptRuns
+) -> AsyncIterator[tuple[Trial, bool]]:
     """Each result, and whether it was kept from before. Errors are not kept, so they are retried.
 
     One question runs at a time, and variants take turns, so that their times can be compared.
@@ -82,15 +82,15 @@ async def evaluate(
     for question in questions:
         for variant in variants:
             key = variant.key(question)
-            record = progress.kept.get(key) or await variant.ask(question.text)
-            if key not in progress.kept and record.status != "error":
-                progress.keep(key, record)
-            yield _graded(variant, question, record), key in progress.kept
+            record = runs.kept.get(key) or await variant.ask(question.text)
+            if key not in runs.kept and record.status != "error":
+                runs.keep(key, record)
+            yield _graded(variant, question, record), key in runs.kept
 
 
-def _graded(variant: Variant, question: Question, record: RunRecord) -> Result:
+def _graded(variant: Variant, question: Question, record: RunRecord) -> Trial:
     lacking = missing("" if record.status == "error" else record.answer, question.expected)
-    return Result(
+    return Trial(
         variant=variant.name,
         id=question.id,
         kind=question.kind,

@@ -17,7 +17,7 @@ from dagrep.agent.errors import DagrepError
 from dagrep.conversations import Conversations, thread_config, why_not_resume
 from dagrep.graphs.driver import stream_events
 from dagrep.graphs.wiring import build_graph
-from dagrep.web.bodies import NewRun
+from dagrep.web.standalone.bodies import NewRun
 
 logger = logging.getLogger(__name__)
 

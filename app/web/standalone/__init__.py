@@ -1,0 +1,1 @@
+"""The server of `dagrep serve`, which stands in for a LangGraph server."""
