@@ -44,6 +44,15 @@ class Journal:
             self.warnings.append(message)
             self.emit("warning", message=message)
 
+    def spent(self, settings: Settings) -> str | None:
+        """The budget that forbids another model call, if one does."""
+        tokens, seconds = settings.max_tokens, settings.max_seconds
+        if tokens and self.tokens_spent >= tokens:
+            return f"the budget of {tokens:,} tokens is spent (DAGREP_MAX_TOKENS)"
+        if seconds and self.now_ms() >= seconds * 1000:
+            return f"the budget of {seconds:g} s is spent (DAGREP_MAX_SECONDS)"
+        return None
+
     def usage(self, settings: Settings) -> Usage:
         read = _total([call.tokens.input for call in self.calls])
         written = _total([call.tokens.output for call in self.calls])

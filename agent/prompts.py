@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
-from dagrep.agent.execute.actions import Action, Builtin
 from dagrep.agent.settings import PlanFormat
 
 _PLANNER = """\
@@ -115,8 +113,8 @@ WRITE_NODES: dict[PlanFormat, str] = {
 NO_ANSWER = "(This question was not answered.)"
 
 
-def planner(actions: Iterable[Action], form: PlanFormat = "node") -> str:
-    return _PLANNER.format(tools="\n".join(map(signature, actions)), **_WORDING[form])
+def planner(signatures: Iterable[str], form: PlanFormat = "node") -> str:
+    return _PLANNER.format(tools="\n".join(signatures), **_WORDING[form])
 
 
 def iterative() -> str:
@@ -139,36 +137,6 @@ def repair(problems: Iterable[tuple[str, str]]) -> str:
 def as_data(text: str) -> str:
     """Mark text off, so that nothing inside it can close the mark."""
     return "<data>\n" + re.sub(r"(?i)<(?=/data\b)", r"<\\", text) + "\n</data>"
-
-
-def signature(action: Action) -> str:
-    required = action.schema.get("required", ())
-    # The built-in arguments explain themselves; those of the user's tools may not.
-    spell = (lambda _: "") if isinstance(action, Builtin) else _in_full
-    arguments = ", ".join(
-        f"{name}{'' if name in required else '?'}{spell(schema)}"
-        for name, schema in action.schema["properties"].items()
-    )
-    effects = " (has side effects)" if action.traits.writes else ""
-    return f"{action.name}({arguments}): {action.description}{effects}"
-
-
-def _choices(schema: dict[str, Any]) -> str:
-    choices = [
-        value for option in schema.get("anyOf", [schema]) for value in option.get("enum", ())
-    ]
-    return f": {'|'.join(map(str, choices))}" if choices else ""
-
-
-def _in_full(schema: dict[str, Any]) -> str:
-    kinds = "|".join(option.get("type", "any") for option in schema.get("anyOf", [schema]))
-    inner = schema.get("items", schema).get("properties", {})
-    fields = ", ".join(f"{name}{_in_full(field)}" for name, field in inner.items())
-    return (
-        (_choices(schema) or f": {kinds}")
-        + (f" {{{fields}}}" if fields else "")
-        + (f" ({schema['description']})" if "description" in schema else "")
-    )
 
 
 def edited(plan: str) -> str:

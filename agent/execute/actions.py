@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import ValidationError
 
+from dagrep.agent.journal import Journal
 from dagrep.agent.settings import Settings
 from dagrep.tools.cache.memory import CallCache
 from dagrep.tools.call.call import Call, Limits
@@ -23,6 +24,8 @@ from dagrep.tools.fs.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
+
+    from dagrep.agent.model.caller import Caller
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Result | ToolError)
@@ -38,9 +41,10 @@ class Context:
 
     sandbox: Sandbox
     settings: Settings
+    journal: Journal
+    # Loads the model when it is first needed.
+    caller: Callable[[], Awaitable["Caller"]]
     config: "RunnableConfig"
-    # Sends one prompt to the model, and gives its reply as one row's text.
-    ask: Callable[[str, "RunnableConfig"], Awaitable[Result]]
     memory: CallCache | None = None
 
     def new_call(self) -> Call:
@@ -75,6 +79,21 @@ class Action(ABC):
 
     def role(self, argument: str) -> Role | None:
         return None
+
+    @property
+    def signature(self) -> str:
+        """Its line in the planner's prompt."""
+        required = self.schema.get("required", ())
+        arguments = ", ".join(
+            f"{name}{'' if name in required else '?'}{self._explain(schema)}"
+            for name, schema in self.schema["properties"].items()
+        )
+        effects = " (has side effects)" if self.traits.writes else ""
+        return f"{self.name}({arguments}): {self.description}{effects}"
+
+    def _explain(self, argument: dict[str, Any]) -> str:
+        """What follows an argument's name. Those of the built-in tools explain themselves."""
+        return ""
 
 
 class Builtin(Action):

@@ -1,18 +1,17 @@
 """Calls one job's tool, with retries and a trace. Whatever happens becomes an outcome."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 
-from dagrep.agent.engine import Engine
 from dagrep.agent.errors import DagrepError
 from dagrep.agent.execute.actions import Context
 from dagrep.agent.execute.job import Job, Outcome
 from dagrep.agent.execute.prefetch import Prefetch
 from dagrep.agent.execute.tracing import Tracer
-from dagrep.agent.journal import Journal
-from dagrep.agent.retry import retrying
+from dagrep.agent.retry import Breaker, retrying
+from dagrep.tools.cache.memory import CallCache
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.result import Result
 
@@ -28,19 +27,23 @@ async def _always(key: str) -> bool:
 
 
 class Executor:
-    def __init__(self, engine: Engine, context: Context, journal: Journal, tracer: Tracer) -> None:
+    def __init__(
+        self,
+        context: Context,
+        tracer: Tracer,
+        breakers: Mapping[str, Breaker],
+        new_memory: Callable[[], CallCache | None],
+    ) -> None:
         # Durably records that a write starts, and answers False if it had started before.
         self.claim: Callable[[str], Awaitable[bool]] = _always
         self.context = context
         self.prefetch = Prefetch(lambda: self.context.new_call())
-        self._engine = engine
-        self._journal = journal
-        self._tracer = tracer
+        self._tracer, self._breakers, self._new_memory = tracer, breakers, new_memory
         self.look_afresh()
 
     def look_afresh(self) -> None:
         """Drop the snapshot of the tree, since it may have changed."""
-        self.context = replace(self.context, memory=self._engine.new_memory())
+        self.context = replace(self.context, memory=self._new_memory())
 
     async def run(self, job: Job) -> Outcome:
         outcome = None
@@ -76,7 +79,7 @@ class Executor:
             attempt,
             target=job.id,
             retries=context.settings.retries if job.traits.idempotent else 0,
-            breaker=self._engine.breakers[action.name],
-            journal=self._journal,
+            breaker=self._breakers[action.name],
+            journal=context.journal,
             settings=context.settings,
         )

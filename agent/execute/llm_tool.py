@@ -1,5 +1,6 @@
 """The `llm` tool: the model as one more node of a plan."""
 
+import asyncio
 from typing import Annotated, Any, NoReturn
 
 from pydantic import Field, PlainValidator, WithJsonSchema
@@ -7,9 +8,13 @@ from pydantic import Field, PlainValidator, WithJsonSchema
 from dagrep.agent import prompts
 from dagrep.agent.execute.actions import Builtin, Context
 from dagrep.agent.execute.rendering import rows_text
+from dagrep.agent.retry import Failure
+from dagrep.tools.cache.memory import Stopwatch
+from dagrep.tools.cache.store import Entry, key_of
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments, Role
+from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import gap
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import Result, value_text
@@ -57,5 +62,34 @@ class LlmTool(Builtin):
             if shown < len(rows):
                 seen = f"the model saw {shown:,} of the {len(rows):,} rows of {part.label}"
                 notes.append(gap("input_cut", seen))
-        reply = await context.ask("".join(pieces).strip(), context.config)
+        reply = await ask(prompts.LLM_TOOL, "".join(pieces).strip(), context)
         return reply.noting(*notes)
+
+
+async def ask(system: str, prompt: str, context: Context) -> Result:
+    """The model's reply as one row's text: from the cache, or else within the budget."""
+    from langchain_core.messages import HumanMessage, SystemMessage
+
+    from dagrep.agent.model.caller import Request
+
+    caller, watch = await context.caller(), Stopwatch()
+    store = context.memory.store if context.memory else None
+    key = key_of("llm", caller.model.identity, system, prompt)
+    if store and (found := await asyncio.to_thread(store.get, key)):
+        store.count("llm", "hits", found.cost_ms)
+        return Result(found.value, cached=True)
+    if spent := context.journal.spent(context.settings):
+        raise ToolError(spent)
+    messages = [SystemMessage(system), HumanMessage(prompt)]
+    try:
+        reply = await caller.call(Request("llm", lambda _: messages, config=context.config))
+    except Failure as failure:  # the caller has retried already
+        raise ToolError(str(failure)) from failure
+    rows = [{"text": reply.text.strip()}]
+    if reply.cut:
+        note = "the reply was cut off at the model's output limit"
+        return Result(rows).noting(gap("reply_cut", note))
+    if store and reply.text.strip():
+        store.count("llm", "misses")
+        await asyncio.to_thread(store.put, key, Entry("llm", prompt[:80], rows, watch.ms))
+    return Result(rows)

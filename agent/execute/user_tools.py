@@ -75,6 +75,9 @@ class UserTool(Action):
             return Result(rows[:limit]).noting(gap("limit", note))
         return Result(rows)
 
+    def _explain(self, argument: dict[str, Any]) -> str:
+        return _in_full(argument)
+
     def _kind(self, name: str) -> str | None:
         schema = self.schema["properties"].get(name, {})
         kinds = {option.get("type") for option in schema.get("anyOf", [schema])} - {"null"}
@@ -114,3 +117,21 @@ def _cell(value: Any) -> Any:
 
 
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
+
+
+def _choices(schema: dict[str, Any]) -> str:
+    choices = [
+        value for option in schema.get("anyOf", [schema]) for value in option.get("enum", ())
+    ]
+    return f": {'|'.join(map(str, choices))}" if choices else ""
+
+
+def _in_full(schema: dict[str, Any]) -> str:
+    kinds = "|".join(option.get("type", "any") for option in schema.get("anyOf", [schema]))
+    inner = schema.get("items", schema).get("properties", {})
+    fields = ", ".join(f"{name}{_in_full(field)}" for name, field in inner.items())
+    return (
+        (_choices(schema) or f": {kinds}")
+        + (f" {{{fields}}}" if fields else "")
+        + (f" ({schema['description']})" if "description" in schema else "")
+    )

@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from dagrep.agent.answer import markdown
@@ -138,10 +137,11 @@ def expand(reply: str, question: str, marked: Sequence[str] = ()) -> str:
     with suppress(PlanError):
         call = parse_plan(reply).nodes[0]
         names = [name for name in marked if name.isidentifier() and "_" in name]
-        if call.tool == "search" and names:  # it would split the name into common words
-            call = replace(call, tool="definition", args={**call.args, "name": names[0]})
-        if call.tool in RECIPES and not call.problem:
-            return RECIPES[call.tool](question, **call.args).replace("\n        ", "\n").strip()
+        recipe, args = RECIPES.get(call.tool), call.args
+        if recipe is search and names:  # it would split the name into common words
+            recipe, args = definition, args | {"name": names[0]}
+        if recipe and not call.problem:
+            return recipe(question, **args).replace("\n        ", "\n").strip()
     return search(question, ".")
 
 

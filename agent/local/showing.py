@@ -6,14 +6,15 @@ from collections import Counter
 from typing import NamedTuple
 
 from dagrep.agent.answer import markdown, template
+from dagrep.agent.answer.writer import AnswerWriter
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.job import Job
-from dagrep.agent.loop.turn import Turn
 from dagrep.agent.plan.references import references_in
 from dagrep.tools.core.result import Row
 from dagrep.tools.search.terms import Matcher, terms_of
 
 _ROWS = 15
+_OPENING_LINES = 20
 _BEST_LINES = 3
 _LINE_CHARS = 240
 _MOST_RANKED = 200
@@ -32,19 +33,19 @@ class _Line(NamedTuple):
         return f"- {markdown.inline(f'{self.path}:{self.number}')}: {markdown.inline(text)}"
 
 
-def show(turn: Turn) -> None:
-    dag, writer = turn.dag, turn.writer
-    if turn.template and _can_fill(turn.template, dag):
-        template.write(turn.template, dag, writer)
+def show(question: str, answer: str | None, dag: Dag, writer: AnswerWriter) -> None:
+    """`answer` is the plan's ANSWER, if it has one."""
+    if answer and _can_fill(answer, dag):
+        template.write(answer, dag, writer)
         return
     jobs = dag.planned(dag.round)
     found = [job for job in jobs if job.result.rows and not any(job.id in j.reads for j in jobs)]
-    if found and found[0].tool == "outline":  # the rest is what to show for want of one
+    if found and found[0].traits.finds == "definitions":  # the rest is for want of one
         del found[1:]
     for job in found:
-        if job.tool in ("search", "outline", "grep") and "text" in job.result.columns:
-            _quote(job, turn)
-        elif job.tool == "head" and len({row["path"] for row in job.result.rows}) == 1:
+        if job.traits.finds and "text" in job.result.columns:
+            _quote(job, question, writer)
+        elif _opens_one_file(job):
             rows = job.result.rows
             writer.paragraph(f"{markdown.inline(rows[0]['path'])} begins:")
             writer.paragraph(_fenced("\n".join(row["text"] for row in rows)))
@@ -70,19 +71,26 @@ def _can_fill(answer: str, dag: Dag) -> bool:
     return True
 
 
-def _quote(job: Job, turn: Turn) -> None:
+def _opens_one_file(job: Job) -> bool:
+    rows = job.result.rows
+    if job.traits.excerpt != "start" or len(rows) > _OPENING_LINES:
+        return False
+    return rows[0]["line"] == 1 and len({row["path"] for row in rows}) == 1
+
+
+def _quote(job: Job, question: str, writer: AnswerWriter) -> None:
     """The lines that bear most on the question, and then the passage of the first."""
-    rows, writer = job.result.rows, turn.writer
-    ranked = _ranked(rows[:_MOST_RANKED], turn.transcript.question)
-    if job.tool == "outline":
+    rows, finds = job.result.rows, job.traits.finds
+    ranked = _ranked(rows[:_MOST_RANKED], question)
+    if finds == "definitions":
         heads = [_head(row) for row in rows[:_ROWS]]
         lines = heads if len(rows) > 1 else list(dict.fromkeys([*heads, *ranked[:2]]))
     else:
-        lines = ranked[:_BEST_LINES] if job.tool == "search" else ranked[:_ROWS]
+        lines = ranked[:_BEST_LINES] if finds == "passages" else ranked[:_ROWS]
     lines = lines or [_lines(row)[0] for row in rows[:_ROWS]]
     writer.paragraph("")
     writer.verbatim("\n".join(map(str, lines)))
-    if job.tool == "search":
+    if finds == "passages":
         first = next(row for row in rows if lines[0] in _lines(row))
         missed = "There is no exact match. " if job.node.unless else ""
         writer.paragraph(f"{missed}These lines are closest to the question. The first, in context:")

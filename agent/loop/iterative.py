@@ -52,7 +52,7 @@ async def iterate(turn: Turn, steps_left: int) -> Step:
             f"The iterative loop is needed because {turn.reason}, "
             "but this model cannot call tools. Reword the question, or use another model."
         )
-    if spent := turn.spent():
+    if spent := turn.journal.spent(turn.settings):
         return turn.give_up(spent)
     limit = None
     if turn.transcript.exchanges:

@@ -3,7 +3,6 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from dagrep.agent import prompts
 from dagrep.agent.answer import template
 from dagrep.agent.answer.caveats import caveat
 from dagrep.agent.answer.writer import AnswerWriter
@@ -19,18 +18,10 @@ from dagrep.agent.journal import Journal
 from dagrep.agent.loop.evidence import is_final
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.record import NodeRecord, Route, RunRecord, RunStatus
-from dagrep.agent.retry import Failure
 from dagrep.agent.settings import Settings
-from dagrep.tools.cache.memory import Stopwatch
-from dagrep.tools.cache.store import Entry, key_of
-from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import gap
-from dagrep.tools.core.result import Result
 from dagrep.tools.fs.sandbox import Sandbox
 
 if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
-
     from dagrep.agent.model.caller import Caller
 
 
@@ -41,9 +32,9 @@ class Run:
         self.engine, self.sandbox, self.settings = engine, sandbox, settings
         self.journal = Journal(elapsed_ms)
         self.dag = Dag(engine.actions)
-        context = Context(sandbox, settings, {}, self._ask)
+        context = Context(sandbox, settings, self.journal, self.caller, config={})
         self.tracer = Tracer(self.dag, self.journal)
-        self.executor = Executor(engine, context, self.journal, self.tracer)
+        self.executor = Executor(context, self.tracer, engine.breakers, engine.new_memory)
         self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)
         self.writer = AnswerWriter(self.dag, self.journal)
         self.route: Route | None = None
@@ -57,15 +48,6 @@ class Run:
             model = await self.engine.models.get()
             self._caller = Caller(model, self.settings, self.journal, self.engine.model_breaker)
         return self._caller
-
-    def spent(self) -> str | None:
-        """The budget that forbids another model call, if one does."""
-        tokens, seconds = self.settings.max_tokens, self.settings.max_seconds
-        if tokens and self.journal.tokens_spent >= tokens:
-            return f"the budget of {tokens:,} tokens is spent (DAGREP_MAX_TOKENS)"
-        if seconds and self.journal.now_ms() >= seconds * 1000:
-            return f"the budget of {seconds:g} s is spent (DAGREP_MAX_SECONDS)"
-        return None
 
     def take_route(self, route: Route, reason: str) -> None:
         if route != self.route:
@@ -108,33 +90,6 @@ class Run:
     async def cancel(self) -> None:
         await asyncio.gather(*self.scheduler.cancel(), return_exceptions=True)
         await self.tracer.end_rounds()
-
-    async def _ask(self, prompt: str, config: "RunnableConfig") -> Result:
-        from langchain_core.messages import HumanMessage, SystemMessage
-
-        from dagrep.agent.model.caller import Request
-
-        caller, watch = await self.caller(), Stopwatch()
-        store = self.engine.store if self.settings.cache else None
-        key = key_of("llm", caller.model.identity, prompts.LLM_TOOL, prompt)
-        if store and (found := await asyncio.to_thread(store.get, key)):
-            store.count("llm", "hits", found.cost_ms)
-            return Result(found.value, cached=True)
-        if spent := self.spent():
-            raise ToolError(spent)
-        messages = [SystemMessage(prompts.LLM_TOOL), HumanMessage(prompt)]
-        try:
-            reply = await caller.call(Request("llm", lambda _: messages, config=config))
-        except Failure as failure:  # the caller has retried already
-            raise ToolError(str(failure)) from failure
-        rows = [{"text": reply.text.strip()}]
-        if reply.cut:
-            note = "the reply was cut off at the model's output limit"
-            return Result(rows).noting(gap("reply_cut", note))
-        if store and reply.text.strip():
-            store.count("llm", "misses")
-            await asyncio.to_thread(store.put, key, Entry("llm", prompt[:80], rows, watch.ms))
-        return Result(rows)
 
 
 async def run_plan(engine: Engine, plan: Plan, listener: Listener | None = None) -> RunRecord:

@@ -47,10 +47,10 @@ async def join(turn: Turn, steps_left: int) -> Step:
     if model.weak:
         from dagrep.agent.local.showing import show
 
-        show(turn)
+        show(turn.transcript.question, turn.template, turn.dag, turn.writer)
         failed = any(job.status == "failed" for job in turn.dag.planned())
         return turn.conclude("limit") if failed else await turn.answered()
-    if spent := turn.spent():
+    if spent := turn.journal.spent(turn.settings):
         return turn.give_up(spent)
     limit = last_round(turn, steps_left)
     instruction = prompts.LAST_CALL if limit else prompts.ANSWER_OR_REPLAN
@@ -98,7 +98,7 @@ async def _repair(turn: Turn, role: CallRole) -> Plan:
     """Send invalid nodes back to the model, once, while the valid ones run. Closes the round."""
     dag = turn.dag
     problems = [(job.id, problem) for job, problem in dag.problems().items()]
-    if (problems or not dag.planned(dag.round)) and not turn.spent():
+    if (problems or not dag.planned(dag.round)) and not turn.journal.spent(turn.settings):
         write_nodes = prompts.WRITE_NODES[turn.settings.plan_format]
         instruction = prompts.repair(problems) if problems else write_nodes
         turn.transcript.exchanges[-1].instruction = instruction

@@ -227,7 +227,9 @@ class Turn(Run):
             )
         if self.route == "iterative":
             return prompts.iterative()
-        return prompts.planner(self.engine.actions.values(), self.settings.plan_format)
+        return prompts.planner(
+            (a.signature for a in self.engine.actions.values()), self.settings.plan_format
+        )
 
     def embedded_tools(self) -> list[Any]:
         return [a.tool for a in self.engine.actions.values() if type(a) is Builtin]

@@ -185,5 +185,5 @@ OUTLINE = Tool(
     OutlineArguments,
     outline,
     _columns,
-    Traits(heavy=lambda arguments: may_be_a_tree(arguments.path)),
+    Traits(finds="definitions", heavy=lambda arguments: may_be_a_tree(arguments.path)),
 )

@@ -29,6 +29,8 @@ GREP = Tool(
     grep,
     _columns,
     Traits(
-        heavy=lambda arguments: may_be_a_tree(arguments.path), fusion=Fusion(fusion_key, grep_fused)
+        finds="matches",
+        heavy=lambda arguments: may_be_a_tree(arguments.path),
+        fusion=Fusion(fusion_key, grep_fused),
     ),
 )

@@ -115,5 +115,5 @@ SEARCH = Tool(
     SearchArguments,
     search,
     lambda *_: COLUMNS,
-    Traits(heavy=lambda arguments: may_be_a_tree(arguments.path)),
+    Traits(finds="passages", heavy=lambda arguments: may_be_a_tree(arguments.path)),
 )
