@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.tools import BaseTool
 
+    from dagrep.agent.profile import Profile
+
 Root = Folder | Sequence[Folder]
 
 
@@ -56,6 +58,15 @@ class Engine:
     @cached_property
     def models(self) -> ModelLoader:
         return ModelLoader(self._given_model, self.settings, _local_model)
+
+    async def profile(self, settings: Settings) -> "Profile":
+        """The one place that tells the kinds of model apart."""
+        from dagrep.agent.local.profiles import Embedded, Weak
+        from dagrep.agent.profile import Profile
+
+        model = await self.models.get()
+        kind = Weak if model.weak else Embedded if model.embedded else Profile
+        return kind(self.actions, settings, model.window)
 
     def open(self) -> Sandbox:
         """Raises SetupError if the folder cannot be read."""

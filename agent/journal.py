@@ -3,27 +3,49 @@
 import time
 from typing import TYPE_CHECKING, Any
 
+from pydantic import BaseModel
+
 from dagrep.agent.events import Event, EventType, Listener, event
-from dagrep.agent.record import ModelCall, Usage
+from dagrep.agent.record import ModelCall, Route, Usage
 from dagrep.agent.settings import Settings
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
 
+class SavedJournal(BaseModel):
+    """The field names here are a stored format."""
+
+    route: Route | None = None
+    reason: str | None = None
+    calls: list[ModelCall] = []
+    warnings: list[str] = []
+    tokens_spent: int = 0
+    elapsed_ms: float = 0.0
+
+
 class Journal:
-    def __init__(self, elapsed_ms: float = 0.0) -> None:
-        self.calls: list[ModelCall] = []
-        self.warnings: list[str] = []
-        # What the answer may lack, beyond what the results themselves say.
-        self.gaps: list[str] = []
+    def __init__(self, saved: SavedJournal | None = None) -> None:
+        saved = saved or SavedJournal()
+        self.route, self.reason = saved.route, saved.reason
+        self.calls, self.warnings = list(saved.calls), list(saved.warnings)
         # As reported, or estimated where the provider reports none. Only the budget reads it.
-        self.tokens_spent = 0
+        self.tokens_spent = saved.tokens_spent
         # The callbacks of whichever graph node is running, under which runs are traced.
         self.config: RunnableConfig = {}
-        self._origin = time.perf_counter() - elapsed_ms / 1000
+        self._origin = time.perf_counter() - saved.elapsed_ms / 1000
         self._listener: Listener | None = None
         self._waiting: list[Event] = []
+
+    def save(self) -> SavedJournal:
+        return SavedJournal(
+            route=self.route,
+            reason=self.reason,
+            calls=self.calls,
+            warnings=self.warnings,
+            tokens_spent=self.tokens_spent,
+            elapsed_ms=self.now_ms(),
+        )
 
     def now_ms(self) -> float:
         return round((time.perf_counter() - self._origin) * 1000, 2)
@@ -38,6 +60,11 @@ class Journal:
 
     def emit(self, type: EventType, **fields: Any) -> None:
         (self._listener or self._waiting.append)(event(type, **fields))
+
+    def take_route(self, route: Route, reason: str) -> None:
+        if route != self.route:
+            self.route, self.reason = route, reason
+            self.emit("route", route=route, reason=reason)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

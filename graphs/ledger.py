@@ -10,13 +10,15 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointMetadata, empty_checkpoint
-
-_CHECKPOINTER = "__pregel_checkpointer"
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 
 def checkpointer(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
-    """The one in use, which may be a parent graph's or a server's."""
-    saver = config.get("configurable", {}).get(_CHECKPOINTER)
+    """The one in use, which may be a parent graph's or a server's.
+
+    LangGraph has no accessor for it. It exports this key, but means to drop it by version 2.
+    """
+    saver = config.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER)
     return saver if isinstance(saver, BaseCheckpointSaver) else None
 
 

@@ -18,7 +18,7 @@ class Messages(TypedDict):
 
 
 class State(Messages, total=False):
-    # The question in progress, as `Turn.save` writes it. None between questions.
+    # The question in progress, as `TurnState.dump` writes it. None between questions.
     turn: dict[str, Any] | None
     remaining_steps: RemainingSteps
 

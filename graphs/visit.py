@@ -1,8 +1,13 @@
-"""One graph node's time with the turn: taking it over, reporting for it, and handing it on."""
+"""How the turn goes from one graph node to the next, while its tools keep running.
+
+A node that ends saves the turn as plain data, and parks the live one under a random token. A node
+that finds nothing under the token is in a resumed run, and rebuilds the turn from the data.
+"""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import secrets
 from contextvars import copy_context
+from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
 
@@ -11,26 +16,60 @@ from langgraph.config import get_config
 from langgraph.func import task
 from langgraph.graph.message import push_message
 from langgraph.runtime import get_runtime
-from langgraph.types import Command
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Event
-from dagrep.agent.loop.turn import Saved, Step, Turn
+from dagrep.agent.loop.state import Progress, TurnState
+from dagrep.agent.loop.turn import Turn
 from dagrep.graphs import background, ledger
-from dagrep.graphs.parking import Parking
 from dagrep.graphs.state import Context, State
+
+_PATIENCE_SECONDS = 60.0
+
+
+class Parking:
+    def __init__(self) -> None:
+        self._parked: dict[str, tuple[Turn, asyncio.AbstractEventLoop, asyncio.TimerHandle]] = {}
+
+    def park(self, turn: Turn) -> str:
+        turn.detach()  # the run may be cancelled between two nodes
+        token, loop = secrets.token_hex(16), asyncio.get_running_loop()
+        for old, (_, its_loop, _) in list(self._parked.items()):
+            if its_loop.is_closed():
+                self._parked.pop(old, None)
+        self._parked[token] = turn, loop, loop.call_later(_PATIENCE_SECONDS, self._expire, token)
+        return token
+
+    def adopt(self, token: str) -> Turn | None:
+        turn, loop, timer = self._parked.get(token, (None, None, None))
+        if timer is None or loop is not asyncio.get_running_loop():
+            return None
+        del self._parked[token]
+        timer.cancel()
+        return turn
+
+    def _expire(self, token: str) -> None:
+        if turn := self.adopt(token):
+            turn.run.scheduler.cancel()
 
 
 class Visit:
+    """One graph node's time with the turn: taking it over, reporting for it, and handing it on."""
+
     def __init__(self, engine: Engine, parking: Parking, state: State, blocking: bool) -> None:
-        self.state = state
-        self.saved: Saved = dict(state.get("turn") or {})
         self.turn: Turn | None = None
-        # What the person is asked, when the next node is `approve`.
-        self.asking: Saved | None = None
         self._engine, self._parking, self._blocking = engine, parking, blocking
+        self._state, self._stored = state, state.get("turn") or {}
         self._config, self._runtime, self._context = get_config(), get_runtime(), copy_context()
         self._message_id = str(uuid4())
+
+    @cached_property
+    def saved(self) -> TurnState:
+        return TurnState.load(self._stored)
+
+    @property
+    def steps_left(self) -> int:
+        return self._state["remaining_steps"]
 
     @property
     def can_pause(self) -> bool:
@@ -38,68 +77,67 @@ class Visit:
 
     async def begin(self) -> Turn:
         """A new turn. Whatever an earlier question left unfinished is dropped."""
-        if abandoned := self._parking.adopt(self.saved.get("token", "")):
-            await abandoned.cancel()
-        # The question keeps its context, since the reply to a pause need not repeat it.
+        if abandoned := self._adopt():
+            await abandoned.run.cancel()
         chosen = self._runtime.context  # which may be that of a parent graph
-        self.saved = {"context": chosen.model_dump()} if isinstance(chosen, Context) else {}
-        return self._attach(await self._new_turn(0.0))
+        state = TurnState(context=chosen.model_dump() if isinstance(chosen, Context) else {})
+        return self._attach(await self._build(state))
 
     async def resume(self) -> Turn:
         """The live turn if this process has it, or else one rebuilt from the checkpoint."""
-        if self.turn:
-            return self.turn
-        turn = self._parking.adopt(self.saved.get("token", ""))
-        if turn is None:
-            turn = await self._new_turn(self.saved.get("elapsed_ms", 0.0))
-            turn.restore(self.saved)
-        return self._attach(turn)
+        return self.turn or self._attach(self._adopt() or await self._build(self.saved))
 
-    async def checkpointed(self, work: Callable[[], Awaitable[Saved]]) -> Saved:
-        """Run `work` as a LangGraph task: after a resume, its saved result comes back instead."""
+    async def checkpoint_jobs(self) -> Turn:
+        """Resume, and save each batch of jobs as it ends, until none is left.
 
-        async def nodes_ended() -> Saved:
-            return await work()
+        LangGraph matches a task to its saved result by the order of the calls. So there is one task
+        for "whatever ends next", not one for each node. Checkpoints hold it under its name.
+        """
 
-        if not self._blocking:
-            return await task(nodes_ended)()
+        async def nodes_ended() -> dict[str, Any]:
+            return (await (await self.resume()).progress()).model_dump(mode="json")
 
-        def in_a_thread() -> Saved:
+        def in_a_thread() -> dict[str, Any]:
             return background.wait(nodes_ended())
 
         in_a_thread.__name__ = nodes_ended.__name__  # either kind of run can resume the other
-        return await asyncio.wrap_future(task(in_a_thread)())
+        while self.turn is None or self.turn.run.scheduler.active:
+            if self._blocking:
+                progress = await asyncio.wrap_future(task(in_a_thread)())
+            else:
+                progress = await task(nodes_ended)()
+            if self.turn is None:  # the task did not run: this is its saved result
+                self.saved.catch_up(Progress.model_validate(progress))
+        return self.turn
 
-    async def rest(self) -> None:
-        """Before the end, or a pause."""
+    async def leave(self) -> dict[str, Any]:
+        """The update of the graph's state: the answer, or else the turn."""
         assert self.turn
-        self.turn.executor.prefetch.stop()
-        await asyncio.to_thread(self._engine.store.flush)
+        run, asking = self.turn.run, self.turn.state.asking
+        if run.record or asking:
+            run.executor.prefetch.stop()
+            await asyncio.to_thread(self._engine.store.flush)
+        if run.record:
+            metadata = {"dagrep": run.record.bounded()}
+            answer = AIMessage(run.record.answer, id=self._message_id, response_metadata=metadata)
+            return {"messages": [answer], "turn": None}
+        saved = self.turn.save().dump()
+        # A person may take days, and meanwhile the folder changes: nothing stays live.
+        return {"turn": saved | {"token": "" if asking else self._parking.park(self.turn)}}
 
-    def leave(self, step: Step) -> Command[Any]:
-        turn = self.turn
-        assert turn
-        if turn.record is None:
-            saved = turn.save() | {"asking": self.asking, "context": self.saved.get("context", {})}
-            # A person may take days, and meanwhile the folder changes: nothing stays live.
-            token = "" if self.asking else self._parking.park(turn)
-            return Command(goto=step, update={"turn": saved | {"token": token}})
-        metadata = {"dagrep": turn.record.bounded()}
-        answer = AIMessage(turn.record.answer, id=self._message_id, response_metadata=metadata)
-        return Command(goto=step, update={"messages": [answer], "turn": None})
+    def _adopt(self) -> Turn | None:
+        return self._parking.adopt(self._stored.get("token", ""))
 
-    async def _new_turn(self, elapsed_ms: float) -> Turn:
-        settings = Context(**self.saved.get("context", {})).narrow(self._engine.settings)
+    async def _build(self, state: TurnState) -> Turn:
+        settings = Context(**state.context).narrow(self._engine.settings)
         sandbox = await self._engine.sandbox()
-        return Turn(self._engine, sandbox, settings, self.state["messages"], elapsed_ms)
+        return Turn(self._engine, sandbox, settings, self._state["messages"], state)
 
     def _attach(self, turn: Turn) -> Turn:
-        self.turn, config = turn, self._config
-        turn.journal.config = config
+        self.turn = turn
+        claim = partial(ledger.claim, self._config, blocking=self._blocking)
         # Jobs outlive the node that started them, so they cannot use their own context.
-        turn.journal.listen(lambda event: self._context.run(self._report, event))
-        turn.executor.claim = lambda key: ledger.claim(config, f"{turn.id}-{key}", self._blocking)
-        turn.allow_work()
+        turn.attach(self._config, lambda event: self._context.run(self._report, event), claim)
         return turn
 
     def _report(self, event: Event) -> None:

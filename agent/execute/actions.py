@@ -91,6 +91,17 @@ class Action(ABC):
         effects = " (has side effects)" if self.traits.writes else ""
         return f"{self.name}({arguments}): {self.description}{effects}"
 
+    @property
+    def function(self) -> dict[str, Any]:
+        """Its definition for a model that calls tools natively."""
+        parameters = {k: v for k, v in self.schema.items() if k not in ("title", "description")}
+        parameters["properties"] = {
+            name: {key: value for key, value in schema.items() if key != "title"}
+            for name, schema in self.schema["properties"].items()
+        }
+        function = {"name": self.name, "description": self.description, "parameters": parameters}
+        return {"type": "function", "function": function}
+
     def _explain(self, argument: dict[str, Any]) -> str:
         """What follows an argument's name. Those of the built-in tools explain themselves."""
         return ""

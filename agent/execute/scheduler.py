@@ -30,7 +30,7 @@ from dagrep.agent.execute.executor import Executor
 from dagrep.agent.execute.job import Job, Outcome, Phase
 from dagrep.agent.execute.saved import Decision, SavedNode, SavedOutcome, SavedWork
 from dagrep.agent.journal import Journal
-from dagrep.agent.plan.nodes import Node
+from dagrep.agent.plan.nodes import Node, Plan
 from dagrep.agent.plan.references import ITEM, fill
 from dagrep.agent.record import NodeStatus
 from dagrep.agent.settings import Settings
@@ -99,6 +99,12 @@ class Scheduler:
                     self._advance(other)
         return job
 
+    def add_plan(self, plan: Plan, iteration: int | None = None) -> None:
+        """A plan that is known whole, so that a node can refer to one that comes later."""
+        self.dag.ids.update(node.id for node in plan.nodes)
+        for node in plan.nodes:
+            self.add(node, iteration)
+
     def withdraw(self, job: Job) -> None:
         """Take back a node that the model has replaced. What rested on it waits again."""
         resting = self.dag.descendants(job)
@@ -129,6 +135,12 @@ class Scheduler:
                 for item in items:
                     self.dag.remove(item)
                 self._end(job, Outcome("skipped", error=f"{why}, so no write runs"))
+
+    def drop_round(self) -> None:
+        """Take back the open round, with any nodes in it."""
+        for job in self.dag.planned(self.dag.round):
+            self.withdraw(job)
+        self.dag.round -= 1
 
     def close_round(self) -> None:
         """No more nodes come, so what is still invalid or undeclared never will be valid."""

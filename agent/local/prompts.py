@@ -175,8 +175,8 @@ def short_question(today: str, folder_map: str, question: str) -> str:
     return f"Today is {today}. The folder:\n{folder_map}\n\nQuestion: {question}"
 
 
-def recipe_question(question: str, tables: Iterable[str]) -> str:
-    return "\nTable: ".join([question, *tables])
+def recipe_tables(tables: Iterable[str]) -> str:
+    return "".join(f"\nTable: {table}" for table in tables)
 
 
 def short_answer(question: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 from dagrep.agent import prompts
 from dagrep.agent.errors import PlanError
 from dagrep.agent.execute.saved import Decision
+from dagrep.agent.loop.state import Asking
 from dagrep.agent.loop.turn import Turn
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.plan.parser import parse_plan
@@ -16,14 +17,13 @@ _DECISIONS = ["approve", "edit", "reject"]
 Payload = dict[str, Any]
 
 
-def pending(turn: Turn) -> Payload | None:
-    """What waits for a decision: the keys of the jobs, and the request to show."""
-    jobs = turn.dag.planned(turn.dag.round)
+def pending(turn: Turn) -> Asking | None:
     if turn.unreviewed:
-        plan = Plan(tuple(job.node for job in jobs), turn.template)
+        jobs = turn.run.dag.planned(turn.run.dag.round)
+        plan = Plan(tuple(job.node for job in jobs), turn.state.template)
         drawing = draw_text([job.record() for job in jobs])
         return _request([], [(PLAN_ACTION, {"plan": plan.text()}, drawing)])
-    if writes := turn.scheduler.unapproved():
+    if writes := turn.run.scheduler.unapproved():
         calls = [(j.tool, j.arguments, f"{j.id} has side effects") for j in writes]
         return _request([job.key for job in writes], calls)
     return None
@@ -41,34 +41,36 @@ def read_decisions(request: Payload, reply: Any) -> list[Payload]:
     return [_decision(action, decision) for action, decision in zip(actions, given, strict=True)]
 
 
-def apply(turn: Turn, asked: Payload) -> None:
-    """Carry out the decisions that `asked` now holds."""
-    if not asked["keys"]:
-        _apply_to_plan(turn, asked["decisions"][0])
+def apply(turn: Turn, asking: Asking, decisions: list[Payload]) -> None:
+    if not asking.keys:
+        _apply_to_plan(turn, decisions[0])
         return
-    shown = [action["args"] for action in asked["request"]["action_requests"]]
-    for key, args, decision in zip(asked["keys"], shown, asked["decisions"], strict=True):
-        rejection = _rejection(decision) if decision["type"] == "reject" else None
-        turn.scheduler.decide(key, Decision(shown=args, args=decision["args"], rejection=rejection))
+    shown = [action["args"] for action in asking.request["action_requests"]]
+    for key, args, given in zip(asking.keys, shown, decisions, strict=True):
+        rejection = _rejection(given) if given["type"] == "reject" else None
+        turn.run.scheduler.decide(
+            key, Decision(shown=args, args=given["args"], rejection=rejection)
+        )
 
 
 def _apply_to_plan(turn: Turn, decision: Payload) -> None:
     if not turn.unreviewed:
         return
-    turn.reviewed = turn.dag.round
-    jobs = turn.dag.planned(turn.dag.round)
+    state, dag, scheduler = turn.state, turn.run.dag, turn.run.scheduler
+    state.reviewed = dag.round
+    jobs = dag.planned(dag.round)
     if decision["type"] == "reject":
-        turn.scheduler.cancel()
-        turn.scheduler.abandon(_rejection(decision))
-        turn.template = None
+        scheduler.cancel()
+        scheduler.abandon(_rejection(decision))
+        state.template = None
     elif decision["type"] == "edit":
         plan = parse_plan(decision["args"]["plan"])
         for job in reversed(jobs):
-            turn.scheduler.withdraw(job)
-        turn.add_plan(plan, jobs[0].iteration if jobs else None)
-        turn.scheduler.close_round()
-        turn.template = plan.answer
-        exchange = turn.transcript.exchanges[-1]
+            scheduler.withdraw(job)
+        scheduler.add_plan(plan, jobs[0].iteration if jobs else None)
+        scheduler.close_round()
+        state.template = plan.answer
+        exchange = state.exchanges[-1]
         exchange.reply, exchange.message = prompts.edited(plan.text()), None
 
 
@@ -95,7 +97,7 @@ def _rejection(decision: Payload) -> str:
     return "the user rejected it" + (f": {decision['message']}" if decision["message"] else "")
 
 
-def _request(keys: list[str], calls: list[tuple[str, Payload, str]]) -> Payload:
+def _request(keys: list[str], calls: list[tuple[str, Payload, str]]) -> Asking:
     request = {
         "action_requests": [
             {"name": name, "args": args, "description": description}
@@ -105,4 +107,4 @@ def _request(keys: list[str], calls: list[tuple[str, Payload, str]]) -> Payload:
             {"action_name": name, "allowed_decisions": _DECISIONS} for name, _, _ in calls
         ],
     }
-    return {"keys": keys, "request": request}
+    return Asking(keys=keys, request=request)

@@ -2,10 +2,13 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from langchain_core.messages import AIMessage, message_to_dict
 
 from dagrep.agent.execute.job import Job, key_of
-from dagrep.agent.local.recipes import expand
+from dagrep.agent.loop.transcript import Exchange
 from dagrep.agent.loop.turn import Turn
 from dagrep.agent.model.caller import OUTPUT_LIMIT, Reader, Reply
 from dagrep.agent.plan import compact
@@ -25,12 +28,12 @@ class PlanReader(Reader):
     """
 
     def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        self._parser = PlanParser(turn.engine.actions)
+        self._run, self._state = turn.run, turn.state
+        self._parser = PlanParser(turn.run.dag.actions)
         self._iteration: int | None = None
         self._tail = ""
         # What an earlier reply declared, if this one is a repair.
-        self._before = turn.dag.planned(turn.dag.round)
+        self._before = self._run.dag.planned(self._run.dag.round)
         # Keys: those of this attempt, and those to withdraw unless it declares them.
         self._declared: set[str] = set()
         self._void: set[str] = set()
@@ -39,7 +42,7 @@ class PlanReader(Reader):
 
     def begin(self, iteration: int | None) -> None:
         self._void |= self._declared - {job.key for job in self._before}
-        self._parser = PlanParser(self._turn.engine.actions)
+        self._parser = PlanParser(self._run.dag.actions)
         self._iteration, self._declared, self._tail = iteration, set(), ""
 
     def feed(self, text: str) -> None:
@@ -52,43 +55,39 @@ class PlanReader(Reader):
             self._add(node)
 
     def end(self, reply: Reply) -> int:
-        turn = self._turn
         if not reply.cut:
             for node in self._parser.close():
                 self._add(node)
-            turn.template = self._parser.answer or turn.template
+            self._state.template = self._parser.answer or self._state.template
         elif self._declared:
             lost = "the end of the plan was lost at the model's output limit"
-            turn.template = None
-            turn.journal.gaps.append(lost)
-            turn.scheduler.skip_writes(lost)
+            self._state.template = None
+            self._state.gaps.append(lost)
+            self._run.scheduler.skip_writes(lost)
         else:
             raise Failure(f"{OUTPUT_LIMIT} before its first node ended. Raise it on the server.")
         if self._declared:
             self._void |= {job.key for job in self._before if job.node.misnamed}
-        self.drop_void()
+        for key in sorted(self._void - self._declared):
+            if job := self._run.dag.jobs.get(key):
+                self._run.scheduler.withdraw(job)
         return len(self._declared)
 
-    def drop_void(self) -> None:
-        for key in sorted(self._void - self._declared):
-            if job := self._turn.dag.jobs.get(key):
-                self._turn.scheduler.withdraw(job)
-
     def _add(self, node: Node) -> None:
-        turn, limit = self._turn, self._turn.settings.max_nodes
+        run, limit = self._run, self._run.settings.max_nodes
         if len(self._declared) >= limit:
             raise Failure(f"The plan has over {limit:,} nodes (DAGREP_MAX_NODES). Ask for less.")
-        if turn.route is None:
-            turn.take_route("plan", "the planner wrote a plan")
-        old = turn.dag.jobs.get(key_of(turn.dag.round, node.id))
+        if run.journal.route is None:
+            run.journal.take_route("plan", "the planner wrote a plan")
+        old = run.dag.jobs.get(key_of(run.dag.round, node.id))
         if old and old.key not in self._declared:
             if old.node == node and old.node.problem == node.problem:
                 self._declared.add(old.key)
                 return
             if not old.problem:
-                turn.template = None  # it was written for what this id meant before
-            turn.scheduler.withdraw(old)
-        job = turn.scheduler.add(node, self._iteration)
+                self._state.template = None  # it was written for what this id meant before
+            run.scheduler.withdraw(old)
+        job = run.scheduler.add(node, self._iteration)
         self._declared.add(job.key)
         if job.writes:  # a repair may give the same write another id
             self._void |= {j.key for j in self._before if (j.tool, j.args) == (job.tool, job.args)}
@@ -96,7 +95,7 @@ class PlanReader(Reader):
 
     def _resolve_mentions(self, job: Job) -> None:
         """Declare again each node that named this one before its id was known."""
-        dag, scheduler = self._turn.dag, self._turn.scheduler
+        dag, scheduler = self._run.dag, self._run.scheduler
         for key in dict.fromkeys(early.key for early in self._mentions.pop(job.id, ())):
             if (early := dag.jobs.get(key)) and job.id not in early.inputs:
                 scheduler.withdraw(early)
@@ -105,24 +104,11 @@ class PlanReader(Reader):
             self._mentions[name].append(job)
 
 
-class RecipeReader(PlanReader):
-    """Adds the plan that a weak model's one call stands for."""
-
-    def feed(self, text: str) -> None:
-        """Half a call stands for nothing."""
-
-    def end(self, reply: Reply) -> int:
-        turn = self._turn
-        marked = turn.mentions.marked if turn.mentions else ()
-        super().feed(expand(reply.text, turn.transcript.question, marked))
-        return super().end(replace(reply, cut=False))
-
-
 class AnswerReader(Reader):
     """Streams an answer, until a `REPLAN:` line turns the rest into the next round's plan."""
 
     def __init__(self, turn: Turn, may_replan: bool) -> None:
-        self._turn = turn
+        self._turn, self._run = turn, turn.run
         self._may_replan = may_replan
         self._plan: PlanReader | None = None
         self._iteration: int | None = None
@@ -140,13 +126,13 @@ class AnswerReader(Reader):
 
     def begin(self, iteration: int | None) -> None:
         self._iteration, self._after_replan = iteration, None
-        self._turn.writer.reset()
+        self._run.writer.reset()
         if self._plan:
             self._plan.begin(iteration)
 
     def feed(self, text: str) -> None:
         if self._after_replan is None:
-            rest = self._turn.writer.write(text)
+            rest = self._run.writer.write(text)
             if rest is None:
                 return
             self._after_replan, text = [], rest
@@ -160,14 +146,57 @@ class AnswerReader(Reader):
         if self._plan and self.replanned:
             return self._plan.end(reply)
         if self._plan:  # a reply that was cut began a plan, but its retry answered
-            self._plan.drop_void()
-            self._turn.dag.round -= 1
-        self._turn.writer.end_line()
+            self._run.scheduler.drop_round()
+        self._run.writer.end_line()
         return 0
 
     def _open_round(self) -> None:
-        self._turn.writer.reset()
+        self._run.writer.reset()
         if self._plan is None:
             self._turn.open_round()
             self._plan = PlanReader(self._turn)
             self._plan.begin(self._iteration)
+
+
+class CallReader(AnswerReader):
+    """Streams an answer, unless the reply calls tools natively. Those calls become a round."""
+
+    def __init__(self, turn: Turn, may_call: bool) -> None:
+        super().__init__(turn, may_replan=False)
+        # The key of the job that each call became, by the call's id.
+        self.jobs: dict[str, str] = {}
+        self._may_call = may_call
+
+    def end(self, reply: Reply) -> int:
+        run, message = self._run, reply.message
+        calls = [*message.tool_calls, *message.invalid_tool_calls]
+        if not calls or not self._may_call or reply.cut:
+            return super().end(reply)
+        run.writer.reset()
+        self._turn.open_round()
+        for call in calls[: run.settings.max_nodes]:
+            ids = (f"node{number}" for number in count(len(run.dag.ids) + 1))
+            id, args = next(id for id in ids if id not in run.dag.ids), call["args"]
+            node = Node(id, call["name"] or "", args if isinstance(args, dict) else {})
+            if not isinstance(args, dict):
+                node = Node(id, node.tool, problem="the arguments are not valid JSON")
+            call["id"] = call["id"] if call["id"] and call["id"] not in self.jobs else f"call_{id}"
+            self.jobs[str(call["id"])] = run.scheduler.add(node, self._iteration).key
+        run.scheduler.close_round()
+        return len(self.jobs)
+
+    def exchange(self, reply: Reply) -> Exchange:
+        """The reply as it goes back to the model: one well-formed call for each result."""
+        said = reply.message
+        broken: list[Any] = [
+            {"name": c["name"] or "", "args": {}, "id": c["id"]} for c in said.invalid_tool_calls
+        ]
+        message = AIMessage(
+            said.content,
+            tool_calls=[call for call in (*said.tool_calls, *broken) if call["id"] in self.jobs],
+            additional_kwargs={
+                k: v for k, v in said.additional_kwargs.items() if k != "tool_calls"
+            },
+            response_metadata=said.response_metadata,
+        )
+        return Exchange(reply.text, message_to_dict(message), self.jobs)

@@ -11,21 +11,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from dagrep.agent.execute.dag import Dag
+from langchain_core.messages import AIMessage
+
 from dagrep.agent.execute.job import Job
+from dagrep.agent.loop.run import Run
 from dagrep.agent.loop.transcript import Exchange
+from dagrep.agent.model.caller import Reply
 from dagrep.agent.plan.shape import call_text
-from dagrep.tools.cache.store import Entry, Kind, Store, key_of
+from dagrep.tools.cache.store import Entry, Kind, key_of
 from dagrep.tools.look.folder_map import samples_in
 
 _PATHS_OF_A_NODE = 200
-_DATA_TOOL = re.compile(r"\b(sql|table)\b", re.IGNORECASE)
 _ANSWER = re.compile(r"^\W*ANSWER\W*:", re.IGNORECASE | re.MULTILINE)
 
 
 class Replies:
-    def __init__(self, store: Store, question: str, setting: str, folder_map: str) -> None:
-        self._store, self._question, self._setting = store, question, setting
+    def __init__(self, run: Run, question: str, setting: str, folder_map: str) -> None:
+        self._run, self._store = run, run.engine.store
+        self._question, self._setting = question, setting
+        self._data_tools = {name for name, a in run.dag.actions.items() if a.traits.reads_data}
         self._samples = samples_in(folder_map)
         # Of this turn, replayed or new.
         self._replies: dict[str, Entry] = {}
@@ -35,7 +39,7 @@ class Replies:
         samples = [self._seen_for(each.reply) for each in exchanges]
         return key_of("reply", self._setting, told, samples)
 
-    async def recall(self, key: str) -> str | None:
+    async def recall(self, key: str) -> Reply | None:
         found = await asyncio.to_thread(self._store.get, key)
         if found and found.value["samples"] != self._seen_for(found.value["reply"]):
             found = self._without_answer(found)
@@ -44,14 +48,15 @@ class Replies:
             return None
         self._store.count(found.kind, "hits", found.cost_ms)
         self._replies[key] = found
-        return str(found.value["reply"])
+        return Reply(found.value["reply"], AIMessage(found.value["reply"]), cut=False)
 
     def note(self, key: str, reply: str, cost_ms: float, planned: bool) -> None:
         kind: Kind = "plan" if planned else "answer"
         self._replies[key] = Entry(kind, self._question, self._value(reply), cost_ms)
 
-    async def keep(self, dag: Dag, roots: Sequence[str]) -> None:
+    async def keep(self) -> None:
         """After a full answer. A plan that failed is not kept, nor an answer from partial rows."""
+        dag, sandbox = self._run.dag, self._run.executor.context.sandbox
         jobs = list(dag.jobs.values())
         if not all(map(_repeatable, jobs)) or any(
             j.status == "failed" for j in dag.planned(dag.round)
@@ -61,6 +66,7 @@ class Replies:
         entries = {key: e for key, e in self._replies.items() if whole or e.kind == "plan"}
         if entries:  # the last also tells what it rests on, for `dagrep cache show`
             key, last = entries.popitem()
+            roots = [*map(str, sandbox.roots.folders)]
             nodes = {job.key: _outline(job) for job in dag.planned()}
             entries[key] = replace(last, value=last.value | {"roots": roots, "nodes": nodes})
         for key, entry in entries.items():
@@ -71,7 +77,7 @@ class Replies:
 
     def _seen_for(self, reply: str) -> str:
         """A digest of the folder map's sample rows that a reply may have drawn on."""
-        reads_data = _DATA_TOOL.search(reply)
+        reads_data = self._data_tools.intersection(re.findall(r"\w+", reply.lower()))
         return key_of([each for each in self._samples.items() if reads_data or each[0] in reply])
 
     def _without_answer(self, entry: Entry) -> Entry | None:

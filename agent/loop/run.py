@@ -1,4 +1,4 @@
-"""One run of one or more plans, from the first node to the run record."""
+"""The live machinery of a question, or of a plan that is given whole. None of it is saved."""
 
 import asyncio
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ from dagrep.agent.execute.tracing import Tracer
 from dagrep.agent.journal import Journal
 from dagrep.agent.loop.evidence import is_final
 from dagrep.agent.plan.nodes import Plan
-from dagrep.agent.record import NodeRecord, Route, RunRecord, RunStatus
+from dagrep.agent.record import NodeRecord, RunRecord, RunStatus
 from dagrep.agent.settings import Settings
 from dagrep.tools.fs.sandbox import Sandbox
 
@@ -27,18 +27,17 @@ if TYPE_CHECKING:
 
 class Run:
     def __init__(
-        self, engine: Engine, sandbox: Sandbox, settings: Settings, elapsed_ms: float = 0.0
+        self, engine: Engine, sandbox: Sandbox, settings: Settings, journal: Journal | None = None
     ) -> None:
-        self.engine, self.sandbox, self.settings = engine, sandbox, settings
-        self.journal = Journal(elapsed_ms)
+        self.engine, self.settings = engine, settings
+        self.journal = journal or Journal()
         self.dag = Dag(engine.actions)
         context = Context(sandbox, settings, self.journal, self.caller, config={})
-        self.tracer = Tracer(self.dag, self.journal)
-        self.executor = Executor(context, self.tracer, engine.breakers, engine.new_memory)
+        self._tracer = Tracer(self.dag, self.journal)
+        self.executor = Executor(context, self._tracer, engine.breakers, engine.new_memory)
         self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)
         self.writer = AnswerWriter(self.dag, self.journal)
-        self.route: Route | None = None
-        self.reason: str | None = None
+        self.record: RunRecord | None = None
         self._caller: Caller | None = None
 
     async def caller(self) -> "Caller":
@@ -49,15 +48,10 @@ class Run:
             self._caller = Caller(model, self.settings, self.journal, self.engine.model_breaker)
         return self._caller
 
-    def take_route(self, route: Route, reason: str) -> None:
-        if route != self.route:
-            self.route, self.reason = route, reason
-            self.journal.emit("route", route=route, reason=reason)
-
-    def add_plan(self, plan: Plan, iteration: int | None = None) -> None:
-        self.dag.ids.update(node.id for node in plan.nodes)
-        for node in plan.nodes:
-            self.scheduler.add(node, iteration)
+    async def settle(self) -> None:
+        """Wait until nothing more can run. After a resume, large results are made again."""
+        await self.scheduler.drain()
+        await self._tracer.end_rounds()
 
     def show_results(self, limit: int) -> None:
         """Put what the last plan found into the answer, as it is."""
@@ -72,11 +66,11 @@ class Run:
         self.executor.prefetch.stop()
         if warning := self.engine.store.database.take_warning():
             self.journal.warn(warning)
-        record = RunRecord(
+        self.record = record = RunRecord(
             status=status,
             answer=self.writer.text,
-            route=self.route,
-            reason=self.reason,
+            route=self.journal.route,
+            reason=self.journal.reason,
             latency_ms=self.journal.now_ms(),
             usage=self.journal.usage(self.settings),
             citations=self.writer.citations,
@@ -89,7 +83,7 @@ class Run:
 
     async def cancel(self) -> None:
         await asyncio.gather(*self.scheduler.cancel(), return_exceptions=True)
-        await self.tracer.end_rounds()
+        await self._tracer.end_rounds()
 
 
 async def run_plan(engine: Engine, plan: Plan, listener: Listener | None = None) -> RunRecord:
@@ -103,10 +97,10 @@ async def run_plan(engine: Engine, plan: Plan, listener: Listener | None = None)
         )
     run = Run(engine, await engine.sandbox(), settings)
     run.journal.listen(listener or (lambda _: None))
-    run.take_route("plan", "the plan was given")
+    run.journal.take_route("plan", "the plan was given")
     try:
         run.scheduler.open_round()
-        run.add_plan(plan)
+        run.scheduler.add_plan(plan)
         run.scheduler.close_round()
         await run.scheduler.drain()
     finally:

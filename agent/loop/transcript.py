@@ -1,7 +1,7 @@
 """One growing conversation for all the calls of a question, so that prompt caches hit."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import (
@@ -44,18 +44,9 @@ class Exchange:
         told_too = [HumanMessage(self.instruction)] if self.instruction else []
         return [*messages_from_dict([self.message]), *results, *told_too]
 
-    def save(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def load(cls, saved: dict[str, Any]) -> "Exchange":
-        fields: dict[str, Any] = saved | {"evidence": Evidence(**saved["evidence"])}
-        return cls(**fields)
-
 
 class Transcript:
     def __init__(self, conversation: Sequence[BaseMessage]) -> None:
-        self.exchanges: list[Exchange] = []
         self.host_instructions = [m.text for m in conversation if isinstance(m, SystemMessage)]
         turns = _turns(conversation)
         self.question = turns.pop()[0] if turns else ""
@@ -63,14 +54,11 @@ class Transcript:
         while sum(estimate(a + b) for a, b in self.history[:-1]) > _HISTORY_TOKENS:
             del self.history[0]
 
-    def show(self, dag: Dag, budget: int, instruction: str) -> None:
-        """Put the results of the newest round after the reply that asked for them."""
-        last = self.exchanges[-1]
-        last.round, last.instruction = dag.round, instruction
-        last.evidence = evidence.gather(dag, dag.round, budget)
-
-    def messages(self, system: str, question: str, dag: Dag, room: int | None) -> list[BaseMessage]:
+    def messages(
+        self, opening: tuple[str, str], exchanges: list[Exchange], dag: Dag, room: int | None
+    ) -> list[BaseMessage]:
         """One system message, then alternating roles, cut down to `room` tokens if possible."""
+        system, question = opening
         while True:
             messages: list[BaseMessage] = [
                 SystemMessage("\n\n".join([system, *self.host_instructions]))
@@ -78,17 +66,17 @@ class Transcript:
             for asked, answered in self.history:
                 messages += [HumanMessage(asked), AIMessage(answered)]
             messages.append(HumanMessage(question))
-            for exchange in self.exchanges:
+            for exchange in exchanges:
                 messages += exchange.messages()
             excess = 0 if room is None else size(messages) - room
-            if excess <= 0 or not self._shrink(dag, excess):
+            if excess <= 0 or not self._shrink(exchanges, dag, excess):
                 return messages
 
-    def _shrink(self, dag: Dag, excess: int) -> bool:
+    def _shrink(self, exchanges: list[Exchange], dag: Dag, excess: int) -> bool:
         if len(self.history) > 1:
             del self.history[0]
             return True
-        for exchange in sorted(self.exchanges, key=_evidence_size, reverse=True):
+        for exchange in sorted(exchanges, key=_evidence_size, reverse=True):
             before = _evidence_size(exchange)
             if exchange.round and before > _LEAST_EVIDENCE:
                 budget = max(before - excess - 20, before // 2, _LEAST_EVIDENCE)

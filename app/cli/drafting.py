@@ -15,18 +15,5 @@ from dagrep.cli.exits import Exit
 async def draft(engine: Engine, history: Sequence[BaseMessage], question: str, view: View) -> Exit:
     load_model(engine)
     turn = Turn(engine, engine.open(), engine.settings, [*history, HumanMessage(question)])
-    turn.journal.listen(view.show)
-    return await view.watch(_write(turn))
-
-
-async def _write(turn: Turn) -> None:
-    try:
-        plan = await steps.draft(turn)
-    finally:
-        await turn.cancel()
-    if plan.nodes:
-        turn.writer.text = plan.text()
-    else:
-        turn.journal.warn(f"There is no plan, since the model needed no tools: {plan.answer}")
-    usable = plan.nodes and not any(job.problem for job in turn.dag.planned())
-    turn.finish("answered" if usable else "limit")
+    turn.run.journal.listen(view.show)
+    return await view.watch(steps.draft(turn))

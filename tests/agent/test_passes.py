@@ -31,7 +31,7 @@ async def jobs_of(root, *plans, **settings):
     run = Run(engine, engine.open(), engine.settings)
     for plan in plans:
         run.scheduler.open_round()
-        run.add_plan(parse_plan(plan))
+        run.scheduler.add_plan(parse_plan(plan))
         run.scheduler.close_round()
         await run.scheduler.drain()
     return {job.id: job for job in run.dag.jobs.values()}
@@ -94,7 +94,9 @@ async def test_a_fused_grep_outlives_the_one_that_led_it(tree):
     engine = Engine(tree)
     run = Run(engine, engine.open(), engine.settings)
     run.scheduler.open_round()
-    run.add_plan(parse_plan(node("a", "grep", pattern="alpha") + node("b", "grep", pattern="Beta")))
+    run.scheduler.add_plan(
+        parse_plan(node("a", "grep", pattern="alpha") + node("b", "grep", pattern="Beta"))
+    )
     first, second = run.dag.planned()
     for _ in range(3):
         await asyncio.sleep(0)

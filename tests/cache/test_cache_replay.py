@@ -109,7 +109,7 @@ def test_any_other_setting_gets_a_new_plan(ask, project, monkeypatch, change):
         (project / "src/other.ini").touch()
     elif change == "another day":
         tomorrow = type("Tomorrow", (), {"today": staticmethod(lambda: date(2099, 1, 1))})
-        monkeypatch.setattr("dagrep.agent.loop.turn.date", tomorrow)
+        monkeypatch.setattr("dagrep.agent.loop.state.date", tomorrow)
     assert ask(PORT, "Again.", **change if isinstance(change, dict) else {}).route == "plan"
 
 

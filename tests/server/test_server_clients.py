@@ -89,7 +89,7 @@ async def test_rewriting_the_saved_turn_does_not_reach_them_either(
         async for part in client.runs.stream(thread, "dagrep", stream_mode="debug")
         if part.event == "debug" and part.data["type"] == "task"
     ]
-    for saved in paused["nodes"]:
+    for saved in paused["work"]["nodes"]:
         saved["node"]["args"]["path"] = READS[saved["node"]["id"]]
     update = {"turn": paused | wishes | {"settings": wishes}, **wishes}
     state = await client.runs.wait(

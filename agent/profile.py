@@ -1,0 +1,83 @@
+"""All that differs between kinds of model. The loop asks a profile, and never tests the model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from dagrep.agent import prompts
+from dagrep.agent.answer.writer import AnswerWriter
+from dagrep.agent.execute.actions import Action
+from dagrep.agent.execute.dag import Dag
+from dagrep.agent.model.caller import Reader
+from dagrep.agent.settings import Settings
+from dagrep.tools.call.call import Call
+from dagrep.tools.look.folder_map import folder_map
+
+
+@dataclass(frozen=True)
+class Look:
+    """What was seen of the folder before the first model call. It is saved with the turn."""
+
+    # As the model is shown it.
+    text: str = ""
+    # For a model that may choose only among what was seen: those choices as a grammar, and the
+    # names that the question spells out.
+    grammar: str = ""
+    names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Profile:
+    """That of a hosted model. Another kind overrides what differs, as in local/profiles.py."""
+
+    actions: Mapping[str, Action]
+    settings: Settings
+    window: int | None
+
+    # Budgets
+
+    look_seconds: ClassVar[float] = 2.0
+    # Why the model may not replan, if it may not.
+    plans_once: ClassVar[str | None] = None
+
+    @property
+    def map_chars(self) -> int:
+        return min(5_000, (self.window or 10**9) // 4)
+
+    @property
+    def evidence_tokens(self) -> int:
+        return self.settings.evidence_tokens
+
+    # What the model is told
+
+    def look(self, call: Call, question: str) -> Look:
+        """Blocking."""
+        return Look(folder_map(call, max_chars=self.map_chars))
+
+    def instructions(self, iterative: bool) -> str:
+        """The part of the prompt that is the same for every question."""
+        if iterative:
+            return prompts.ITERATIVE
+        signatures = (action.signature for action in self.actions.values())
+        return prompts.planner(signatures, self.settings.plan_format)
+
+    def opening(self, instructions: str, today: str, look: Look, question: str) -> tuple[str, str]:
+        """The system message, and the message that asks the question."""
+        return f"{instructions}\n\n{prompts.folder(today, look.text)}", question
+
+    def after_results(self, question: str, last_round: bool) -> str:
+        return prompts.LAST_CALL if last_round else prompts.ANSWER_OR_REPLAN
+
+    # What it writes
+
+    def plan_options(self, look: Look) -> dict[str, Any]:
+        """Sent with each call that asks for nodes."""
+        return {}
+
+    def plan_reader(self, reader: Reader, look: Look, question: str) -> Reader:
+        """What takes in such a call's reply, given the reader of ordinary plans."""
+        return reader
+
+    def show(self, question: str, template: str | None, dag: Dag, writer: AnswerWriter) -> bool:
+        """Answer in the model's place, if it is not to read the results. True if it did."""
+        return False
