@@ -115,8 +115,7 @@ class Visit:
         assert self.turn
         run, asking = self.turn.run, self.turn.state.asking
         if run.record or asking:
-            run.executor.prefetch.stop()
-            await asyncio.to_thread(self._engine.store.flush)
+            await run.rest()
         if run.record:
             metadata = {"dagrep": run.record.bounded()}
             answer = AIMessage(run.record.answer, id=self._message_id, response_metadata=metadata)

@@ -76,7 +76,15 @@ class UserTool(Action):
         return Result(rows)
 
     def _explain(self, argument: dict[str, Any]) -> str:
-        return _in_full(argument)
+        options = argument.get("anyOf", [argument])
+        choices = [str(value) for option in options for value in option.get("enum", ())]
+        inner = argument.get("items", argument).get("properties", {})
+        fields = ", ".join(name + self._explain(field) for name, field in inner.items())
+        return (
+            f": {'|'.join(choices or (option.get('type', 'any') for option in options))}"
+            + (f" {{{fields}}}" if fields else "")
+            + (f" ({argument['description']})" if "description" in argument else "")
+        )
 
     def _kind(self, name: str) -> str | None:
         schema = self.schema["properties"].get(name, {})
@@ -117,21 +125,3 @@ def _cell(value: Any) -> Any:
 
 
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
-
-
-def _choices(schema: dict[str, Any]) -> str:
-    choices = [
-        value for option in schema.get("anyOf", [schema]) for value in option.get("enum", ())
-    ]
-    return f": {'|'.join(map(str, choices))}" if choices else ""
-
-
-def _in_full(schema: dict[str, Any]) -> str:
-    kinds = "|".join(option.get("type", "any") for option in schema.get("anyOf", [schema]))
-    inner = schema.get("items", schema).get("properties", {})
-    fields = ", ".join(f"{name}{_in_full(field)}" for name, field in inner.items())
-    return (
-        (_choices(schema) or f": {kinds}")
-        + (f" {{{fields}}}" if fields else "")
-        + (f" ({schema['description']})" if "description" in schema else "")
-    )

@@ -56,7 +56,7 @@ class Replies:
 
     async def keep(self) -> None:
         """After a full answer. A plan that failed is not kept, nor an answer from partial rows."""
-        dag, sandbox = self._run.dag, self._run.executor.context.sandbox
+        dag, sandbox = self._run.dag, self._run.sandbox
         jobs = list(dag.jobs.values())
         if not all(map(_repeatable, jobs)) or any(
             j.status == "failed" for j in dag.planned(dag.round)

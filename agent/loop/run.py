@@ -29,7 +29,7 @@ class Run:
     def __init__(
         self, engine: Engine, sandbox: Sandbox, settings: Settings, journal: Journal | None = None
     ) -> None:
-        self.engine, self.settings = engine, settings
+        self.engine, self.sandbox, self.settings = engine, sandbox, settings
         self.journal = journal or Journal()
         self.dag = Dag(engine.actions)
         context = Context(sandbox, settings, self.journal, self.caller, config={})
@@ -52,6 +52,11 @@ class Run:
         """Wait until nothing more can run. After a resume, large results are made again."""
         await self.scheduler.drain()
         await self._tracer.end_rounds()
+
+    async def rest(self) -> None:
+        """Before the end, or a pause."""
+        self.executor.prefetch.stop()
+        await asyncio.to_thread(self.engine.store.flush)
 
     def show_results(self, limit: int) -> None:
         """Put what the last plan found into the answer, as it is."""
@@ -105,7 +110,7 @@ async def run_plan(engine: Engine, plan: Plan, listener: Listener | None = None)
         await run.scheduler.drain()
     finally:
         await run.cancel()
-    await asyncio.to_thread(engine.store.flush)
+    await run.rest()
     doubt = plan.answer and template.doubt(plan.answer, run.dag)
     if plan.answer and not doubt:
         template.write(plan.answer, run.dag, run.writer)

@@ -12,7 +12,6 @@ The turn is saved after every step, and the next may run in another process, day
 """
 
 from collections.abc import Hashable
-from functools import partial
 from typing import Literal
 
 from langchain_core.language_models import BaseChatModel
@@ -21,7 +20,6 @@ from dagrep.agent import prompts
 from dagrep.agent.answer import template
 from dagrep.agent.answer.caveats import caveat
 from dagrep.agent.errors import PlanError, SetupError
-from dagrep.agent.execute.actions import stoppable
 from dagrep.agent.execute.job import Job
 from dagrep.agent.loop import approval, evidence
 from dagrep.agent.loop.readers import AnswerReader, CallReader, PlanReader
@@ -46,7 +44,7 @@ async def plan(turn: Turn) -> Step:
     run = turn.run
     if not turn.question:
         raise SetupError("The question is empty. Send it as the text of a user message.")
-    await _look(turn)
+    await turn.look()
     if run.settings.mode == "iterative":
         run.journal.take_route("iterative", "the iterative mode was chosen")
         return "iterate"
@@ -148,7 +146,7 @@ async def draft(turn: Turn) -> None:
     """In place of all the steps: end with the plan as the answer, and run none of it."""
     run = turn.run
     try:
-        await _look(turn)
+        await turn.look()
         turn.open_round()
         run.scheduler.pause()
         answer = await _write_plan(turn)
@@ -165,14 +163,6 @@ async def draft(turn: Turn) -> None:
 
 
 # Planning
-
-
-async def _look(turn: Turn) -> None:
-    profile, call = await turn.profile(), turn.run.executor.context.new_call()
-    look = partial(profile.look, question=turn.question)
-    turn.state.look = await stoppable(look, call, profile.look_seconds)
-    if turn.run.settings.cache:
-        await turn.use_cache()
 
 
 async def _write_plan(turn: Turn) -> str | None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Listener
@@ -22,9 +23,6 @@ from dagrep.tools.cache.memory import Stopwatch
 from dagrep.tools.cache.store import key_of
 from dagrep.tools.fs.sandbox import Sandbox
 from dagrep.tools.look import warming
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
 
 _NAMES_SECONDS = 2.0
 
@@ -84,17 +82,23 @@ class Turn:
             self._replies = None
         return reply
 
-    async def use_cache(self) -> None:
-        """From here on, replay what the model replied before, and get files ready meanwhile."""
-        run, state, told = self.run, self.state, self._transcript
-        call = run.executor.context.new_call()
+    async def look(self) -> None:
+        """See the folder. From then on, replay earlier replies, and get files ready meanwhile."""
+        run, state, told, profile = self.run, self.state, self._transcript, await self.profile()
+        look, new_call = (
+            partial(profile.look, question=self.question),
+            run.executor.context.new_call,
+        )
+        state.look = await stoppable(look, new_call(), profile.look_seconds)
+        if not run.settings.cache:
+            return
         # A reviewed plan may not be the one that the model wrote.
         replays = run.settings.mode == "plan" and not run.settings.review_plan
-        if replays and (names := await stoppable(warming.names_digest, call, _NAMES_SECONDS)):
+        if replays and (names := await stoppable(warming.names_digest, new_call(), _NAMES_SECONDS)):
             asked = (told.host_instructions, told.history, told.question)
             model = (await run.caller()).model.identity
-            tools = (await self.profile()).instructions(iterative=False)
-            setting = key_of(asked, model, tools, call.sandbox.identity, state.today, names)
+            tools = profile.instructions(iterative=False)
+            setting = key_of(asked, model, tools, run.sandbox.identity, state.today, names)
             self._replies = Replies(run, self.question, setting, state.look.text)
         run.executor.prefetch.add(warming.take_snapshot)
         run.executor.prefetch.add(lambda call: warming.prepare_named(call, self.question))
@@ -106,7 +110,7 @@ class Turn:
     # For whoever runs the steps
 
     def attach(
-        self, config: "RunnableConfig", listener: Listener, claim: Callable[[str], Awaitable[bool]]
+        self, config: RunnableConfig, listener: Listener, claim: Callable[[str], Awaitable[bool]]
     ) -> None:
         """Go on under this trace and listener. `claim` records that a write starts, just once."""
         self.run.journal.config = config

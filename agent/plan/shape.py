@@ -4,24 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from dagrep.agent.record import NodeRecord
+from dagrep.tools.core.humanize import counted
 
 Key = tuple[int, str]
-
-
-@dataclass(frozen=True)
-class Summary:
-    nodes: int
-    layers: int
-    widest: int
-
-    def __str__(self) -> str:
-        nodes = "1 node" if self.nodes == 1 else f"{self.nodes} nodes"
-        layers = "1 layer" if self.layers == 1 else f"{self.layers} layers"
-        return f"{nodes} in {layers}, {self.widest} at the widest"
 
 
 def dependencies(node: NodeRecord) -> list[Key]:
@@ -46,9 +34,10 @@ def layers(nodes: Sequence[NodeRecord]) -> list[list[NodeRecord]]:
     return [grouped[level] for level in sorted(grouped)]
 
 
-def summarize(nodes: Sequence[NodeRecord]) -> Summary:
-    found = layers(nodes)
-    return Summary(len(nodes), len(found), max(map(len, found), default=0))
+def summarize(nodes: Sequence[NodeRecord]) -> str:
+    widths = [*map(len, layers(nodes))]
+    size = f"{counted(len(nodes), 'node')} in {counted(len(widths), 'layer')}"
+    return f"{size}, {max(widths, default=0)} at the widest"
 
 
 def call_text(node: NodeRecord, width: int = 200) -> str:
@@ -69,4 +58,4 @@ def draw_text(nodes: Sequence[NodeRecord]) -> str:
             after = f"  ← {', '.join(node.depends_on)}" if node.depends_on else ""
             problem = f"  ✗ {node.error}" if node.error else ""
             lines.append(f"  {branch} {node.id} {call_text(node)}{after}{problem}")
-    return "\n".join([*lines, str(summarize(nodes))])
+    return "\n".join([*lines, summarize(nodes)])
