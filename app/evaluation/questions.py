@@ -2,9 +2,8 @@
 
 import json
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -12,7 +11,8 @@ from typing import Any
 from unicodedata import normalize
 
 from dagrep.agent.errors import SetupError
-from dagrep.tools.formats.recoding import Recoder, read_at
+from dagrep.tools.core.note import GUESSED
+from dagrep.tools.formats.encodings import decoded
 from dagrep.tools.tables import delimited
 
 _COLUMNS = {
@@ -21,7 +21,6 @@ _COLUMNS = {
     "kind": ("kind", "category"),
     "id": ("id",),
 }
-_HEAD_BYTES = 1 << 16
 _JSON_START = re.compile(r"\s*(?:\[\s*)?\{|\s*\[\s*\]")
 _FENCED = re.compile(rb"(?s)\A```\w*\n(.*)```\s*\Z")  # as copied from a chat
 _COMMENT = re.compile(r"(?m)^(?:#|//).*")
@@ -40,11 +39,11 @@ class Question:
     kind: str | None = None
 
 
-def read_questions(file: Path) -> list[Question]:
+def read_questions(file: Path, warn: Callable[[str], None] = warnings.warn) -> list[Question]:
     """Raises SetupError, which names the place, rather than leave a question out."""
     questions: dict[str, Question] = {}
     try:
-        data = _FENCED.sub(rb"\n\1", _as_utf8(file))
+        data = _FENCED.sub(rb"\n\1", _as_utf8(file, warn))
         text = _COMMENT.sub("", data.decode(errors="replace"))
         rows = _json_rows(text) if _JSON_START.match(text) else _csv_rows(data)
         for place, row in rows:
@@ -59,15 +58,14 @@ def read_questions(file: Path) -> list[Question]:
     return list(questions.values())
 
 
-def _as_utf8(file: Path) -> bytes:
-    # Through a copy, since the recoder cannot read a pipe.
-    with file.open("rb") as source, tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(source, copy)
-        copy.flush()
-        head = read_at(copy.fileno(), 0, _HEAD_BYTES)
-        if head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF")):
-            raise ValueError("it is not text. Save it as CSV or JSON Lines")
-        return b"".join(Recoder(copy.fileno(), head, lambda: False)).replace(b"\r\n", b"\n")
+def _as_utf8(file: Path, warn: Callable[[str], None]) -> bytes:
+    data = file.read_bytes()
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF")):
+        raise ValueError("it is not text. Save it as CSV or JSON Lines")
+    text, guess = decoded(data)
+    if guess:
+        warn(f"{GUESSED.text}: {file.name} ({guess})")
+    return text.encode()
 
 
 def _json_rows(text: str) -> Iterator[Placed]:

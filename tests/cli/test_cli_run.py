@@ -53,6 +53,16 @@ def test_a_plan_reads_the_same_however_it_was_saved(dagrep, project, mark, encod
     assert dagrep("run", file).out == "café €3\n"
 
 
+def test_a_plan_in_a_cyrillic_encoding_finds_its_words(dagrep, project):
+    (project / "log.txt").write_text("Ошибка подключения\n", encoding="utf-8")
+    plan = 'NODE: a\nTOOL: grep\nARGS: {"pattern": "Ошибка"}\n\nANSWER: #a.text\n'
+    file = project.parent / "plan.txt"
+    file.write_bytes(plan.encode("cp1251"))
+    result = dagrep("run", file)
+    assert result.out == "Ошибка подключения\n"
+    assert "guessed for: the plan (Windows-1251)" in result.err
+
+
 def test_a_plan_may_be_json(dagrep):
     plan = {"nodes": [{"id": "a", "tool": "grep", "args": {"pattern": "TODO: (add|log)"}}]}
     assert dagrep("run", "-", input=json.dumps(plan)).out == LINES

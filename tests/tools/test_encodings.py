@@ -12,12 +12,13 @@ import pytest
 
 from dagrep.tools.call.call import Limits
 from dagrep.tools.core.errors import WithheldError
+from dagrep.tools.core.note import DAMAGED, GUESSED
 from dagrep.tools.formats.recoding import CHUNK_BYTES
 from dagrep.tools.ripgrep import prefilter, prefilter_run
 
 nfd = partial(unicodedata.normalize, "NFD")
 
-TEXT = "first=1\ncafé id=7\n“Größe” à 12 €, naïve\n\ntotal=42\n"
+TEXT = "first=1\ncafé id=7\n“Größe” à 12 €, naïve: für März fällig\n\ntotal=42\n"
 WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 SAVED = {
     **{f"{e} marked": ("\ufeff" + TEXT).encode(e) for e in ("utf-8", *WIDE)},
@@ -39,7 +40,7 @@ CJK = {
     "big5": "錯誤：無法連接到資料庫伺服器",
     "cp932": "エラー：請求書を表示できません",
     "euc_jp": "エラー：請求書を表示できません",
-    "shift_jis": "9月 グルジア語 ブルトン語",
+    "shift_jis": "9月の請求書はグルジア語です",
     "iso2022_jp": "エラー：請求書を表示できません",
     "cp949": "오류: 서버에 연결할 수 없습니다",
     "cp1251": "Ошибка подключения к серверу",
@@ -118,7 +119,7 @@ def test_a_guess_is_shown_and_ascii_is_untouched(folder, grep):
     folder.write({"a": lines[0].encode("cp1252"), "b": lines[1].encode("gbk"), "c": lines[2]})
     result = grep(pattern="id=")
     assert result.column("text") == lines
-    assert result.note_texts == ["The encoding was guessed for: a (Windows-1252), b (GBK)"]
+    assert result.note_texts == [f"{GUESSED.text}: a (Windows-1252), b (GBK)"]
 
 
 def test_other_scripts(folder, grep):
@@ -140,11 +141,24 @@ def test_a_declared_encoding_is_believed(folder):
     assert folder.write({"a.xml": text.encode("iso8859-7")}).texts("cat", path="a.xml") == [text]
 
 
-def test_a_few_bad_bytes_leave_a_log_utf8(folder, grep):
-    folder.write({"a": b"start \xff\xfe end\n" + "café\n发票\n".encode()})
-    result = grep(pattern="start.*end|é|票")
-    assert result.column("text") == ["start \ufffd\ufffd end", "café", "发票"]
-    assert "read as \ufffd in: a" in result.note_texts[0]
+@pytest.mark.parametrize("good_lines", [1, 200_000])
+def test_a_few_bad_bytes_in_a_log_get_a_note(folder, grep, good_lines):
+    folder.write({"a": "café 发票\n".encode() * good_lines + b"start \xff\xfe end\n"})
+    result = grep(pattern="start.*end")
+    assert result.column("line") == [good_lines + 1]
+    assert [note.code for note in result.notes] in ([GUESSED.code], [DAMAGED.code])
+
+
+def test_a_replacement_character_as_written_is_no_damage(folder):
+    result = folder.write({"a": "it shows as \ufffd\n"}).run("cat", path="a")
+    assert (result.column("text"), result.notes) == (["it shows as \ufffd"], [])
+
+
+@pytest.mark.parametrize("start", ["BM", "ID3", "MZ", "\x1b[1m"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_text_that_starts_like_a_binary_format(folder, start, encoding):
+    text = f"{start},café"
+    assert folder.write({"a": text.encode(encoding)}).texts("cat", path="a") == [text]
 
 
 @pytest.mark.parametrize("last", ["café".encode("cp1252"), nfd("café").encode()])

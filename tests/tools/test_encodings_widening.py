@@ -3,7 +3,7 @@
 import unicodedata
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dagrep.tools.ripgrep import prefilter
@@ -30,6 +30,8 @@ def saved(new_folder):
 
 @settings(max_examples=80, derandomize=True, deadline=None)
 @given(atoms=st.lists(st.sampled_from(ATOMS), min_size=1, max_size=3), word=st.booleans())
+@example(atoms=["=", r"\b", r"\b"], word=False)
+@example(atoms=["=", r"\b", "a?", r"\b"], word=False)
 def test_the_prefilter_finds_what_a_direct_search_does(saved, atoms, word):
     written = {"pattern": "".join(atoms), "word": word, "mode": "files"}
     direct = saved.paths("grep", **written)

@@ -12,7 +12,8 @@ from typing import IO
 from dagrep.tools.call.call import Call
 from dagrep.tools.core.humanize import first_few
 from dagrep.tools.formats import packed, parts
-from dagrep.tools.formats.kinds import HEAD_BYTES, Family, kind_of, unpacked_name
+from dagrep.tools.formats.encodings import HEAD_BYTES
+from dagrep.tools.formats.kinds import Family, kind_of, unpacked_name
 from dagrep.tools.formats.parts import Part, TooLargeError, UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
 from dagrep.tools.process.cached import About, parsed
@@ -28,7 +29,7 @@ class Facts:
     has_text: bool = True
     sections: list[tuple[int, str]] = field(default_factory=list)  # first line, and label
     guess: str | None = None  # the encoding, if it had to be guessed
-    has_bad_bytes: bool = False
+    is_damaged: bool = False
     binary: str | None = None  # what the file is, if it holds no text
     problem: str | None = None  # why some or all of its text was not read
 
@@ -69,7 +70,7 @@ def _recode(call: Call, descriptor: int, head: bytes) -> Copy:
     if not any(recoder.changed for _ in recoder) and not recoder.changed:
         return None, Facts()
     file = _written(recoder)
-    return file, Facts(guess=recoder.guess, has_bad_bytes=recoder.has_bad_bytes)
+    return file, Facts(guess=recoder.guess, is_damaged=recoder.is_damaged)
 
 
 def _unpack(call: Call, descriptor: int, inner_path: str, module: str) -> Copy:

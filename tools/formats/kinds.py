@@ -3,10 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from dagrep.tools.formats.appended import starts_narrow
-from dagrep.tools.formats.encodings import has_stray_nuls, marked_encoding, wide_encoding
+from dagrep.tools.formats.encodings import is_text
 
-HEAD_BYTES = 8_192
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 # Formats that need converting, yet may hold no NUL byte to give them away.
 DISGUISED_SUFFIXES = (".pdf", ".ipynb", ".rtf", ".doc", ".bz2")
@@ -90,10 +88,6 @@ def kind_of(path: str, head: bytes) -> Kind:
 def _by_content(head: bytes) -> Kind:
     if head.startswith(_MARKS):
         return next(kind for mark, kind in _BY_MARK.items() if head.startswith(mark))
-    if b"\0" not in head:
-        return _TEXT
-    if head[257:262] == b"ustar":
+    if head[257:263] in (b"ustar\0", b"ustar "):
         return Kind(Family.BINARY, "tar archive")
-    if marked_encoding(head) or wide_encoding(head) or has_stray_nuls(head) or starts_narrow(head):
-        return _TEXT
-    return Kind(Family.BINARY, "data")
+    return _TEXT if is_text(head) else Kind(Family.BINARY, "data")

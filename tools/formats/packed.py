@@ -9,7 +9,7 @@ from importlib import import_module
 from io import BufferedIOBase
 from typing import IO
 
-from dagrep.tools.formats.kinds import HEAD_BYTES
+from dagrep.tools.formats.encodings import HEAD_BYTES
 from dagrep.tools.formats.parts import TooLargeError, UnreadableError
 from dagrep.tools.formats.recoding import CHUNK_BYTES, read_at
 

@@ -13,16 +13,17 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import WithheldError
 from dagrep.tools.core.humanize import size_text
 from dagrep.tools.core.note import (
-    BAD_BYTES,
     BINARY,
     CUT,
+    DAMAGED,
     GUESSED,
     PARTLY_READ,
     UNREADABLE,
 )
 from dagrep.tools.formats import encodings
 from dagrep.tools.formats.conversion import Facts, convert
-from dagrep.tools.formats.kinds import HEAD_BYTES, Family, kind_of, unpacked_name
+from dagrep.tools.formats.encodings import HEAD_BYTES
+from dagrep.tools.formats.kinds import Family, kind_of, unpacked_name
 from dagrep.tools.formats.packed import unpacked_head
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
 from dagrep.tools.fs.opener import Opener
@@ -186,7 +187,7 @@ class TextFile:
         recoder = Recoder(self.raw_descriptor, self._head, self._out.done)
         for chunk in recoder:
             if recoder.changed:
-                self._report(Facts(guess=recoder.guess, has_bad_bytes=recoder.has_bad_bytes))
+                self._report(Facts(guess=recoder.guess, is_damaged=recoder.is_damaged))
             if offset < len(chunk):
                 yield chunk[offset:]
             offset = max(0, offset - len(chunk))
@@ -214,8 +215,8 @@ class TextFile:
             out.note_file(note, path, facts.problem)
         if facts.guess:
             out.note_file(GUESSED, path, facts.guess)
-        if facts.has_bad_bytes:
-            out.note_file(BAD_BYTES, path)
+        if facts.is_damaged:
+            out.note_file(DAMAGED, path)
 
     def _is_secret(self) -> bool:
         rule, head = self._out.call.sandbox.secrets, self._head
@@ -228,8 +229,8 @@ class TextFile:
         # Without its NULs, ASCII is legible in any mix of encodings.
         if b"\0" in head and rule.withholds_content(self.path, head.replace(b"\0", b"")):
             return True
-        if encoding := encodings.marked_encoding(head) or encodings.wide_encoding(head):
-            head = encodings.start_of(head, encoding).lstrip("\ufeff").encode()
+        if b"\0" in head or head.startswith(codecs.BOM_UTF8):
+            head = encodings.decoded(head)[0].encode()
         return rule.withholds_content(self.path, head)
 
     def _close_original(self) -> None:

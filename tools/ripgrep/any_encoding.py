@@ -28,6 +28,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _BEYOND_ASCII = re.compile(r"^\.$|\[:?\^|\\[wWsSdDpPuU]|\\x[^0-7]|[^\x00-\x7f]")
+_MAYBE_AN_EDGE = re.compile(r"(?:\\[bB<>]|[?*}|])[():]*\Z")
 _VERBOSE = re.compile(r"\(\?[a-zA-Z]*x")
 
 
@@ -62,7 +63,9 @@ def _widen(regex: str) -> str:
             return f"(?:{token[0]}{_BYTE_ORDER_MARK}?)"
         if token["edge"]:
             # Beside a loose part, the one character that is there cannot serve them both.
-            return "(?:)" if loose else f"(?:(?-u:{token[0]})|{_FOREIGN})"
+            # Nor can it serve two edges with perhaps nothing between them.
+            is_shared = loose or _MAYBE_AN_EDGE.search(regex, 0, token.start())
+            return "(?:)" if is_shared else f"(?:(?-u:{token[0]})|{_FOREIGN})"
         return f"(?:{token[0]}|{_FOREIGN})" if token[0] in loose else token[0]
 
     return "".join(map(wide, tokens))

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from dagrep.cli import options, signals
 from dagrep.cli.commands import Command, new_app
 from dagrep.cli.exits import Exit
+from dagrep.cli.streams import complain
 
 app = new_app()
 
@@ -55,7 +56,7 @@ def evaluate(
     from dagrep.evaluation.questions import read_questions
 
     file = Path(questions).expanduser()
-    asked = read_questions(file)
+    asked = read_questions(file, complain)
 
     from dagrep.cli.commands.eval.report import Evaluation
     from dagrep.cli.commands.eval.variants import EvalOptions, open_variants
