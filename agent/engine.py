@@ -12,7 +12,7 @@ from dagrep.agent.execute.llm_tool import LlmTool
 from dagrep.agent.model.choice import ModelLoader
 from dagrep.agent.retry import Breaker
 from dagrep.agent.settings import Settings
-from dagrep.tools.cache.memory import CallCache
+from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.cache.snapshot import Snapshot
 from dagrep.tools.cache.store import Store
 from dagrep.tools.catalog import TOOLS

@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 from deepagents.backends import FilesystemBackend
 
-from dagrep.tools.cache.memory import CallCache
+from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.cache.snapshot import Snapshot
 from dagrep.tools.cache.store import Store
 from dagrep.tools.call.call import Call, Limits

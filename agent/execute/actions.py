@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from dagrep.agent.journal import Journal
 from dagrep.agent.settings import Settings
-from dagrep.tools.cache.memory import CallCache
+from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.call.tool import Columns, Fusion, Tool, Traits
 from dagrep.tools.core.arguments import Role, problems

@@ -11,7 +11,7 @@ from dagrep.agent.execute.job import Job, Outcome
 from dagrep.agent.execute.prefetch import Prefetch
 from dagrep.agent.execute.tracing import Tracer
 from dagrep.agent.retry import Breaker, retrying
-from dagrep.tools.cache.memory import CallCache
+from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.result import Result
 

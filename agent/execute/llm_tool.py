@@ -9,7 +9,7 @@ from dagrep.agent import prompts
 from dagrep.agent.execute.actions import Builtin, Context
 from dagrep.agent.execute.rendering import rows_text
 from dagrep.agent.retry import Failure
-from dagrep.tools.cache.memory import Stopwatch
+from dagrep.tools.cache.call_cache import Stopwatch
 from dagrep.tools.cache.store import Entry, key_of
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.tool import Tool, Traits

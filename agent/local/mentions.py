@@ -12,12 +12,12 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.result import Row, value_text
+from dagrep.tools.formats.registry import names_tables
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.look.preview import preview
 from dagrep.tools.scope.walk import Walker
 from dagrep.tools.search.terms import Matcher, terms_of
 from dagrep.tools.search.words import folded
-from dagrep.tools.tables.reader import named_format
 from dagrep.tools.tables.table import TABLE, TableArguments
 
 _MOST_WORDS = 60
@@ -140,7 +140,7 @@ def _phrases(words: list[str], question: str) -> list[str]:
 def _tables(call: Call, paths: list[str], question: str, named: list[str]) -> list[Table]:
     """The data files that account for most of the question."""
     matcher = Matcher(terms_of(question) or terms_of("table"))
-    data = [path for path in paths if named_format(path) and "/." not in f"/{path}"]
+    data = [path for path in paths if names_tables(path) and "/." not in f"/{path}"]
     data.sort(key=lambda path: (path not in named, not matcher.counts(basename(path))))
     tables: list[Table] = []
     for path in data[:_MOST_OPENED]:

@@ -19,7 +19,7 @@ from dagrep.agent.model.caller import Reader, Reply, Request
 from dagrep.agent.profile import Profile
 from dagrep.agent.record import CallRole
 from dagrep.agent.settings import Settings
-from dagrep.tools.cache.memory import Stopwatch
+from dagrep.tools.cache.call_cache import Stopwatch
 from dagrep.tools.cache.store import key_of
 from dagrep.tools.fs.sandbox import Sandbox
 from dagrep.tools.look import warming

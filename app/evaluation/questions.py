@@ -12,8 +12,8 @@ from unicodedata import normalize
 
 from dagrep.agent.errors import SetupError
 from dagrep.tools.core.note import GUESSED
+from dagrep.tools.formats import delimited
 from dagrep.tools.formats.encodings import decoded
-from dagrep.tools.tables import delimited
 
 _COLUMNS = {
     "question": ("question", "questions", "input", "query", "prompt"),

@@ -7,6 +7,7 @@ from langchain_core.tools import tool
 
 from dagrep import FilesystemAgent
 from dagrep.tools.cache import snapshot
+from dagrep.tools.fs import source
 from dagrep.tools.ripgrep import process as ripgrep
 from dagrep.tools.scope import incremental
 from support.churn import Churn, clock
@@ -37,7 +38,8 @@ def test_an_edit_within_one_tick_is_seen_only_because_fresh_stamps_are_distruste
 
 
 def test_the_hash_check_sees_what_no_stamp_shows(run, project, monkeypatch):
-    monkeypatch.setattr(snapshot, "stamp", lambda _: (0, 0, 0, 0))
+    for module in (snapshot, source):
+        monkeypatch.setattr(module, "stamp", lambda _: (0, 0, 0, 0))
     run("grep", {"cache_check": "hash"}, pattern="^port")
     assert run("grep", {"cache_check": "hash"}, pattern="^port").cached
     (project / "app.ini").write_text("port = 9090\n")

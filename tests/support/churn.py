@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from dagrep.tools.cache import snapshot
-from dagrep.tools.cache.memory import CallCache
+from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.cache.store import Store
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.catalog import TOOLS
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.fs import source
 from dagrep.tools.fs.sandbox import Sandbox
 from support.documents import docx
 
@@ -50,7 +51,11 @@ def clock(tick_ns):
     def advance(ns):
         now[0] += ns
 
-    with patch.object(snapshot, "stamp", stamp), patch.object(snapshot, "time_ns", lambda: now[0]):
+    with (
+        patch.object(snapshot, "stamp", stamp),
+        patch.object(source, "stamp", stamp),
+        patch.object(snapshot, "time_ns", lambda: now[0]),
+    ):
         yield stamp, advance
 
 

@@ -25,6 +25,7 @@ UNREADABLE = {
     "locked.pdf": (pdf(["needle"], encrypted=True), "encrypted"),
     "cut.pdf": (pdf(["needle"])[:60], "damaged"),
     "locked.docx": (OLD_OFFICE, "encrypted"),
+    "locked.xlsx": (OLD_OFFICE + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
     "cut.docx": (docx(["needle"])[:300], "damaged"),
     "broken.docx": (docx([b"<w:p>"]), "damaged"),
     "scan.docx": (docx([b"<w:p><a:blip/></w:p>"]), "only pictures"),

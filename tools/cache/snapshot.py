@@ -1,27 +1,21 @@
 """The tree as one round sees it. A walk is not made twice, nor a file checked twice."""
 
-import hashlib
-import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from operator import attrgetter
 from time import time_ns
 
 from dagrep.tools.fs.listing import Listing, Visited
 from dagrep.tools.fs.opener import Opener
+from dagrep.tools.fs.source import Source, Stopped, stamp
 
 # By name, a number that changes when the file does. None where that cannot be promised.
 States = dict[str, int | None]
-
-# Size and mtime alone miss an edit that keeps both. No program can set ctime.
-stamp = attrgetter("st_size", "st_ino", "st_mtime_ns", "st_ctime_ns")
 
 # A second edit within one tick of the file system's clock leaves the stamp as it was. So a stamp
 # counts only once its tick is over. Round times betray a coarse clock, such as FAT's two seconds.
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_100_000_000
 _ROUND_NS = 10_000_000
 _MOST_NAMES = 1_000_000
-_CHUNK_BYTES = 1 << 20
 
 
 class Snapshot:
@@ -44,45 +38,33 @@ class Snapshot:
             self._names += len(listing.files) + 1
             walk[listing.prefix] = visited
 
-    def states(self, listing: Listing, opener: Opener, stopped: Callable[[], bool]) -> States:
-        """Of the listed files. It may be shared, so nobody changes it."""
+    def states(
+        self, listing: Listing, opener: Opener, source: Callable[[str], Source], stopped: Stopped
+    ) -> States:
+        """Of the listed sources. It may be shared, so nobody changes it."""
         prefix, names = listing.prefix, listing.files
         known = self._states.get(prefix)
         new = [name for name in names if name not in known] if known else names
-        if self._by_content:
-            found = [_content_state(opener, prefix + name, stopped) for name in new]
-        else:
-            found = self._settled(opener.stat_each(prefix, new) if new else [])
+        # A stamp stands in for a file's identity, which takes reading it.
+        stats = opener.stat_each(prefix, new) if new and not self._by_content else [None] * len(new)
+        old = self._started - _COARSE_TICK_NS
+        found = [
+            (hash(s) if (s := stamp(stat))[3] < old or self._tick_is_over(s[3]) else None)
+            if stat
+            else _identity(source(prefix + name), stopped)
+            for name, stat in zip(new, stats, strict=True)
+        ]
         if stopped():
             return dict.fromkeys(names)
         fresh = dict(zip(new, found, strict=True))
         both = self._states[prefix] = known | fresh if known else fresh
         return both if len(both) == len(names) else {name: both[name] for name in names}
 
-    def _settled(self, found: list[os.stat_result | None]) -> list[int | None]:
-        old = self._started - _COARSE_TICK_NS
-        return [
-            hash(s) if each and ((s := stamp(each))[3] < old or self._tick_is_over(s[3])) else None
-            for each in found
-        ]
-
     def _tick_is_over(self, changed: int) -> bool:
         return bool(changed % _ROUND_NS) and changed < self._started - _FINE_TICK_NS
 
 
-def content_digest(descriptor: int, stopped: Callable[[], bool]) -> str:
-    digest = hashlib.sha256()
-    os.lseek(descriptor, 0, os.SEEK_SET)
-    while not stopped() and (chunk := os.read(descriptor, _CHUNK_BYTES)):
-        digest.update(chunk)
-    os.lseek(descriptor, 0, os.SEEK_SET)
-    return digest.hexdigest()
-
-
-def _content_state(opener: Opener, path: str, stopped: Callable[[], bool]) -> int | None:
-    with suppress(OSError), open(opener.open(path), "rb", buffering=0) as file:
-        # With the stamp too, or an edit while a tool reads, undone later, would go unseen.
-        return hash(
-            (stamp(os.fstat(file.fileno())), int(content_digest(file.fileno(), stopped), 16))
-        )
+def _identity(source: Source, stopped: Stopped) -> int | None:
+    with suppress(OSError):
+        return source.identity(stopped)
     return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dagrep.tools.cache.memory import CallCache
+from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.fs.sandbox import Sandbox
 
 # After a stop, how long the files already known to match may take to give their rows.

@@ -6,13 +6,7 @@ from itertools import islice
 
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.core.humanize import counted, first_few
-from dagrep.tools.core.note import (
-    IGNORED,
-    UNREADABLE,
-    WITHHELD,
-    Note,
-    gap,
-)
+from dagrep.tools.core.note import IGNORED, UNREADABLE, WITHHELD, Note, gap
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.fs.paths import shown
 

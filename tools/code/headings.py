@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dagrep.tools.code.languages import MARKDOWN, suffix_of
+from dagrep.tools.code.languages import MARKDOWN
+from dagrep.tools.formats.registry import suffix_of
 
 _MAX_TITLE = 200
 # Only a line that starts so can be a heading, an underline or a fence.

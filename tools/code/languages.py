@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from dagrep.tools.formats.registry import suffix_of
+
 
 @dataclass(frozen=True)
 class Language:
@@ -124,11 +126,6 @@ _INTERPRETERS = {"python": "py", "node": "js", "ruby": "rb", "php": "php", "lua"
 MARKDOWN = frozenset(["md", "markdown", "mdx", "qmd", "rmd"])
 _PROSE = MARKDOWN | {"rst", "rest", "txt", "text"}
 _BARE_PROSE = ("readme", "change", "news", "notes", "history", "todo", "install", "contributing")
-
-
-def suffix_of(path: str) -> str:
-    name = path.rpartition("/")[2].lower().removesuffix(".gz")
-    return name.rpartition(".")[2] if "." in name else ""
 
 
 def language_of(path: str, start: str = "") -> Language | None:

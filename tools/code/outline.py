@@ -116,22 +116,14 @@ class _Outliner:
     def explain(self) -> None:
         out = self._out
         if self._rough:
-            out.note(
-                info(
-                    "rough_outline",
-                    f"Read partly by indentation, as it did not all parse: {_few(self._rough)}",
-                )
-            )
+            text = f"Read partly by indentation, as it did not all parse: {_few(self._rough)}"
+            out.note(info("rough_outline", text))
         if self._unsupported and not (self._name and out.rows):
             text = f"No outline for this kind of file (try grep): {_few(self._unsupported)}"
             out.note((info if out.rows else gap)("no_outline", text))
         if self._name and not out.rows and not out.done():
-            out.note(
-                info(
-                    "no_match",
-                    f"No definition or heading is named {self._name!r}; grep finds variables.",
-                )
-            )
+            text = f"No definition or heading is named {self._name!r}; grep finds variables."
+            out.note(info("no_match", text))
 
     def _text(self, file: TextFile) -> str | None:
         if not file.is_text:

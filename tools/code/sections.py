@@ -7,7 +7,8 @@ from operator import itemgetter
 from dagrep.tools.call.call import Call
 from dagrep.tools.code.headings import headings
 from dagrep.tools.code.indentation import Nesting
-from dagrep.tools.code.languages import is_prose, language_of, suffix_of
+from dagrep.tools.code.languages import is_prose, language_of
+from dagrep.tools.formats.registry import suffix_of
 from dagrep.tools.formats.text import TextFile
 
 # Code and prose beyond this size are a program's output, and are not worth holding in memory.

@@ -64,9 +64,8 @@ def find(arguments: FindArguments, call: Call) -> Result:
     filters = arguments.name_pattern
     result = _list(call, arguments.path, None, filters, arguments.type)
     if not result.rows and filters and len(filters) == 1 and not has_magic(filters[0]):
-        result.notes.append(
-            info("hint", f"A glob matches whole names; for a part, use {f'*{filters[0]}*'!r}.")
-        )
+        text = f"A glob matches whole names; for a part, use {f'*{filters[0]}*'!r}."
+        result.notes.append(info("hint", text))
     return result
 
 

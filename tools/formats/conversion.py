@@ -13,9 +13,9 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.core.humanize import first_few
 from dagrep.tools.formats import packed, parts
 from dagrep.tools.formats.encodings import HEAD_BYTES
-from dagrep.tools.formats.kinds import Family, kind_of, unpacked_name
 from dagrep.tools.formats.parts import Part, TooLargeError, UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
+from dagrep.tools.formats.registry import Format, format_of, unpacked_name
 from dagrep.tools.process.cached import About, parsed
 from dagrep.tools.process.isolation import ParserError
 
@@ -38,27 +38,24 @@ class Facts:
 Copy = tuple[IO[bytes] | None, Facts]
 
 
-def convert(call: Call, descriptor: int, path: str) -> Copy:
+def convert(call: Call, descriptor: int, path: str, format: Format) -> Copy:
     """A function of the file's bytes, its name and `max_unpacked_mb`, unless the call is stopped.
 
     Raises OSError if the file cannot be read or the copy cannot be written.
     """
-    head = read_at(descriptor, 0, HEAD_BYTES)
-    family, name = kind_of(path, head)
-    match family:
-        case Family.TEXT:
-            return _recode(call, descriptor, head)
-        case Family.PACKED:
-            return _unpack(call, descriptor, unpacked_name(path), name)
-        case Family.DOCUMENT:
-            file, facts = _extract(call, descriptor, path, name)
-            # A notebook that does not parse, as after a merge conflict, is still text.
-            is_plain = name == "notebook" and not facts.has_text and not call.stopped()
-            return _recode(call, descriptor, head) if is_plain else (file, facts)
-        case Family.UNSUPPORTED:
-            return _refused(name)
-        case Family.BINARY:
-            return None, Facts(has_text=False, binary=name)
+    if format.packer:
+        return _unpack(call, descriptor, unpacked_name(path), format.packer)
+    if format.text:
+        file, facts = _extract(call, descriptor, path, format.text)
+        # A notebook that does not parse, as after a merge conflict, is still text.
+        if facts.has_text or not format.is_text or call.stopped():
+            return file, facts
+    if format.is_text:
+        return _recode(call, descriptor, read_at(descriptor, 0, HEAD_BYTES))
+    if format.refusal:
+        return _refused(format.refusal)
+    hint = ", which table and sql read" if format.tables else ""
+    return None, Facts(has_text=False, binary=format.name + hint)
 
 
 def _refused(problem: str) -> Copy:
@@ -74,10 +71,10 @@ def _recode(call: Call, descriptor: int, head: bytes) -> Copy:
 
 
 def _unpack(call: Call, descriptor: int, inner_path: str, module: str) -> Copy:
-    family, name = kind_of(inner_path, packed.unpacked_head(descriptor, module))
-    if family is Family.BINARY:
-        return None, Facts(has_text=False, binary=f"packed {name}")
-    if family is Family.PACKED:
+    format = format_of(inner_path, packed.unpacked_head(descriptor, module))
+    if format.is_binary:
+        return None, Facts(has_text=False, binary=f"packed {format.name}")
+    if format.packer:
         return _refused("packed twice; unpack it")
     max_bytes, damage = call.limits.max_unpacked_mb << 20, None
     with ExitStack() as stack:
@@ -92,7 +89,7 @@ def _unpack(call: Call, descriptor: int, inner_path: str, module: str) -> Copy:
         except UnreadableError as error:
             damage = str(error)
         inner.flush()
-        file, facts = convert(call, inner.fileno(), inner_path)
+        file, facts = convert(call, inner.fileno(), inner_path, format)
         facts.problem = damage or facts.problem
         if file is None and facts.has_text:
             stack.pop_all()
@@ -100,7 +97,7 @@ def _unpack(call: Call, descriptor: int, inner_path: str, module: str) -> Copy:
         return file, facts
 
 
-def _extract(call: Call, descriptor: int, source: str, reader: str) -> Copy:
+def _extract(call: Call, descriptor: int, path: str, reader: str) -> Copy:
     max_bytes = call.limits.max_unpacked_mb << 20
     if os.fstat(descriptor).st_size > max_bytes:
         return _refused(parts.too_large(max_bytes))
@@ -110,9 +107,8 @@ def _extract(call: Call, descriptor: int, source: str, reader: str) -> Copy:
 
     def texts() -> Iterable[bytes]:
         line, size = 1, 0
-        pieces = parsed(
-            call, About("text", [source]), parts.parse, data, reader=reader, max_bytes=max_bytes
-        )
+        about = About("text", [path])
+        pieces = parsed(call, about, parts.parse, data, reader=reader, max_bytes=max_bytes)
         try:
             with closing(pieces):
                 for label, text, problem in (Part(*json.loads(piece)) for piece in pieces):

@@ -26,7 +26,10 @@ class Package:
         try:
             self._archive = zipfile.ZipFile(io.BytesIO(data))
         except zipfile.BadZipFile as error:
-            raise UnreadableError("damaged") from error
+            # Office wraps an encrypted file in its old container.
+            is_old = data.startswith(b"\xd0\xcf\x11\xe0")
+            cause = "encrypted, or in an old Office format" if is_old else "damaged"
+            raise UnreadableError(cause) from error
         members = self._archive.infolist()
         # Pictures and films are never unpacked.
         if sum(m.file_size for m in members if "/media/" not in m.filename) > max_bytes:

@@ -4,8 +4,9 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from importlib import import_module
 from typing import NamedTuple
+
+from dagrep.tools.formats.registry import function
 
 _LINE_END = re.compile("\r\n|[\r\v\f\x85\u2028\u2029]")
 # Controls and soft hyphens would split a word that reads as one, and ligatures would hide it.
@@ -35,7 +36,7 @@ class TooLargeError(UnreadableError):
 def parse(data: bytes, reader: str, max_bytes: int) -> Iterator[bytes]:
     """Each part as JSON. A failure is a last part that has only a problem."""
     try:
-        for part in import_module(f"{__package__}.{reader}").read(data, max_bytes):
+        for part in function(reader)(data, max_bytes):
             label = part.label and " ".join(_tidy(part.label).split())[:200]
             yield json.dumps(Part(label, _tidy(part.text), part.problem)).encode()
     except TooLargeError:

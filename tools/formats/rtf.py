@@ -10,6 +10,8 @@ _CELL_END = re.compile(r"(?<!\\)\\(?:nest)?cell(?![a-z])")
 
 
 def read(data: bytes, max_bytes: int) -> list[Part]:
+    if not data.startswith(b"{\\rtf"):
+        raise UnreadableError("damaged")
     source = _CELL_END.sub(r"\\tab", data.decode("cp1252", "replace"))
     try:
         text = rtf_to_text(source)  # type: ignore[no-untyped-call]

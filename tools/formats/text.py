@@ -1,4 +1,4 @@
-"""The one place where a file is opened and its bytes become lines of text."""
+"""The one place where a source is opened and its bytes become lines of text."""
 
 import codecs
 import os
@@ -12,21 +12,14 @@ from typing import IO, Self
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import WithheldError
 from dagrep.tools.core.humanize import size_text
-from dagrep.tools.core.note import (
-    BINARY,
-    CUT,
-    DAMAGED,
-    GUESSED,
-    PARTLY_READ,
-    UNREADABLE,
-)
-from dagrep.tools.formats import encodings
+from dagrep.tools.core.note import BINARY, CUT, DAMAGED, GUESSED, PARTLY_READ, UNREADABLE
+from dagrep.tools.formats import encodings, packed
 from dagrep.tools.formats.conversion import Facts, convert
 from dagrep.tools.formats.encodings import HEAD_BYTES
-from dagrep.tools.formats.kinds import Family, kind_of, unpacked_name
-from dagrep.tools.formats.packed import unpacked_head
+from dagrep.tools.formats.parts import UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
-from dagrep.tools.fs.opener import Opener
+from dagrep.tools.formats.registry import format_of, unpacked_name
+from dagrep.tools.fs.source import Source
 
 MAX_LINE_BYTES = 4_000
 _BEFORE_MATCH, _AROUND_MATCH = 200, 600
@@ -38,27 +31,31 @@ def decode(line: bytes) -> str:
 
 
 class TextFile:
-    """An open file, read as UTF-8 however it was saved. If it has no text, a note says why.
+    """An open source, read as UTF-8 however it was saved. If it has no text, a note says why.
 
     Nothing is converted or noted until text is asked for. Memory stays bounded whatever the size
     of a text file or of a line, and reading ends when the call is stopped.
     """
 
-    def __init__(self, out: Collector, opener: Opener, path: str) -> None:
+    def __init__(self, out: Collector, source: Source) -> None:
         """Raises OSError or WithheldError."""
+        self.path = path = source.name
         if out.call.sandbox.secrets.withholds(path):
             raise WithheldError(path)
-        self.path = path
         self._out = out
         self._copy: IO[bytes] | None = None
         self._facts: Facts | None = None  # known once it is converted, or found to need nothing
         self._is_reported = False
-        self.raw_descriptor = opener.open(path)  # the file as saved
+        self._saved = source.open()
         try:
-            self.size = os.fstat(self.raw_descriptor).st_size
-            self._head = read_at(self.raw_descriptor, 0, HEAD_BYTES)
-            self._kind = kind_of(path, self._head)
-            if self._is_secret():
+            self.size = os.fstat(self._saved.fileno()).st_size
+            self._head = head = read_at(self._saved.fileno(), 0, HEAD_BYTES)
+            # For a packed file, `format` is that of what is inside.
+            self.format = self._outer = format_of(path, head)
+            if packer := self._outer.packer:
+                head = packed.unpacked_head(self._saved.fileno(), packer)
+                self.format = format_of(unpacked_name(path), head)
+            if self._is_secret(head):
                 raise WithheldError(path)
         except BaseException:
             self.close()
@@ -71,23 +68,23 @@ class TextFile:
         self.close()
 
     def close(self) -> None:
-        self._close_original()
+        self._saved.close()
         if self._copy:
             self._copy.close()
 
     @property
     def is_text(self) -> bool:
-        return (self._is_plain and not self._facts) or self._converted().has_text
+        return (self._outer.is_plain and not self._facts) or self._converted().has_text
 
     @property
     def sections(self) -> list[tuple[int, str]]:
         """The first line and the label of each page, slide or sheet of a document."""
-        return [] if self._is_plain else self._converted().sections
+        return [] if self._outer.is_plain else self._converted().sections
 
     @property
     def is_slow(self) -> bool:
         """Whether it takes parsing or unpacking."""
-        return self._kind.family in (Family.DOCUMENT, Family.PACKED)
+        return bool(self._outer.text or self._outer.packer)
 
     @property
     def copy(self) -> IO[bytes] | None:
@@ -98,26 +95,41 @@ class TextFile:
     @property
     def descriptor(self) -> int:
         """Of the whole text as UTF-8, which may start with a byte order mark."""
-        return copy.fileno() if (copy := self.copy) else self.raw_descriptor
+        return (self.copy or self._saved).fileno()
+
+    @property
+    def location(self) -> str:
+        """Where a program in the root finds that text, if it cannot be given a descriptor."""
+        return str((self.copy or self._saved).name)
 
     def keep_only_text(self) -> None:
-        """For a caller that holds many files open: `raw_descriptor` is of no use after this."""
+        """For a caller that holds many files open: `unpacked` is of no use after this."""
         if self.copy:
-            self._close_original()
+            self._saved.close()
 
     def convert(self) -> None:
         """It writes no notes, so another thread may do it ahead of time."""
-        if self._kind.family is Family.BINARY:  # saves judging it twice
-            self._facts = Facts(has_text=False, binary=self._kind.name)
-        elif self._facts is None:
+        if self._facts is None:
             try:
-                self._copy, self._facts = convert(self._out.call, self.raw_descriptor, self.path)
+                self._copy, self._facts = convert(
+                    self._out.call, self._saved.fileno(), self.path, self._outer
+                )
             except OSError as error:
                 self._facts = Facts(has_text=False, problem=(error.strerror or str(error)).lower())
 
     def chunks(self) -> Iterator[bytes]:
         """The text, with its lines ending in LF or CRLF."""
         return self._chunks(0)
+
+    def unpacked(self) -> Iterator[bytes]:
+        """Its bytes in its `format`. The caller decides how many are too many."""
+        if not (packer := self._outer.packer):
+            yield from chunks_of(self._saved.fileno(), 0, self._out.done)
+            return
+        try:
+            yield from packed.unpacked(self._saved.fileno(), packer, sys.maxsize)
+        except UnreadableError as error:
+            self._out.note_file(PARTLY_READ, self.path, str(error))
 
     def lines(self, first: int = 1, last: int | None = None) -> Iterator[tuple[int, str]]:
         """Numbered lines, from `first` to `last` inclusive."""
@@ -169,13 +181,9 @@ class TextFile:
         self._out.complete = False
         return decode(line[:MAX_LINE_BYTES]).rstrip("\ufffd") + "…"
 
-    @property
-    def _is_plain(self) -> bool:
-        return self._kind.family is Family.TEXT
-
     def _chunks(self, offset: int) -> Iterator[bytes]:
         try:
-            if self._is_plain and not self._facts:
+            if self._outer.is_plain and not self._facts:
                 yield from self._streamed(offset)
             elif self.is_text:
                 yield from chunks_of(self.descriptor, self._start() + offset, self._out.done)
@@ -184,7 +192,7 @@ class TextFile:
 
     def _streamed(self, offset: int) -> Iterator[bytes]:
         """Without a copy, so that the start of a huge log costs no more than that start."""
-        recoder = Recoder(self.raw_descriptor, self._head, self._out.done)
+        recoder = Recoder(self._saved.fileno(), self._head, self._out.done)
         for chunk in recoder:
             if recoder.changed:
                 self._report(Facts(guess=recoder.guess, is_damaged=recoder.is_damaged))
@@ -218,25 +226,18 @@ class TextFile:
         if facts.is_damaged:
             out.note_file(DAMAGED, path)
 
-    def _is_secret(self) -> bool:
-        rule, head = self._out.call.sandbox.secrets, self._head
-        if self._kind.family is Family.BINARY:
+    def _is_secret(self, head: bytes) -> bool:
+        rule = self._out.call.sandbox.secrets
+        if self._outer.is_binary:
             return rule.withholds_content(self.path, head)
-        if self._kind.family is Family.PACKED:
-            if rule.withholds(unpacked_name(self.path)):
-                return True
-            head = unpacked_head(self.raw_descriptor, self._kind.name)
+        if self._outer.packer and rule.withholds(unpacked_name(self.path)):
+            return True
         # Without its NULs, ASCII is legible in any mix of encodings.
         if b"\0" in head and rule.withholds_content(self.path, head.replace(b"\0", b"")):
             return True
         if b"\0" in head or head.startswith(codecs.BOM_UTF8):
             head = encodings.decoded(head)[0].encode()
         return rule.withholds_content(self.path, head)
-
-    def _close_original(self) -> None:
-        if self.raw_descriptor >= 0:
-            os.close(self.raw_descriptor)
-            self.raw_descriptor = -1
 
 
 def converted_ahead(files: Iterable[TextFile]) -> Generator[TextFile, None, None]:

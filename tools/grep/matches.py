@@ -50,7 +50,7 @@ class Batch:
         by_descriptor = os.path.exists(f"/dev/fd/{files[0].descriptor}")
         self._descriptors = [file.descriptor for file in files] if by_descriptor else []
         self._files = {
-            os.fsencode(f"/dev/fd/{file.descriptor}" if by_descriptor else _name(file)): file
+            os.fsencode(f"/dev/fd/{file.descriptor}" if by_descriptor else file.location): file
             for file in files
         }
 
@@ -130,10 +130,6 @@ class Batch:
                 self._out.note_file(UNREADABLE, file.path)
         if search.crashed or search.unread:
             self._out.note(NOT_SEARCHED)
-
-
-def _name(file: TextFile) -> str:
-    return str(file.copy.name) if file.copy else f"./{file.path}"
 
 
 def _parse(file: TextFile, record: bytes) -> _Line:

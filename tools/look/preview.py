@@ -8,22 +8,11 @@ from typing import Any
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.formats.registry import TEXT, Format, function, named_format, names_tables
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.scope.scope import Scope
-from dagrep.tools.tables import blocks, reader
-from dagrep.tools.tables.reader import Format, Source
-from dagrep.tools.tables.request import ask, content, format_of, head_of
+from dagrep.tools.tables.request import ask, content, data_file, head_of, table_format
 
-# Formats that cannot be read in part, and the size up to which reading them whole is quick.
-_WHOLE_BYTES = {"workbook": 2 << 20, "parquet": 64 << 20, "json": 1 << 20}
-_WHOLE_BYTES |= {"yaml": 1 << 18, "toml": 1 << 18}
-# Most such files are settings. Only one that seems to hold a list is worth starting DuckDB for.
-_LISTS = {
-    "json": re.compile(rb"\[\s*\{"),
-    "yaml": re.compile(rb"(?m)^ {0,2}- +[\w ]+: "),
-    "toml": re.compile(rb"(?m)^\[\[\w+\]\]"),
-}
-_MAY_BE_DATA = (".txt", ".md", ".dat", ".rec")
 # The map goes to the model with every question, whether or not that is about this file.
 _PRIVATE_NAME = re.compile(
     r"(?i)passw|secret|token|api.?key|iban|routing|passport|social.?sec|sort.?code|konto|"
@@ -67,46 +56,41 @@ class Preview:
 
 
 def may_be_data(path: str) -> bool:
-    return bool(reader.named_format(path)) or path.lower().endswith(_MAY_BE_DATA)
+    return names_tables(path) or named_format(path) is TEXT
 
 
 def preview(call: Call, path: str) -> Preview | None:
     """None for a file that has no records, is withheld, or would take long to read."""
+    format = part = None
     with Scope(Collector(call), ()) as scope:
-        if (file := scope.open(path)) is None:
-            return None
-        with file:
-            format = format_of(file)
-            part = _part(file, format) if format else None
+        for file in scope.each_open([path], ahead=False):
+            part = _part(file, format) if (format := table_format(file)) else None
     if not (format and part):
         return None
     data, is_start = part
-    source = Source(path, format, len(data), is_start=is_start)
+    asked = data_file(call, path, format, len(data), is_start=is_start)
     try:
-        answers = list(ask(call, "preview", data, [path], source=asdict(source)))
+        answers = list(ask(call, "preview", data, [path], file=asdict(asked)))
     except ToolError:  # `table` will say why
         return None
     found = Preview(**answers[0]) if answers and answers[0]["columns"] else None
-    return None if found and format in _LISTS and len(found.rows) < 2 else found
+    return None if found and format.lists and len(found.rows) < 2 else found
 
 
 def _part(file: TextFile, format: Format) -> tuple[bytes, bool] | None:
-    """What to read, and whether more may follow it."""
-    head = b"" if format in ("workbook", "parquet") else head_of(file)
-    if format in _LISTS and not _LISTS[format].search(head):
+    """What to read, and whether only its first records are wanted."""
+    head = head_of(file) if format.is_plain else b""
+    if format.lists and not function(format.lists)(head.decode(errors="replace")):
         return None
-    if format == "blocks" and not blocks.holds_records(head.decode(errors="replace"), at_least=2):
-        return None
-    if format not in _WHOLE_BYTES:
-        return head, True
+    most = format.preview_bytes or 0
     data = bytearray()
-    for chunk in content(file, format) if file.size <= _WHOLE_BYTES[format] else ():
+    for chunk in content(file, format) if file.size <= most else ():
         data += chunk
-        if len(data) > _WHOLE_BYTES[format]:  # it was compressed
+        if len(data) > most:  # it was compressed
             break
-    if 0 < len(data) <= _WHOLE_BYTES[format]:
-        return bytes(data), format == "parquet"
-    return (head, True) if format == "json" and head.lstrip().startswith(b"[") else None
+    if 0 < len(data) <= most:
+        return bytes(data), not format.is_plain
+    return (head, True) if head else None
 
 
 def _is_private(column: str, value: Any) -> bool:

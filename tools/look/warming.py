@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dagrep.tools.cache.store import key_of
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
+from dagrep.tools.formats.registry import named_format, suffix_of, unpacked_name
+from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Target
 
 _WHOLE_TREE = (Target("."),)
-_DOCUMENT = re.compile(r"(?i)(?P<stem>[^/]+)\.(?P<kind>pdf|docx|pptx|xlsx|ipynb)$")
 _MOST_DOCUMENTS = 20
 
 
@@ -25,28 +26,27 @@ def take_snapshot(call: Call) -> None:
     assert call.cache
     with Scope(Collector(call), _WHOLE_TREE) as scope:
         for listing in scope.contents(None, None):
-            call.cache.snapshot.states(listing, scope.opener, call.stopped)
+            scope.states(listing, call.cache.snapshot)
 
 
 def documents(call: Call) -> list[str]:
     files = (each.prefix + name for each in _listings(call) for name in each.files)
-    return sorted(filter(_DOCUMENT.search, files))
+    return sorted(path for path in files if (format := named_format(path)) and format.text)
 
 
 def prepare(call: Call, path: str) -> None:
     """Put a document's text into the cache."""
     with Scope(Collector(call), ()) as scope:
-        if file := scope.open(path):
-            with file:
-                next(file.chunks(), None)
+        for file in scope.each_open([path], ahead=False):
+            file.convert()
 
 
 def prepare_named(call: Call, question: str) -> None:
     """The documents that the question names, and then those of a kind that it names."""
     words = f" {_words(question)} "
-    found = [(match, path) for path in documents(call) if (match := _DOCUMENT.search(path))]
-    named = [path for match, path in found if f" {_words(match['stem'])} " in words]
-    named += [path for match, path in found if f" {match['kind'].lower()}" in words]
+    stems = {path: split(unpacked_name(path))[1].rpartition(".")[0] for path in documents(call)}
+    named = [path for path, stem in stems.items() if f" {_words(stem)} " in words]
+    named += [path for path in stems if re.search(f" {suffix_of(path)}s? ", words)]
     for path in list(dict.fromkeys(named))[:_MOST_DOCUMENTS]:
         if not call.stopped():
             prepare(call, path)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
-from dagrep.tools.cache.memory import Stopwatch
+from dagrep.tools.cache.call_cache import Stopwatch
 from dagrep.tools.cache.store import Entry, Kind, key_of
 from dagrep.tools.call.call import Call
 from dagrep.tools.process.isolation import isolated

@@ -15,7 +15,7 @@ from itertools import chain
 
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.note import NOT_SEARCHED
-from dagrep.tools.formats.kinds import BINARY_SUFFIXES, DISGUISED_SUFFIXES
+from dagrep.tools.formats.registry import suffixes
 from dagrep.tools.fs.globs import joined, split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.ripgrep.any_encoding import widened
@@ -27,7 +27,6 @@ _COMMAND_LINE_BYTES = 24_000 if os.name == "nt" else 100_000
 _FIRST_SHARE_FILES = 2_000
 _PLAIN_PATH = re.compile(r"[\w./+=@-]+", re.ASCII)
 _NOT_PLAIN = re.compile(r"[^\w./-]")
-_DISGUISED = re.compile("|".join(f"{re.escape(suffix)}/" for suffix in DISGUISED_SUFFIXES))
 
 # The only files that can match, as names by the prefix of their folder.
 Shortlist = Mapping[str, set[str]]
@@ -80,7 +79,11 @@ class Prefilter:
         self._claimed: set[str] = set()
         self._matched: set[str] = set()
         self._with_nul: set[str] = set()
-        self._disguised: list[str] = []
+        self._binary_suffixes = suffixes(lambda format: format.is_binary and not format.tables)
+        # What needs converting may hold no NUL byte to give it away, so its name must.
+        converted = suffixes(lambda format: format.text or format.packer or format.refusal)
+        self._converted = re.compile(rf"\.(?:{'|'.join(re.escape(s[1:]) for s in converted)})/")
+        self._by_suffix: list[str] = []
         self.ran = False  # it does not for a few files
         self.files = 0  # how many are in scope, unless it ran
 
@@ -102,7 +105,7 @@ class Prefilter:
 
     def is_binary(self, path: str) -> bool:
         """Whether this candidate is known to hold no text."""
-        return path in self._with_nul and path.lower().endswith(BINARY_SUFFIXES)
+        return path in self._with_nul and path.lower().endswith(self._binary_suffixes)
 
     def _run(self, listings: Iterable[Listing]) -> Iterator[str]:
         if self._shortlist is None:
@@ -121,7 +124,7 @@ class Prefilter:
                 running = started
             if running:
                 yield from self._nominated(running)
-        yield from filter(self._is_new, self._disguised)
+        yield from filter(self._is_new, self._by_suffix)
 
     def _shares(self, listings: Iterable[Listing]) -> Iterator[_Share]:
         # One glob slows a process on every file, so folders that need any have their own share.
@@ -165,9 +168,9 @@ class Prefilter:
 
     def _enlist(self, prefix: str, names: list[str]) -> None:
         self._listed[prefix] += names
-        if _DISGUISED.search(joined(names).lower()):
-            self._disguised += [
-                prefix + name for name in names if name.lower().endswith(DISGUISED_SUFFIXES)
+        if self._converted.search(joined(names).lower()):
+            self._by_suffix += [
+                prefix + name for name in names if self._converted.search(f"{name.lower()}/")
             ]
 
     def _start(self, share: _Share) -> PrefilterRun:

@@ -77,9 +77,8 @@ def filter_rows(arguments: FilterArguments, call: Call) -> Result:
     if not out.rows and cells and arguments.op in ("=", "in", "contains"):
         # Most often the value is there in another spelling.
         samples = list(dict.fromkeys(composed(cell)[:40] for cell in cells[:1_000]))[:5]
-        out.note(
-            info("no_match", f"Nothing passed. Values of {arguments.field!r} include {samples}.")
-        )
+        text = f"Nothing passed. Values of {arguments.field!r} include {samples}."
+        out.note(info("no_match", text))
     return out.result()
 
 

@@ -11,7 +11,7 @@ from itertools import chain, tee
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from dagrep.tools.cache.memory import CallCache, Stopwatch
+from dagrep.tools.cache.call_cache import CallCache, Stopwatch
 from dagrep.tools.cache.snapshot import States
 from dagrep.tools.cache.store import Entry, Use, key_of
 from dagrep.tools.call.call import Call
@@ -165,7 +165,7 @@ def _checking(
     """Notes each file's state before anyone can read it, so that no edit slips in unseen."""
     for listing in walk:
         if listing.files:
-            found = cache.snapshot.states(listing, scope.opener, scope.out.call.stopped)
+            found = scope.states(listing, cache.snapshot)
             earlier = states.get(listing.prefix)
             states[listing.prefix] = earlier | found if earlier else found
         yield listing

@@ -1,4 +1,4 @@
-"""From a tool's `path` argument to the files that it stands for."""
+"""From a tool's `path` argument to the sources that it stands for."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -6,21 +6,16 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Self
 
+from dagrep.tools.cache.snapshot import Snapshot, States
 from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector
 from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
-from dagrep.tools.core.note import (
-    IGNORED,
-    LINK,
-    SPECIAL,
-    WITHHELD,
-    gap,
-    info,
-)
+from dagrep.tools.core.note import IGNORED, LINK, SPECIAL, WITHHELD, gap, info
 from dagrep.tools.formats.text import TextFile, converted_ahead
 from dagrep.tools.fs import globs
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import shown, unquoted
 from dagrep.tools.fs.sandbox import Place
+from dagrep.tools.fs.source import File, Source
 from dagrep.tools.scope.lookup import Guesser
 from dagrep.tools.scope.selection import Selection
 from dagrep.tools.scope.targets import Target
@@ -97,10 +92,17 @@ class Scope:
                 with file:
                     yield file
 
+    def source(self, path: str) -> Source:
+        """What a listed name stands for. Tools read it through `open`, under the secrets rule."""
+        return File(self.opener, path)
+
+    def states(self, listing: Listing, snapshot: Snapshot) -> States:
+        return snapshot.states(listing, self.opener, self.source, self.out.call.stopped)
+
     def open(self, path: str, *, quietly: bool = False) -> TextFile | None:
         """The file, for the caller to close; or None, and a note unless withheld `quietly`."""
         try:
-            return TextFile(self.out, self.opener, path)
+            return TextFile(self.out, self.source(path))
         except WithheldError:
             if path == self._only_file:
                 raise
@@ -140,11 +142,8 @@ class Scope:
                 listing = selection.narrow(listing, ["", place.prefix])
             yield self._noted(listing)
         if pattern and not matched and len(self.targets) <= NAMES_IN_A_NOTE:
-            self.out.note(
-                info(
-                    "no_match", f"Nothing in {shown(place.path)!r} matches the glob {start.glob!r}."
-                )
-            )
+            text = f"Nothing in {shown(place.path)!r} matches the glob {start.glob!r}."
+            self.out.note(info("no_match", text))
 
     def _noted(self, listing: Listing) -> Listing:
         if self._only_file and listing.special:
@@ -178,9 +177,8 @@ class Scope:
         for error in failures[:NAMES_IN_A_NOTE]:
             self.out.note(gap("skipped", f"Skipped: {error}"))
         if len(failures) > NAMES_IN_A_NOTE:
-            self.out.note(
-                info("skipped", f"Skipped {len(failures) - NAMES_IN_A_NOTE:,} more paths.")
-            )
+            text = f"Skipped {len(failures) - NAMES_IN_A_NOTE:,} more paths."
+            self.out.note(info("skipped", text))
 
     def _start(self, target: Target) -> _Start:
         try:
@@ -221,15 +219,8 @@ class Scope:
 
     def _guess(self, written: str) -> Place:
         place = self._sandbox.locate(self._guesser.guess(written), self.opener)
-        if len(self.targets) <= NAMES_IN_A_NOTE:
-            self.out.note(
-                info("path_guessed", f"{written!r} was taken to mean {shown(place.path)!r}.")
-            )
-        else:
-            self.out.note(
-                info(
-                    "path_guessed",
-                    "Some names were taken to mean the only path that ends with them.",
-                )
-            )
+        text = f"{written!r} was taken to mean {shown(place.path)!r}."
+        if len(self.targets) > NAMES_IN_A_NOTE:
+            text = "Some names were taken to mean the only path that ends with them."
+        self.out.note(info("path_guessed", text))
         return place

@@ -58,12 +58,8 @@ def search(arguments: SearchArguments, call: Call) -> Result:
     with Scope(out, arguments.path) as scope:
         survey.cover(scope)
         if call.stopped():
-            out.note(
-                info(
-                    "timeout",
-                    f"Only the first {survey.files:,} files were ranked; narrow the path.",
-                )
-            )
+            text = f"Only the first {survey.files:,} files were ranked; narrow the path."
+            out.note(info("timeout", text))
         scorer = Scorer(matcher, survey.rarities())
         files = survey.ranked()
         # After a stop, the best files so far still give their passages.
@@ -77,15 +73,13 @@ def search(arguments: SearchArguments, call: Call) -> Result:
         values = (*origin[:3], "\n".join(lines), section, round(score, 2))
         out.add(located(dict(zip(COLUMNS, values, strict=True)), origin))
     if len(best) > arguments.limit:
-        out.note(
-            info("best_only", f"These are the best {arguments.limit}; other passages match too.")
-        )
+        text = f"These are the best {arguments.limit}; other passages match too."
+        out.note(info("best_only", text))
     elif survey.dropped_some:
         out.note(gap("best_only", "Only the likeliest files were read closely; narrow the path."))
     elif not best and not out.done():
-        out.note(
-            info("no_match", "No passage has any of these words; try others that mean the same.")
-        )
+        text = "No passage has any of these words; try others that mean the same."
+        out.note(info("no_match", text))
     return out.result()
 
 
@@ -94,19 +88,15 @@ def _ranked(
 ) -> Iterator[tuple[float, str, bool, Passage]]:
     # A file may hold a needle only inside other words, so go on until enough have real matches.
     wanted = _SHORTLIST + limit
-    for file_score, path in files:
-        if scope.out.done() or not wanted:
-            return
-        if not (file := scope.open(path)):
-            continue
-        with file:
-            found = passages(file, matcher, section_finder(scope.out.call, file))
-            best = scorer.best(found, limit + 1, is_code=language_of(path) is not None)
-            is_document = bool(file.sections)
-        wanted -= bool(best)
+    scores = {path: score for score, path in files}
+    for file in scope.each_open(scores, ahead=False):
+        found = passages(file, matcher, section_finder(scope.out.call, file))
+        best = scorer.best(found, limit + 1, is_code=language_of(file.path) is not None)
         for place, (score, passage) in enumerate(best):
-            total = (score + _FILE_WEIGHT * file_score) * _REPEAT ** min(place, 3)
-            yield total, path, is_document, passage
+            total = (score + _FILE_WEIGHT * scores[file.path]) * _REPEAT ** min(place, 3)
+            yield total, file.path, bool(file.sections), passage
+        if not (wanted := wanted - bool(best)):
+            return
 
 
 SEARCH = Tool(

@@ -8,9 +8,9 @@ from duckdb import DuckDBPyConnection
 
 from dagrep.tools.core.note import Note, info
 from dagrep.tools.core.values import names_a_version
+from dagrep.tools.formats.records import Cells, quoted
 from dagrep.tools.tables import notations
 from dagrep.tools.tables.notations import MISSING, Spelling
-from dagrep.tools.tables.records import Cells, quoted
 
 _SAMPLE = 200
 _MAX_CHARS = 60

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import asdict
 from functools import cache
 from typing import Any
@@ -13,9 +13,8 @@ import orjson
 from dagrep.tools.core.errors import ToolError, unknown
 from dagrep.tools.core.humanize import first_few
 from dagrep.tools.core.note import Note, gap
+from dagrep.tools.formats.records import Cells, DataFile, from_columns
 from dagrep.tools.tables.query import Prepared, Reference
-from dagrep.tools.tables.reader import Source
-from dagrep.tools.tables.records import Cells, from_columns
 from dagrep.tools.tables.session import (
     MAX_MEMORY_GB,
     NO_COLUMN,
@@ -61,7 +60,7 @@ def run(
         loader = _Loader(session, data, lambda name: names is None or name.lower() in names)
         try:
             for index, group in enumerate(files):
-                views[group["label"]] = view = loader.group(group["sources"], group["labelled"])
+                views[group["label"]] = view = loader.group(group["files"], group["labelled"])
                 session.connection.execute(f"CREATE VIEW _file_{index} AS FROM {view.name}")
             for table in tables:
                 views[table["label"]] = view = loader.table(table["size"])
@@ -77,11 +76,11 @@ def run(
             yield orjson.dumps({"error": " ".join([_short(error, views), *causes])})
 
 
-def preview(data: bytes, source: dict[str, Any]) -> Iterator[bytes]:
+def preview(data: bytes, file: dict[str, Any]) -> Iterator[bytes]:
     with closing(SqlSession()) as session:
         places: dict[str, int] = {}
         view = session.add_file(
-            Source(**source), data, lambda name: places.setdefault(name, len(places)) < _SAMPLED
+            DataFile(**file), data, lambda name: places.setdefault(name, len(places)) < _SAMPLED
         )
         _, batches = session.select(f"FROM {view.name}", {}, 2)
         rows = [row for batch in batches for row in batch]
@@ -96,21 +95,20 @@ class _Loader:
         self._wanted = wanted
         self._notes: dict[Note, list[str]] = {}  # each, and the files that it is about
 
-    def group(self, sources: list[dict[str, Any]], labelled: bool) -> View:
+    def group(self, files: list[dict[str, Any]], labelled: bool) -> View:
         """One bad file among several costs a note. If all are bad, the call fails."""
         views, failures = [], []
-        for source in (Source(**source) for source in sources):
+        for file in (DataFile(**each) for each in files):
             try:
-                with _naming(source.path):
-                    view = self._session.add_file(source, self._take(source.size), self._wanted)
-            except ToolError as error:
-                failures.append(error)
+                view = self._session.add_file(file, self._take(file.size), self._wanted)
+            except (ToolError, duckdb.Error) as error:
+                failures.append(f"{file.path!r} cannot be read as data: {_short(error, {})}")
                 continue
-            views.append((source.path, view))
+            views.append((file.path, view))
             for note in view.notes:
-                self._notes.setdefault(note, []).append(source.path)
+                self._notes.setdefault(note, []).append(file.path)
         if failures and not views:
-            raise failures[0]
+            raise ToolError(failures[0])
         self._notes = {gap("skipped", f"Skipped: {each}"): [] for each in failures} | self._notes
         if not labelled:
             return views[0][1]
@@ -136,14 +134,6 @@ class _Loader:
     def _take(self, size: int) -> bytes:
         self._offset += size
         return self._data[self._offset - size : self._offset]
-
-
-@contextmanager
-def _naming(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (ToolError, duckdb.Error) as error:
-        raise ToolError(f"{path!r} cannot be read as data: {_short(error, {})}") from error
 
 
 @cache

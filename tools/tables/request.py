@@ -1,6 +1,5 @@
 """This process's side of a query: it reads files through the sandbox and hands them over."""
 
-import os
 import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -16,20 +15,20 @@ from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import size_text
 from dagrep.tools.core.note import UNREADABLE, Note
 from dagrep.tools.core.result import Result
+from dagrep.tools.formats.delimited import HEAD_BYTES
+from dagrep.tools.formats.records import DataFile
+from dagrep.tools.formats.registry import Format, format_by_tables
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.process.cached import About, parsed
 from dagrep.tools.process.isolation import ParserError
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Target
-from dagrep.tools.tables import child, reader
-from dagrep.tools.tables.delimited import HEAD_BYTES
+from dagrep.tools.tables import child
 from dagrep.tools.tables.query import Prepared
-from dagrep.tools.tables.reader import Format, Source
 
 MAX_FILES = 1_000
 _UNSOUND = re.compile(rb'\{"error"|\{"columns".*"level":"gap"', re.DOTALL)
-_RAW_CHUNK = 1 << 20
 _NO_RECORDS = "no table, JSON or key: value blocks"
 
 
@@ -42,30 +41,28 @@ class SqlRequest:
 
     def add_files(self, targets: tuple[Target, ...], **options: Any) -> int:
         """Add them as one table, and return how many there are. Files come before results."""
-        sources: list[Source] = []
+        files: list[DataFile] = []
         others: list[str] = []
         with Scope(self.out, targets) as scope:
             for file in scope.each_open(scope.in_order()[1], ahead=False):
-                if len(sources) == MAX_FILES:
+                if len(files) == MAX_FILES:
                     raise ToolError(f"more than {MAX_FILES:,} data files match; name fewer")
-                if format := format_of(file):
+                if format := table_format(file):
                     size = self._take(file, format)
-                    sources.append(Source(shown(file.path), format, size, **options))
+                    files.append(data_file(self.out.call, file.path, format, size, **options))
                 else:
                     others.append(file.path)
-        if others and not sources and not self.out.done():
+        if others and not files and not self.out.done():
             reasons = " ".join(self.out.result().note_texts) or "Use cat or grep."
             raise ToolError(f"{shown(others[0])!r} holds {_NO_RECORDS}. {reasons}")
         for path in others:
             self.out.note_file(UNREADABLE, path, _NO_RECORDS)
-        paths = [source.path for source in sources]
+        paths = [each.path for each in files]
         label = targets[0].text if targets else ""
         # A folder or a glob gives the same columns however many files it has.
         is_one = len(paths) == len(targets) == 1 and _names_file(targets[0], paths[0])
-        self._files.append(
-            {"label": label, "sources": [*map(asdict, sources)], "labelled": not is_one}
-        )
-        return len(sources)
+        self._files.append({"label": label, "files": [*map(asdict, files)], "labelled": not is_one})
+        return len(files)
 
     def add_rows(self, number: int, label: str, result: Result) -> None:
         columns = {name: result.column(name) for name in result.columns}
@@ -78,19 +75,11 @@ class SqlRequest:
 
     def run(self, prepared: Prepared, parameters: dict[str, Any], *, keep: bool = True) -> Result:
         out = self.out
-        paths = [source["path"] for table in self._files for source in table["sources"]]
+        paths = [each["path"] for table in self._files for each in table["files"]]
+        options: dict[str, Any]
         options = {"files": self._files, "tables": self._tables, "parameters": parameters}
-        limit = out.call.limits.max_rows + 1
-        answers = ask(
-            out.call,
-            "run",
-            self._data,
-            paths,
-            keep,
-            prepared=asdict(prepared),
-            limit=limit,
-            **options,
-        )
+        options |= {"prepared": asdict(prepared), "limit": out.call.limits.max_rows + 1}
+        answers = ask(out.call, "run", self._data, paths, keep, **options)
         with closing(answers):
             for answer in answers:
                 if "columns" in answer:
@@ -147,10 +136,20 @@ def ask(
             raise ToolError(f"the data could not be processed: {error}") from error
 
 
-def format_of(file: TextFile) -> Format | None:
-    if found := reader.binary_format(file.path, next(_raw(file, 4), b"")):
-        return found
-    return reader.text_format(file.path, head_of(file)) if file.is_text else None
+def table_format(file: TextFile) -> Format | None:
+    """Its own if that has tables, and else the one that its text seems to have."""
+    format = file.format
+    if format.tables and not format.is_plain:
+        return format
+    if not file.is_text:
+        return None
+    return format if format.tables else format_by_tables(head_of(file).decode(errors="replace"))
+
+
+def data_file(call: Call, path: str, format: Format, size: int, **options: Any) -> DataFile:
+    assert format.tables
+    max_bytes = call.limits.max_unpacked_mb << 20
+    return DataFile(shown(path), format.tables, format.is_plain, size, max_bytes, **options)
 
 
 def head_of(file: TextFile) -> bytes:
@@ -163,12 +162,7 @@ def head_of(file: TextFile) -> bytes:
 
 
 def content(file: TextFile, format: Format) -> Iterator[bytes]:
-    return _raw(file, _RAW_CHUNK) if format in ("workbook", "parquet") else file.chunks()
-
-
-def _raw(file: TextFile, size: int) -> Iterator[bytes]:
-    os.lseek(file.raw_descriptor, 0, os.SEEK_SET)
-    return iter(lambda: os.read(file.raw_descriptor, size), b"")
+    return file.chunks() if format.is_plain else file.unpacked()
 
 
 def _names_file(target: Target, path: str) -> bool:

@@ -15,9 +15,8 @@ import orjson
 
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import Note, info
-from dagrep.tools.tables import reader
+from dagrep.tools.formats.records import Cells, DataFile, Records, records_of, unique
 from dagrep.tools.tables.columns import Column, literal
-from dagrep.tools.tables.records import Cells, Records, unique
 
 MAX_MEMORY_GB = 2
 MAX_COLUMNS = 2_000
@@ -34,7 +33,7 @@ Wanted = Callable[[str], bool]
 @dataclass
 class View:
     name: str
-    columns: list[str]  # all of the source's, wanted or not
+    columns: list[str]  # all of the file's, wanted or not
     notes: list[Note] = field(default_factory=list)
     sheets: list[str] = field(default_factory=list)
 
@@ -65,10 +64,11 @@ class SqlSession:
         """From here on it can reach no file, and nothing can change that."""
         self.connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
-    def add_file(self, source: reader.Source, data: bytes, wanted: Wanted) -> View:
-        if source.format == "parquet":
-            return self._add_parquet(data, wanted, source.is_start)
-        return self.add(reader.read(source, data), wanted, source.as_text)
+    def add_file(self, file: DataFile, data: bytes, wanted: Wanted) -> View:
+        records = records_of(file, data)
+        if records.parquet is not None:
+            return self._add_parquet(records.parquet, wanted, file.is_start)
+        return self.add(records, wanted, file.as_text)
 
     def add(self, records: Records, wanted: Wanted, as_text: bool = False) -> View:
         if len(records.names) > MAX_COLUMNS:

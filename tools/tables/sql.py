@@ -16,10 +16,10 @@ from dagrep.tools.core.note import Note, info
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import Result, value_text
 from dagrep.tools.files.listing import FIND
+from dagrep.tools.formats.registry import names_tables
 from dagrep.tools.fs import globs
 from dagrep.tools.scope.targets import Target
 from dagrep.tools.tables.query import MARK, MARK_START, Binding, Prepared, Reference, mark
-from dagrep.tools.tables.reader import named_format
 from dagrep.tools.tables.request import SqlRequest, ask
 from dagrep.tools.tables.table import TableArguments
 
@@ -142,7 +142,7 @@ def _add_files(request: SqlRequest, parts: list[str | Data], options: dict[str, 
         path, colon, sheet = last.partition(":")
         if "://" in last or not parts:
             raise ToolError(f"{last!r} is no file of this folder; nothing else is read")
-        if colon and named_format(path):
+        if colon and names_tables(path):
             parts, options = [*parts[:-1], path], options | {"sheet": sheet}
     written = parts[0] if len(parts) == 1 else Spliced(tuple(parts))
     try:

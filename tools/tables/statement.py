@@ -128,9 +128,8 @@ class Statement:
             elif key in _OPTIONS and value is not None:
                 options[_OPTIONS[key]] = str(value).replace("\\t", "\t")
             else:
-                self._prepared.notes.append(
-                    info("unused_option", f"The option {key!r} of {name}() has no effect here.")
-                )
+                text = f"The option {key!r} of {name}() has no effect here."
+                self._prepared.notes.append(info("unused_option", text))
         if len(options.get("separator", ",").encode()) != 1:
             raise ToolError("a separator is one ASCII character")
         table = self._syntax.table(f"{self._file(path, options)} AS {name}")

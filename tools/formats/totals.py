@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from dagrep.tools.core.note import Note, info
-from dagrep.tools.tables.grid import VALUE, Grid
-from dagrep.tools.tables.records import quoted
+from dagrep.tools.formats.grid import VALUE, Grid
+from dagrep.tools.formats.records import quoted
 
 TAIL_ROWS = 12
 
@@ -33,24 +33,16 @@ def find(tail: Grid, rows: Iterable[Sequence[str]], notes: list[Note]) -> int:
         return 0
     notes.append(info("total", f"The last row was left out as a total: {_shown(row)}."))
     if footer:
-        notes.append(
-            info(
-                "footer",
-                f"Left out below it: {_shown([cell for below in footer for cell in below])}.",
-            )
-        )
+        text = f"Left out below it: {_shown([cell for below in footer for cell in below])}."
+        notes.append(info("footer", text))
     return len(tail) - index
 
 
 def note_kept(rows: Iterable[Sequence[str]], notes: list[Note]) -> None:
     for row in rows:
         if _is_subtotal(row) and any(map(_is_figure, row)):
-            notes.append(
-                info(
-                    "subtotals",
-                    f"Rows such as {_shown(row)} were kept; if they are totals, sums double.",
-                )
-            )
+            text = f"Rows such as {_shown(row)} were kept; if they are totals, sums double."
+            notes.append(info("subtotals", text))
             return
 
 

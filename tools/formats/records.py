@@ -1,5 +1,6 @@
-"""What every format's reader returns: named columns of cells that are not typed yet."""
+"""What every reader of tables takes, and what it returns: named columns of untyped cells."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -8,8 +9,31 @@ from unicodedata import normalize
 
 from dagrep.tools.core.errors import ToolError, unknown
 from dagrep.tools.core.note import Note, info
+from dagrep.tools.formats.parts import TooLargeError, UnreadableError, too_large
+from dagrep.tools.formats.registry import function
 
 EMPTY = info("empty", "It is empty.")
+_FENCED = re.compile(rb"\s*```\w*\n(.*\n)```\s*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A source on its way to the child process, and what the caller asked of it."""
+
+    path: str
+    reader: str  # its format's `tables`
+    is_plain: bool  # it comes as UTF-8, not as it was saved
+    size: int
+    max_bytes: int  # that it may unpack to
+    sheet: str | None = None
+    separator: str | None = None
+    has_header: bool | None = None
+    as_text: bool = False
+    is_start: bool = False  # only the first records are wanted, and a text is cut after them
+
+    def require_no_sheet(self) -> None:
+        if self.sheet is not None:
+            raise ToolError("it has no sheets; leave the sheet out")
 
 
 class Cells(Enum):
@@ -40,6 +64,31 @@ class Records:
     csv: tuple[bytes | memoryview, str] | None = None
     # That CSV made regular, if short rows are its only fault.
     padded_csv: Callable[[], bytes | None] = lambda: None
+    # In place of all that, a file that DuckDB reads with its own names and types.
+    parquet: bytes | None = None
+
+
+def records_of(file: DataFile, data: bytes) -> Records:
+    """Raises ToolError."""
+    notes = []
+    if file.is_plain:
+        if b"\0" in data:
+            data = data.replace(b"\0", b"")
+            notes.append(info("nul_bytes", "NUL bytes in it were left out."))
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if fenced := _FENCED.fullmatch(data):
+            data = fenced[1]
+    try:
+        records: Records = function(file.reader)(data, file)
+    except RecursionError as error:
+        raise ToolError("it is nested too deeply, or contains itself") from error
+    except TooLargeError as error:
+        raise ToolError(f"it is {too_large(file.max_bytes)}") from error
+    except UnreadableError as error:
+        raise ToolError(f"it is {error}") from error
+    records.notes += notes
+    return records
 
 
 def from_dicts(rows: Sequence[Mapping[str, Any]]) -> Records:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from dagrep.tools.core.note import Note, info
-from dagrep.tools.tables.records import EMPTY, quoted, tidy, unique
+from dagrep.tools.formats.records import EMPTY, quoted, tidy, unique
 
 Grid = Sequence[Sequence[str]]
 
@@ -43,9 +43,8 @@ def find_header(head: Grid, has_header: bool | None = None) -> Header:
     written = [*row[:width], *[""] * (width - len(row))]
     names = unique(written)
     if renamed := [n for n, w in zip(names, written, strict=True) if n != tidy(w)]:
-        notes.append(
-            info("renamed", f"Blank or repeated headers were named {', '.join(renamed[:8])}.")
-        )
+        text = f"Blank or repeated headers were named {', '.join(renamed[:8])}."
+        notes.append(info("renamed", text))
     return Header(names, start + 1, notes)
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from dagrep.tools.core.note import Note, gap, info
-from dagrep.tools.tables import grid, totals
-from dagrep.tools.tables.records import Cells, Records, quoted, unique
+from dagrep.tools.formats import grid, totals
+from dagrep.tools.formats.records import Cells, DataFile, Records, quoted, unique
 
 HEAD_BYTES = 1 << 16
 _HEAD_ROWS = 200
@@ -21,6 +21,11 @@ _LONG = gap(
 )
 _STRAY_QUOTES = gap("stray_quotes", "Quotes that do not pair up were kept as text")
 _RULE = re.compile(r":?-{3,}:?|")
+
+
+def table(data: bytes, file: DataFile) -> Records:
+    file.require_no_sheet()
+    return read(data, file.separator, file.has_header)
 
 
 def read(data: bytes, separator: str | None = None, has_header: bool | None = None) -> Records:
@@ -57,6 +62,10 @@ def read(data: bytes, separator: str | None = None, has_header: bool | None = No
     if b'"' not in data:
         records.padded_csv = lambda: _padded(records, data, separator, start, end)
     return records
+
+
+def is_grid(start: str) -> bool:
+    return "\n" in start.strip() and find_separator(start.encode())[1] >= 0.75
 
 
 def find_separator(data: bytes) -> tuple[str, float]:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from dagrep.tools.tables import grid
-from dagrep.tools.tables.records import Records, from_dicts
+from dagrep.tools.formats import grid
+from dagrep.tools.formats.records import DataFile, Records, from_dicts
 
 _JUDGED_CHARS = 8_000
 _KEY = r"[^\W\d][\w ./()#'-]{0,39}"
@@ -28,8 +28,13 @@ def holds_records(head: str, at_least: int = 1) -> bool:
     return len(blocks) >= at_least and 2 * pairs >= len(lines) and len(keys) > 1 and shared
 
 
-def read(text: str) -> Records:
-    blocks = list(_blocks(text))
+def holds_several(head: str) -> bool:
+    return holds_records(head, at_least=2)
+
+
+def read(data: bytes, file: DataFile) -> Records:
+    file.require_no_sheet()
+    blocks = list(_blocks(data.decode(errors="replace")))
     rows = [{key: "\n".join(lines).strip() for key, lines in block.items()} for block in blocks]
     records = from_dicts(rows)
     records.decimal = grid.decimal_mark([list(row.values()) for row in rows[:200]], ".")

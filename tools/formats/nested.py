@@ -9,7 +9,7 @@ from typing import Any
 
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import gap, info
-from dagrep.tools.tables.records import EMPTY, Records, chosen_sheet, from_dicts, unique
+from dagrep.tools.formats.records import EMPTY, DataFile, Records, chosen_sheet, from_dicts, unique
 
 WHOLE = "."  # as a sheet: the document itself, rather than a list in it
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
@@ -18,7 +18,26 @@ _COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[\]}])', re.DOTALL)
 
 
-def read_json(text: str, sheet: str | None) -> Records:
+is_json_lines = re.compile(r'\s*\{\s*".*\}\n').match
+is_json = re.compile(r'\s*(?:\[\s*)?\{\s*"').match
+json_lists = re.compile(r"\[\s*\{").search
+yaml_lists = re.compile(r"(?m)^ {0,2}- +[\w ]+: ").search
+toml_lists = re.compile(r"(?m)^\[\[\w+\]\]").search
+
+
+def read_json(data: bytes, file: DataFile) -> Records:
+    if file.is_start and data.lstrip().startswith(b"["):
+        return _json_start(data.decode(errors="replace"))
+    return _json(_whole(data, file), file.sheet)
+
+
+def _whole(data: bytes, file: DataFile) -> str:
+    if file.is_start:
+        raise ToolError("its start does not tell which list is the longest")
+    return data.decode(errors="replace")
+
+
+def _json(text: str, sheet: str | None) -> Records:
     try:
         documents = _lenient(text)
     except json.JSONDecodeError as error:
@@ -26,7 +45,7 @@ def read_json(text: str, sheet: str | None) -> Records:
     return _records(documents[0] if len(documents) == 1 else documents, sheet)
 
 
-def read_json_start(text: str) -> Records:
+def _json_start(text: str) -> Records:
     """The records that are whole in the first part of a large list."""
     items: list[Any] = []
     position = text.find("[") + 1
@@ -37,7 +56,9 @@ def read_json_start(text: str) -> Records:
     return _records(items, None)
 
 
-def read_json_lines(text: str) -> Records:
+def read_json_lines(data: bytes, file: DataFile) -> Records:
+    file.require_no_sheet()
+    text = data.decode(errors="replace")
     items, broken = [], []
     for number, line in enumerate(text.split("\n"), 1):
         try:
@@ -45,24 +66,23 @@ def read_json_lines(text: str) -> Records:
         except json.JSONDecodeError:
             broken.append(number)
     if len(broken) > len(items):  # records that span lines, if it is JSON at all
-        return read_json(text, None)
+        return _json(text, None)
     records = _records(items, None)
     if broken:
         more = f" and {len(broken) - 1:,} more" if len(broken) > 1 else ""
-        records.notes.append(
-            gap("broken_lines", f"Left out as not valid JSON: line {broken[0]:,}{more}.")
-        )
+        said = f"Left out as not valid JSON: line {broken[0]:,}{more}."
+        records.notes.append(gap("broken_lines", said))
     return records
 
 
-def read_toml(text: str, sheet: str | None) -> Records:
+def read_toml(data: bytes, file: DataFile) -> Records:
     try:
-        return _records(tomllib.loads(text), sheet)
+        return _records(tomllib.loads(_whole(data, file)), file.sheet)
     except tomllib.TOMLDecodeError as error:
         raise ToolError(f"it is not valid TOML: {error}") from error
 
 
-def read_yaml(text: str, sheet: str | None) -> Records:
+def read_yaml(data: bytes, file: DataFile) -> Records:
     import yaml
 
     # YAML's own types would make 010 an eight, NO false and 3.10 a 3.1, so scalars stay as written.
@@ -78,10 +98,10 @@ def read_yaml(text: str, sheet: str | None) -> Records:
 
     loader.add_constructor(None, untagged)
     try:
-        documents = [item for item in yaml.load_all(text, loader) if item is not None]
+        documents = [item for item in yaml.load_all(_whole(data, file), loader) if item is not None]
     except yaml.YAMLError as error:
         raise ToolError(f"it is not valid YAML: {' '.join(str(error).split())}") from error
-    return _records(documents[0] if len(documents) == 1 else documents, sheet)
+    return _records(documents[0] if len(documents) == 1 else documents, file.sheet)
 
 
 def _lenient(text: str) -> list[Any]:
@@ -111,11 +131,8 @@ def _records(document: Any, sheet: str | None) -> Records:
         sheet = max(lists, key=lambda name: len(lists[name]))
         if len(lists) > 1 or len(_flat(document)) > 1:
             others = ", ".join(repr(name) for name in [*lists, WHOLE][:12] if name != sheet)
-            notes.append(
-                info(
-                    "one_table", f"Read the list {sheet!r}. For the rest, choose a sheet: {others}."
-                )
-            )
+            text = f"Read the list {sheet!r}. For the rest, choose a sheet: {others}."
+            notes.append(info("one_table", text))
     if sheet not in (None, WHOLE):
         parts = dict(_parts(document, ""))
         document = parts[chosen_sheet(str(sheet), list(parts))]

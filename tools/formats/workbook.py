@@ -1,18 +1,27 @@
-"""One sheet of an Excel or OpenDocument workbook."""
+"""An Excel or OpenDocument workbook: all its sheets as text, or one as a table."""
 
 import datetime
+from collections.abc import Iterator
 from typing import Any
 
-from python_calamine import CalamineError
+from python_calamine import CalamineError, PasswordError
 
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import Note, gap, info
+from dagrep.tools.formats import grid, totals
 from dagrep.tools.formats.cells import RECALCULATE, Book, ErrorCell, Place, Uncalculated
-from dagrep.tools.formats.parts import TooLargeError, UnreadableError
-from dagrep.tools.tables import grid, totals
-from dagrep.tools.tables.records import Records, chosen_sheet, from_columns, quoted, unique
+from dagrep.tools.formats.parts import Part, UnreadableError
+from dagrep.tools.formats.records import (
+    DataFile,
+    Records,
+    chosen_sheet,
+    from_columns,
+    quoted,
+    unique,
+)
 
 _HEAD_ROWS = 200
+_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")  # the stream that holds a locked .xlsx
 
 
 class _Covered(str):
@@ -27,22 +36,50 @@ _NULLS = {
 }
 
 
-def read(data: bytes, sheet: str | None, has_header: bool | None, max_bytes: int) -> Records:
+def read(data: bytes, max_bytes: int) -> Iterator[Part]:
+    """A line for each row that is not empty, with tabs between cells."""
     try:
         book = Book(data, max_bytes)
+    except CalamineError as error:
+        locked = isinstance(error, PasswordError) or _ENCRYPTED in data
+        raise UnreadableError("encrypted" if locked else "damaged") from error
+    for name in book.names:
+        label = f"sheet {name}"
+        try:
+            rows, _ = book.sheet(name)
+        except (CalamineError, UnreadableError):
+            yield Part(label, "", "damaged")
+            continue
+        lines = ("\t".join(map(_cell, row)).rstrip("\t") for row in rows)
+        text = "\n".join(filter(None, lines))
+        has_gaps = "=" in text and any(Uncalculated in map(type, row) for row in rows)
+        yield Part(
+            label, text, f"formulas have no saved value; {RECALCULATE}" if has_gaps else None
+        )
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.15g}"  # as many digits as a sheet shows
+    if isinstance(value, bool):
+        return str(value).upper()
+    return " ".join(str(value).split())
+
+
+def table(data: bytes, file: DataFile) -> Records:
+    sheet = file.sheet
+    try:
+        book = Book(data, file.max_bytes)
         sheets = book.names
         name, rows = _first_table(book, sheets if sheet is None else [chosen_sheet(sheet, sheets)])
-    except TooLargeError as error:
-        raise ToolError(f"it unpacks to more than {max_bytes >> 20} MB") from error
-    except (CalamineError, UnreadableError) as error:
+    except CalamineError as error:
         raise ToolError(f"it is damaged, encrypted or no workbook ({error})") from error
-    records = _records(rows, has_header)
+    records = _records(rows, file.has_header)
     records.sheets = sorted(sheets, key=lambda other: other != name)
     if sheet is None and len(sheets) > 1:
         others = ", ".join(map(repr, records.sheets[1:21]))
-        records.notes.append(
-            info("one_table", f"Read only the sheet {name!r}. The others: {others}.")
-        )
+        text = f"Read only the sheet {name!r}. The others: {others}."
+        records.notes.append(info("one_table", text))
     return records
 
 

@@ -1,0 +1,182 @@
+"""Every format, and how a name and the first bytes tell which one a source has."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from dagrep.tools.formats.encodings import is_text
+
+
+@dataclass(frozen=True)
+class Format:
+    """Its functions are written `.module:function`, so that each is imported only when needed."""
+
+    name: str
+    suffixes: str = ""  # in lower case, with spaces between them
+    marks: tuple[bytes, ...] = ()  # first bytes that settle it, whatever the name
+    sign: bytes | None = None  # a pattern for the first bytes that settles it, given a suffix
+    is_text: bool = False  # it is saved as text, so that a suffix alone settles it
+
+    # `(data, max_bytes)` gives Parts, in a child process. Text needs none.
+    text: str | None = None
+    # `(data, DataFile)` gives Records, in a child process.
+    tables: str | None = None
+    # A module whose `open` unpacks it to one file of another format.
+    packer: str | None = None
+    # Why its text is out of reach, and what to do about that.
+    refusal: str | None = None
+
+    # `(start of a text)` tells whether a file whose name says nothing has these tables.
+    fits: str | None = None
+    # For a preview: the size up to which it is quick to read whole, unless its start will do.
+    preview_bytes: int | None = None
+    # Where most files are settings, `(start of a text)` tells whether one seems to hold a list.
+    lists: str | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its text is its bytes, decoded."""
+        return self.is_text and not self.text
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether it holds no text."""
+        return not (self.is_text or self.text or self.packer or self.refusal)
+
+
+def function(written: str) -> Any:
+    module, _, name = written.partition(":")
+    return getattr(import_module(module, __package__), name)
+
+
+FORMATS: list[Format] = []
+_BY_SUFFIX: dict[str, tuple[Format, ...]] = {}
+_BY_MARK: dict[bytes, Format] = {}
+
+
+def register(format: Format) -> Format:
+    FORMATS.append(format)
+    _BY_MARK.update(dict.fromkeys(format.marks, format))
+    for suffix in format.suffixes.split():
+        _BY_SUFFIX[suffix] = (*_BY_SUFFIX.get(suffix, ()), format)
+    return format
+
+
+# fmt: off
+# Text. Where the name says nothing of tables, the first that fits is taken.
+TEXT = register(Format("text", "txt md dat rec", is_text=True))  # these are tried for a preview
+register(Format("JSON Lines", "jsonl ndjson", is_text=True,
+                tables=".nested:read_json_lines", fits=".nested:is_json_lines"))
+register(Format("JSON", "json jsonc geojson", is_text=True,
+                tables=".nested:read_json", fits=".nested:is_json",
+                preview_bytes=1 << 20, lists=".nested:json_lists"))
+register(Format("YAML", "yaml yml", is_text=True,
+                tables=".nested:read_yaml", preview_bytes=1 << 18, lists=".nested:yaml_lists"))
+register(Format("TOML", "toml", is_text=True,
+                tables=".nested:read_toml", preview_bytes=1 << 18, lists=".nested:toml_lists"))
+register(Format("blocks of key: value lines", is_text=True,
+                tables=".blocks:read", fits=".blocks:holds_records", lists=".blocks:holds_several"))
+register(Format("CSV", "csv tsv tab psv", is_text=True,
+                tables=".delimited:table", fits=".delimited:is_grid"))
+
+# Documents and data
+register(Format("PDF", "pdf", (b"%PDF-",), sign=rb"(?s).{0,1019}%PDF-", text=".pdf:read"))
+register(Format("Word", "docx docm dotx", text=".word:read"))
+register(Format("RTF", "rtf doc", sign=rb"\{\\rtf", text=".rtf:read"))
+register(Format("PowerPoint", "pptx pptm ppsx potx", text=".slides:read"))
+register(Format("Jupyter notebook", "ipynb", is_text=True, text=".notebook:read"))
+WORKBOOK = register(Format("workbook", "xlsx xlsm xlsb xltx xls ods",
+                           text=".workbook:read", tables=".workbook:table", preview_bytes=2 << 20))
+register(Format("Parquet data", "parquet pq", (b"PAR1\x15",), sign=b"PAR1",
+                tables=".parquet:read", preview_bytes=64 << 20))
+
+# Any of the others may be packed
+register(Format("gzip", "gz", (b"\x1f\x8b",), packer="gzip"))
+register(Format("bzip2", "bz2", tuple(b"BZh%d1AY&SY" % n for n in range(1, 10)), packer="bz2"))
+register(Format("xz", "xz", (b"\xfd7zXZ\0",), packer="lzma"))
+
+# Text that is out of reach
+register(Format("zstd", "zst", (b"\x28\xb5\x2f\xfd",), refusal="packed with zstd; unpack it"))
+register(Format("old Word", "doc", refusal="an old Word file; save it as .docx"))
+register(Format("old PowerPoint", "ppt", refusal="an old PowerPoint file; save it as .pptx"))
+register(Format("OpenDocument text", "odt", refusal="an OpenDocument text; save it as .docx"))
+register(Format("OpenDocument presentation", "odp",
+                refusal="an OpenDocument presentation; save it as .pptx"))
+register(Format("other documents", "pages numbers epub msg xps",
+                refusal="a kind of document that is not read; save it as PDF"))
+
+# No text. With a NUL byte and one of these suffixes, a file need not be opened to know that.
+register(Format("PNG image", "png", (b"\x89PNG",)))
+register(Format("JPEG image", "jpg jpeg", (b"\xff\xd8\xff",)))
+register(Format("program", "o so", (b"\x7fELF",)))
+register(Format("SQLite database", marks=(b"SQLite format 3\0",)))
+_ZIP = register(Format("ZIP archive", marks=(b"PK\x03\x04",)))
+_COMPOUND = register(Format("data", marks=(b"\xd0\xcf\x11\xe0",)))
+_TAR = register(Format("tar archive"))
+_DATA = register(Format("data", "gif ico webp mp3 mp4 ttf woff woff2 pyc class dll mo"))
+# fmt: on
+
+
+def format_of(path: str, head: bytes) -> Format:
+    """Content comes first, since an export named .xls is often text."""
+    named = _BY_SUFFIX.get(_last_suffix(path), ())
+    for format in named:
+        if format.sign and re.match(format.sign, head):
+            return format
+    found = _by_content(head)
+    if found is TEXT:
+        return next((format for format in named if format.is_text), TEXT)
+    # Office and macOS leave small files beside a document, under nearly its name.
+    if not found.is_binary or found.tables or path.rpartition("/")[2].startswith(("~$", "._")):
+        return found
+    for format in reversed(named):  # the last to claim a suffix is the one without a sign
+        if not format.is_text and (format.text or format.tables or format.refusal):
+            return format
+        if format.tables and (found is _ZIP or found is _COMPOUND):  # as if exported to CSV
+            return WORKBOOK
+    return found
+
+
+def format_by_tables(start: str) -> Format | None:
+    """The format whose tables a text seems to have, judged by its start."""
+    start = start.replace("\r\n", "\n").replace("\r", "\n")
+    return next((each for each in FORMATS if each.fits and function(each.fits)(start)), None)
+
+
+def named_format(path: str) -> Format | None:
+    """What the name alone promises, packed or not."""
+    return _BY_SUFFIX.get(suffix_of(path), (None,))[-1]
+
+
+def names_tables(path: str) -> bool:
+    return bool((format := named_format(path)) and format.tables)
+
+
+def suffixes(wanted: Callable[[Format], object]) -> tuple[str, ...]:
+    """Those of the wanted formats, each with its dot."""
+    return tuple(f".{suffix}" for suffix, named in _BY_SUFFIX.items() if any(map(wanted, named)))
+
+
+def unpacked_name(path: str) -> str:
+    named = _BY_SUFFIX.get(_last_suffix(path))
+    return path.rpartition(".")[0] if named and named[0].packer else path
+
+
+def suffix_of(path: str) -> str:
+    """In lower case, and that of what is inside if the name is a packed file's."""
+    return _last_suffix(unpacked_name(path))
+
+
+def _last_suffix(path: str) -> str:
+    _, dot, suffix = path.rpartition("/")[2].rpartition(".")
+    return suffix.lower() if dot else ""
+
+
+def _by_content(head: bytes) -> Format:
+    if head.startswith(tuple(_BY_MARK)):
+        return next(format for mark, format in _BY_MARK.items() if head.startswith(mark))
+    if head[257:263] in (b"ustar\0", b"ustar "):
+        return _TAR
+    return TEXT if is_text(head) else _DATA
