@@ -15,8 +15,7 @@ from grep_node import compare
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.core.result import Result
 from dagrep.tools.fs.sandbox import Sandbox
-from dagrep.tools.grep.fusion import grep_fused
-from dagrep.tools.grep.grep import GrepArguments, grep
+from dagrep.tools.grep.grep import GrepArguments, grep, grep_fused
 
 Written = dict[str, object]
 

@@ -6,14 +6,13 @@ from dagrep.tools.call.tool import Tool
 from dagrep.tools.code.outline import OUTLINE
 from dagrep.tools.files.listing import FIND, LS, TREE
 from dagrep.tools.files.reading import CAT, HEAD, TAIL, WC
-from dagrep.tools.grep.tool import GREP
+from dagrep.tools.grep.grep import GREP
 from dagrep.tools.rows.combine import COMBINE
 from dagrep.tools.rows.count import COUNT
 from dagrep.tools.rows.filter import FILTER
 from dagrep.tools.rows.sort import SORT
 from dagrep.tools.search.search import SEARCH
-from dagrep.tools.tables.sql import SQL
-from dagrep.tools.tables.table import TABLE
+from dagrep.tools.tables.sql import SQL, TABLE
 
 _ALL: list[Tool[Any]] = [
     FIND,

@@ -16,9 +16,8 @@ from dagrep.tools.formats.registry import names_tables
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.look.preview import preview
 from dagrep.tools.scope.walk import Walker
-from dagrep.tools.search.terms import Matcher, terms_of
-from dagrep.tools.search.words import folded
-from dagrep.tools.tables.table import TABLE, TableArguments
+from dagrep.tools.search.terms import Matcher, folded, terms_of
+from dagrep.tools.tables.sql import TABLE, TableArguments
 
 _MOST_WORDS = 60
 _MOST_PATHS = 4

@@ -14,7 +14,7 @@ from dagrep.tools.call.call import Limits
 from dagrep.tools.core.errors import WithheldError
 from dagrep.tools.core.note import DAMAGED, GUESSED
 from dagrep.tools.formats.recoding import CHUNK_BYTES
-from dagrep.tools.ripgrep import prefilter, prefilter_run
+from dagrep.tools.ripgrep import prefilter
 
 nfd = partial(unicodedata.normalize, "NFD")
 
@@ -56,7 +56,7 @@ def grep(request, folder, monkeypatch):
     if request.param != "direct":
         monkeypatch.setattr(prefilter, "FEW_FILES", 0)
     if request.param == "another ripgrep":
-        monkeypatch.setattr(prefilter_run, "installed", lambda: None)
+        monkeypatch.setattr(prefilter, "installed", lambda: None)
     return partial(folder.run, "grep", **({"glob": "*"} if request.param == "by name" else {}))
 
 
@@ -255,3 +255,17 @@ def test_accents_in_names(folder, saved, asked):
     assert path not in folder.paths("find", name_pattern="cafe*")
     folder.options = {"deny": [asked("été/**")]}
     assert folder.paths("grep", pattern="x") == ["été2/cafe.txt"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", *WIDE])
+def test_a_marked_key_with_a_damaged_end_is_withheld(folder, encoding):
+    folder.write({"backup": ("\ufeff" + KEY).encode(encoding) + b"\xe9 \xd8\xd8x\n"})
+    with pytest.raises(WithheldError):
+        folder.run("cat", path="backup")
+
+
+def test_one_bad_byte_does_not_overrule_the_mark_of_utf_8(folder):
+    folder.write({"a": "Müller\n".encode("utf-8-sig") + b"\xe9 x\n"})
+    result = folder.run("cat", path="a")
+    assert result.column("text") == ["Müller", "\ufffd x"]
+    assert [note.code for note in result.notes] == [DAMAGED.code]

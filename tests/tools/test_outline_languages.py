@@ -4,9 +4,9 @@ from textwrap import dedent
 
 import pytest
 
+from dagrep.tools.code.definitions import KINDS
 from dagrep.tools.code.indentation import Nesting
 from dagrep.tools.code.languages import language_of
-from dagrep.tools.code.node_types import KINDS
 
 SAMPLES = {
     "a.py": (

@@ -9,9 +9,7 @@ from hypothesis import strategies as st
 from dagrep.tools.call.call import Limits
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.fs.opener import Opener
-from dagrep.tools.grep import fusion
-from dagrep.tools.grep.fusion import fusion_key, grep_fused
-from dagrep.tools.grep.grep import GrepArguments, grep
+from dagrep.tools.grep.grep import GrepArguments, fusion_key, grep, grep_fused
 from dagrep.tools.ripgrep import prefilter
 from dagrep.tools.ripgrep import process as ripgrep
 from support import documents
@@ -140,7 +138,7 @@ def test_a_bad_pattern_fails_alone(awkward):
 def test_dense_matches_and_long_shortlists(awkward, monkeypatch):
     monkeypatch.setattr(prefilter, "_COMMAND_LINE_BYTES", 500)
     assert_fused_equals_separate(awkward, parsed("pad", "cat"))
-    monkeypatch.setattr(fusion, "_MAX_SHORTLIST", 3)
+    monkeypatch.setattr("dagrep.tools.grep.grep._MAX_SHORTLIST", 3)
     assert_fused_equals_separate(awkward, parsed("pad", "cat"))
 
 

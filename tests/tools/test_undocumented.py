@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from dagrep.tools.ripgrep.prefilter_run import PrefilterRun
+from dagrep.tools.ripgrep.prefilter import PrefilterRun
 from dagrep.tools.ripgrep.process import Query
 from dagrep.tools.tables.child import SLURM
 
@@ -18,7 +18,7 @@ def test_ripgreps_debug_messages_name_the_files_with_a_nul(folder):
     assert run.is_exact, "this is not the pinned ripgrep"
     assert (matched, run.binary) == ([b"./text"], ["./nul"]), (
         "ripgrep's --debug has changed, so grep would miss UTF-16 and packed files: "
-        "mend _SKIPPED in tools/ripgrep/prefilter_run.py"
+        "mend _SKIPPED in tools/ripgrep/prefilter.py"
     )
 
 

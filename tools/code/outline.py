@@ -1,23 +1,25 @@
-"""outline."""
+"""outline: the definitions or headings of each file."""
 
+import json
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from operator import itemgetter
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 from pydantic import Field, field_validator
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector
 from dagrep.tools.call.tool import Columns, Tool, Traits
-from dagrep.tools.code.definitions import Definition, dotted
+from dagrep.tools.code.definitions import Definition, dotted, parse
 from dagrep.tools.code.headings import Heading, headings
-from dagrep.tools.code.languages import is_prose, language_of
+from dagrep.tools.code.indentation import Nesting
+from dagrep.tools.code.languages import Language, is_prose, language_of
 from dagrep.tools.code.sections import MAX_BYTES, may_have_structure, whole_text
-from dagrep.tools.code.structure import Outline, code_outline, may_define, prose_outline
-from dagrep.tools.core.arguments import Arguments
+from dagrep.tools.core.arguments import Arguments, words_for
 from dagrep.tools.core.humanize import first_few, size_text
 from dagrep.tools.core.note import UNREADABLE, gap, info
 from dagrep.tools.core.origin import Origin, located
@@ -25,24 +27,28 @@ from dagrep.tools.core.patterns import pattern_of
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
+from dagrep.tools.process.cached import About, parsed
 from dagrep.tools.process.isolation import ParserError
 from dagrep.tools.ripgrep.prefilter import Prefilter
 from dagrep.tools.ripgrep.process import Query
 from dagrep.tools.scope.scope import Scope
-from dagrep.tools.scope.targets import Paths, may_be_a_tree
+from dagrep.tools.scope.targets import ROOT_BY_DEFAULT, Paths, may_be_a_tree
 
 COLUMNS = ("path", "name", "kind", "line", "end_line", "parent")
 
+_STATEMENT = re.compile(r"\s++(?!typedef|using)[^{}]*;\s*")
+
+
+class Outline(NamedTuple):
+    definitions: list[Definition]
+    # Those of them that rest on indentation alone.
+    guessed: frozenset[Definition] = frozenset()
+
 
 class OutlineArguments(Arguments):
-    synonyms: ClassVar[Mapping[str, str]] = {
-        **Arguments.synonyms,
-        **dict.fromkeys(["symbol", "function", "class", "definition", "heading"], "name"),
-    }
+    synonyms = Arguments.synonyms | words_for(name="symbol function class definition heading")
 
-    path: Paths = Field(
-        ".", validate_default=True, description="File, folder, glob, list or reference"
-    )
+    path: Paths = ROOT_BY_DEFAULT
     name: str | None = Field(
         None, max_length=500, description="A name, Class.method or heading to read whole"
     )
@@ -141,14 +147,14 @@ class _Outliner:
         last_line = text.count("\n") + (not text.endswith("\n"))
         if file.sections:
             parts = [Heading(line, 1, label) for line, label in file.sections]
-            return prose_outline(parts, last_line, "section")
+            return _prose_outline(parts, last_line, "section")
         if language := language_of(file.path, text):
             plain = dotted(self._name or "").rpartition(".")[2]
-            if plain and not may_define(text, language, plain):
+            if plain and not _may_define(text, language, plain):
                 return Outline([])
-            return code_outline(self._out.call, file.path, text, language)
+            return _code_outline(self._out.call, file.path, text, language)
         if is_prose(file.path):
-            return prose_outline(headings(text, file.path), last_line)
+            return _prose_outline(headings(text, file.path), last_line)
         self._unsupported.append(shown(file.path))
         return Outline([])
 
@@ -169,6 +175,58 @@ def _few(paths: list[str]) -> str:
 
 def _columns(written: Mapping[str, Any], _: Columns) -> Columns:
     return COLUMNS if all(key == "path" for key in written) else (*COLUMNS, "text")
+
+
+def _may_define(text: str, language: Language, name: str) -> bool:
+    """False only where parsing the text could not find a definition of this plain name."""
+    if not language.has_macros:
+        return name in text
+    # A common type or function of a C project is used in thousands of files.
+    for found in re.finditer(rf"{re.escape(name)}(?!\w)(\s*\*)?", text):
+        start = text.rfind("\n", 0, found.start()) + 1
+        line = text[start : found.end() + 200].partition("\n")[0]
+        if "define" in line or not (found[1] or _STATEMENT.fullmatch(line)):
+            return True
+    return False
+
+
+def _code_outline(call: Call, path: str, text: str, language: Language) -> Outline:
+    """Raises ParserError."""
+    (reply,) = parsed(
+        call, About("outline", [path]), parse, text.encode(), grammar=language.grammar
+    )
+    rows, damaged = json.loads(reply)
+    found = [Definition(*row) for row in rows]
+    if not damaged and not language.has_macros:  # a macro can mislead it without any error
+        return Outline(found)
+    # One unclosed bracket or unknown macro can hide every later definition from the parser.
+    by_name = defaultdict(list)
+    for known in found:
+        by_name[known.name].append(known)
+    missed = [
+        guess
+        for guess in Nesting(text, language).definitions(call.stopped)
+        if not any(_overlap(guess, known) for known in by_name[guess.name])
+    ]
+    return Outline(sorted(found + missed, key=lambda each: each.line), frozenset(missed))
+
+
+def _overlap(one: Definition, other: Definition) -> bool:
+    return one.line <= other.end_line and other.line <= one.end_line
+
+
+def _prose_outline(headings: Iterable[Heading], last_line: int, kind: str = "heading") -> Outline:
+    """Each heading reaches to the next of its own or a higher level."""
+    found: list[Definition] = []
+    unended: list[tuple[int, int]] = []  # levels, and places in `found`
+    for line, level, title in headings:
+        while unended and unended[-1][0] >= level:
+            place = unended.pop()[1]
+            found[place] = found[place]._replace(end_line=max(line - 1, found[place].line))
+        parent = found[unended[-1][1]].name if unended else ""
+        unended.append((level, len(found)))
+        found.append(Definition(title, kind, line, max(line, last_line), parent))
+    return Outline(found)
 
 
 OUTLINE = Tool(

@@ -1,13 +1,18 @@
-"""The base of every tool's arguments."""
+"""The base of every tool's arguments, the plain types that they share, and how to declare more."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, GetPydanticSchema, ValidationError
+from pydantic_core import core_schema
 
 from dagrep.tools.core.errors import ToolError, unknown
 from dagrep.tools.core.references import Data, has_data, plain
+
+STRING = {"type": "string"}
+STRING_LIST = {"type": "array", "items": STRING}
+STRINGS = {"anyOf": [STRING, STRING_LIST]}
 
 
 class Role(Enum):
@@ -19,12 +24,17 @@ class Role(Enum):
     DATA = auto()  # any other type that takes Data and Spliced in by itself
 
 
+def words_for(**names: str) -> dict[str, str]:
+    """From each name and its other spellings, with spaces between them, to what each means."""
+    return {word: name for name, words in names.items() for word in words.split()}
+
+
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     # Other spellings that people and models use, and the argument that each stands for.
-    synonyms: ClassVar[Mapping[str, str]] = dict.fromkeys(
-        ["paths", "files", "file", "file_path", "filename", "dir", "directory", "folder"], "path"
+    synonyms: ClassVar[dict[str, str]] = words_for(
+        path="paths files file file_path filename dir directory folder"
     )
 
     @classmethod
@@ -71,3 +81,41 @@ def problems(error: ValidationError) -> dict[str, str]:
         else:
             found.setdefault(name, f"argument {name!r}: {message}" if name else message)
     return found
+
+
+def taken_by(parse: Callable[[Any], Any], schema: dict[str, Any]) -> GetPydanticSchema:
+    """Marks a type that `parse` builds from what was written, and that models see as `schema`."""
+    return GetPydanticSchema(
+        lambda _type, _handler: core_schema.no_info_plain_validator_function(parse),
+        lambda _schema, _handler: dict(schema),
+    )
+
+
+def spelled(**spellings: str) -> BeforeValidator:
+    """Accepts, for each value of a Literal, the other words listed for it."""
+    meanings = words_for(**spellings)
+
+    def respell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        word = "_".join(value.lower().split())
+        return meanings.get(word, word)
+
+    return BeforeValidator(respell)
+
+
+def listed(value: Any) -> list[Any]:
+    """One value, or nested lists of them, as a flat list."""
+    if isinstance(value, list | tuple):
+        return [item for entry in value for item in listed(entry)]
+    return [value]
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    names = listed(value)
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("must be a column name, or a list of them")
+    return tuple(dict.fromkeys(name for name in names if name))
+
+
+ColumnNames = Annotated[tuple[str, ...], taken_by(_names, STRINGS)]

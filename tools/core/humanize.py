@@ -1,4 +1,4 @@
-"""Numbers and lists in words."""
+"""Numbers, lists and bits of text as a note gives them."""
 
 from collections.abc import Sequence
 
@@ -18,3 +18,8 @@ def size_text(size: float) -> str:
             return f"{size:.1f} {unit}" if size < 9.95 and unit != "B" else f"{size:.0f} {unit}"
         size /= 1000
     return f"{size:.1f} TB"
+
+
+def quoted(text: str) -> str:
+    """A bit of a file, for a note."""
+    return repr(text if len(text) <= 60 else f"{text[:59]}…")

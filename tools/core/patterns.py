@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from dagrep.tools.core.arguments import Role
-from dagrep.tools.core.fields import STRING, listed, taken_by
+from dagrep.tools.core.arguments import STRING, Role, listed, taken_by
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import value_text
 

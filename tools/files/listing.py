@@ -1,18 +1,17 @@
 """find, ls and tree."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from operator import itemgetter
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Tool, Traits
-from dagrep.tools.core.arguments import Arguments
+from dagrep.tools.core.arguments import Arguments, spelled, words_for
 from dagrep.tools.core.errors import ToolError, WithheldError
-from dagrep.tools.core.fields import spelled
 from dagrep.tools.core.note import DEAD_LINK, WITHHELD, info
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.fs.globs import has_magic
@@ -32,21 +31,18 @@ Kind = Annotated[
         link="l links symlink",
     ),
 ]
-_DEPTH_SYNONYMS = dict.fromkeys(["max_depth", "maxdepth", "level", "levels"], "depth")
 
 
 class FolderArguments(Arguments):
-    synonyms: ClassVar[Mapping[str, str]] = {**Arguments.synonyms, **_DEPTH_SYNONYMS}
+    synonyms = Arguments.synonyms | words_for(depth="max_depth maxdepth level levels")
 
     path: Paths = Field(".", validate_default=True, description="Folder, glob, list or reference")
 
 
 class FindArguments(FolderArguments):
-    synonyms: ClassVar[Mapping[str, str]] = {
-        **FolderArguments.synonyms,
-        **dict.fromkeys(["pattern", "name", "glob", "filename", "file_pattern"], "name_pattern"),
-        **dict.fromkeys(["kind", "file_type"], "type"),
-    }
+    synonyms = FolderArguments.synonyms | words_for(
+        name_pattern="pattern name glob filename file_pattern", type="kind file_type"
+    )
 
     name_pattern: Filters = Field(None, description="Glob, such as *.py")
     type: Kind = Field("any", description="What to list")

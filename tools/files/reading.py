@@ -1,7 +1,7 @@
 """cat, head, tail and wc."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import ClassVar, Self
+from collections.abc import Callable, Iterable
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -9,7 +9,7 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.code.sections import SectionFinder, section_finder
-from dagrep.tools.core.arguments import Arguments
+from dagrep.tools.core.arguments import Arguments, words_for
 from dagrep.tools.core.note import info
 from dagrep.tools.core.origin import Origin, located
 from dagrep.tools.core.result import Result, Row
@@ -36,13 +36,12 @@ class FileArguments(Arguments):
 
 
 class CatArguments(FileArguments):
-    synonyms: ClassVar[Mapping[str, str]] = {
-        **Arguments.synonyms,
-        **dict.fromkeys(["start_line", "from", "from_line", "offset"], "start"),
-        **dict.fromkeys(["end_line", "to", "to_line"], "end"),
-        "line": "around",
-        "context_lines": "context",
-    }
+    synonyms = Arguments.synonyms | words_for(
+        start="start_line from from_line offset",
+        end="end_line to to_line",
+        around="line",
+        context="context_lines",
+    )
 
     start: int | None = Field(None, ge=0, description="First line, from 1")
     end: int | None = Field(None, ge=-1, description="Last line")
@@ -65,10 +64,7 @@ class CatArguments(FileArguments):
 
 
 class EndArguments(FileArguments):
-    synonyms: ClassVar[Mapping[str, str]] = {
-        **Arguments.synonyms,
-        **dict.fromkeys(["n", "count", "limit", "num_lines", "line_count"], "lines"),
-    }
+    synonyms = Arguments.synonyms | words_for(lines="n count limit num_lines line_count")
 
     lines: int = Field(10, ge=0, description="Lines from each file")
 

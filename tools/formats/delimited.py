@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from dagrep.tools.core.humanize import quoted
 from dagrep.tools.core.note import Note, gap, info
 from dagrep.tools.formats import grid, totals
-from dagrep.tools.formats.records import Cells, DataFile, Records, quoted, unique
+from dagrep.tools.formats.records import Cells, DataFile, Records, unique
 
 HEAD_BYTES = 1 << 16
 _HEAD_ROWS = 200

@@ -40,7 +40,8 @@ def is_ascii(data: bytes) -> bool:
 
 def encoding_of(data: bytes) -> Encoding:
     """`data` is a whole file, or at least HEAD_BYTES of one, which may end inside a character."""
-    if b"\0" not in data[:1_024] and not _shifts(data) and _is_utf8(data):
+    is_marked = data.startswith(codecs.BOM_UTF8)
+    if is_marked or (b"\0" not in data[:1_024] and not _shifts(data) and _is_utf8(data)):
         return Encoding("utf-8-sig")  # nearly every file, and chardet takes 0.15 s to load
     import chardet
     from chardet.registry import lookup_encoding

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from dagrep.tools.core.humanize import quoted
 from dagrep.tools.core.note import Note, info
-from dagrep.tools.formats.records import EMPTY, quoted, tidy, unique
+from dagrep.tools.formats.records import EMPTY, tidy, unique
 
 Grid = Sequence[Sequence[str]]
 

@@ -151,8 +151,3 @@ def chosen_sheet(wanted: str, sheets: Sequence[str]) -> str:
     if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
         return sheets[int(wanted) - 1]
     raise ToolError(unknown("sheet", wanted, sheets))
-
-
-def quoted(text: str) -> str:
-    """A bit of a file, for a note."""
-    return repr(text if len(text) <= 60 else f"{text[:59]}…")

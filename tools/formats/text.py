@@ -6,14 +6,15 @@ import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from itertools import islice
-from typing import IO, Self
+from typing import IO
 
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import WithheldError
 from dagrep.tools.core.humanize import size_text
 from dagrep.tools.core.note import BINARY, CUT, DAMAGED, GUESSED, PARTLY_READ, UNREADABLE
-from dagrep.tools.formats import encodings, packed
+from dagrep.tools.formats import packed
 from dagrep.tools.formats.conversion import Facts, convert
 from dagrep.tools.formats.encodings import HEAD_BYTES
 from dagrep.tools.formats.parts import UnreadableError
@@ -23,6 +24,7 @@ from dagrep.tools.fs.source import Source
 
 MAX_LINE_BYTES = 4_000
 _BEFORE_MATCH, _AROUND_MATCH = 200, 600
+_MARK_BYTES = codecs.BOM_UTF8 + codecs.BOM_UTF16
 _CONVERSIONS_AT_ONCE = min(os.cpu_count() or 1, 4)
 
 
@@ -30,7 +32,7 @@ def decode(line: bytes) -> str:
     return line.removesuffix(b"\n").removesuffix(b"\r").decode("utf-8", "replace")
 
 
-class TextFile:
+class TextFile(AbstractContextManager["TextFile"]):
     """An open source, read as UTF-8 however it was saved. If it has no text, a note says why.
 
     Nothing is converted or noted until text is asked for. Memory stays bounded whatever the size
@@ -60,9 +62,6 @@ class TextFile:
         except BaseException:
             self.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -232,12 +231,8 @@ class TextFile:
             return rule.withholds_content(self.path, head)
         if self._outer.packer and rule.withholds(unpacked_name(self.path)):
             return True
-        # Without its NULs, ASCII is legible in any mix of encodings.
-        if b"\0" in head and rule.withholds_content(self.path, head.replace(b"\0", b"")):
-            return True
-        if b"\0" in head or head.startswith(codecs.BOM_UTF8):
-            head = encodings.decoded(head)[0].encode()
-        return rule.withholds_content(self.path, head)
+        # Without its NULs and its mark, ASCII is legible in any mix of encodings, with no guess.
+        return rule.withholds_content(self.path, head.replace(b"\0", b"").lstrip(_MARK_BYTES))
 
 
 def converted_ahead(files: Iterable[TextFile]) -> Generator[TextFile, None, None]:

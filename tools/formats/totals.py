@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from dagrep.tools.core.humanize import quoted
 from dagrep.tools.core.note import Note, info
 from dagrep.tools.formats.grid import VALUE, Grid
-from dagrep.tools.formats.records import quoted
 
 TAIL_ROWS = 12
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, cast
+from typing import cast
 
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.roots import Roots
@@ -45,7 +45,7 @@ class _RootEntry:
         return self.folder.stat()
 
 
-class Opener:
+class Opener(AbstractContextManager["Opener"]):
     """For one thread and one call. Paths are from the root, and hold no `.` or `..`."""
 
     def __init__(self, roots: Roots) -> None:
@@ -54,9 +54,6 @@ class Opener:
         self._names: list[str] = []
         self._descriptors: list[int] = []
         self._prefix: str | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -1,31 +1,41 @@
-"""One call of grep: its arguments, and how it gets from a scope to rows."""
+"""grep: its arguments, and how one call or several fused ones get from a scope to rows.
+
+Fused greps of one scope cost one walk and one reading of the tree. The shared pass only
+shortlists the files in which any of the patterns matches. Each call then runs as it would alone,
+but on those files, so there is no second way to make rows or notes.
+"""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from itertools import islice
+from itertools import compress, islice, tee
 from operator import itemgetter
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
-from dagrep.tools.core.arguments import Arguments
-from dagrep.tools.core.fields import spelled
+from dagrep.tools.call.tool import Columns, Fusion, Tool, Traits
+from dagrep.tools.core.arguments import Arguments, spelled, words_for
+from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import BINARY, info
-from dagrep.tools.core.patterns import Regex, group_names, has_plain_text
+from dagrep.tools.core.patterns import Regex, group_names, has_plain_text, without_names
 from dagrep.tools.core.result import Result
 from dagrep.tools.core.values import type_column
 from dagrep.tools.formats.text import TextFile, converted_ahead
+from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import composed, shown
 from dagrep.tools.grep.matches import Batch, Rows, batch_size
+from dagrep.tools.ripgrep.any_encoding import WideQuery, widened
 from dagrep.tools.ripgrep.prefilter import Prefilter, Shortlist
-from dagrep.tools.ripgrep.process import Query
-from dagrep.tools.scope.incremental import Names, Scan, only, search_changed
+from dagrep.tools.ripgrep.process import Query, Ripgrep
+from dagrep.tools.scope.incremental import Names, Scan, checked_first, only, search_changed
 from dagrep.tools.scope.scope import Scope
-from dagrep.tools.scope.targets import Filters, Paths
+from dagrep.tools.scope.targets import ROOT_BY_DEFAULT, Filters, Paths, may_be_a_tree
 
 _SNIPPET_COLUMNS = ("snippet", "start_line", "end_line")
 # Unpacked copies wait on disk for their search, so a batch ends once they hold this much.
@@ -40,23 +50,25 @@ Mode = Annotated[
     ),
 ]
 
+# The calls end side by side, so that one with many rows does not use up the others' time.
+_CALLS_AT_ONCE = 8
+# A longer shortlist costs more to spell out than it saves.
+_MAX_SHORTLIST = 20_000
+
 
 class GrepArguments(Arguments):
-    synonyms: ClassVar[Mapping[str, str]] = {
-        **Arguments.synonyms,
-        **dict.fromkeys(["regex", "regexp", "query", "patterns", "text"], "pattern"),
-        **dict.fromkeys(["include", "name_pattern", "file_pattern", "globs"], "glob"),
-        **dict.fromkeys(["case_insensitive", "ignorecase", "i", "-i"], "ignore_case"),
-        **dict.fromkeys(["fixed", "fixed_strings"], "literal"),
-        **dict.fromkeys(["whole_word", "word_regexp"], "word"),
-        "context_lines": "context",
-        "output_mode": "mode",
-    }
+    synonyms = Arguments.synonyms | words_for(
+        pattern="regex regexp query patterns text",
+        glob="include name_pattern file_pattern globs",
+        ignore_case="case_insensitive ignorecase i -i",
+        literal="fixed fixed_strings",
+        word="whole_word word_regexp",
+        context="context_lines",
+        mode="output_mode",
+    )
 
     pattern: Regex = Field(description="Regular expression; each (?P<name>...) becomes a column")
-    path: Paths = Field(
-        ".", validate_default=True, description="File, folder, glob, list or reference"
-    )
+    path: Paths = ROOT_BY_DEFAULT
     glob: Filters = Field(None, description="Only files like this, such as *.py; ! excludes")
     ignore_case: bool = Field(False, description="Ignore letter case")
     literal: bool = Field(False, description="The pattern is plain text")
@@ -96,10 +108,10 @@ class GrepArguments(Arguments):
 
 def grep(arguments: GrepArguments, call: Call) -> Result:
     with Scope(Collector(call, arguments.columns()), arguments.path) as scope:
-        return grep_among(arguments, scope, arguments.listings(scope))
+        return _grep_among(arguments, scope, arguments.listings(scope))
 
 
-def grep_among(
+def _grep_among(
     arguments: GrepArguments,
     scope: Scope,
     listings: Iterator[Listing],
@@ -196,3 +208,127 @@ def _explain_absence(arguments: GrepArguments, out: Collector, in_scope: int) ->
         out.note(info("hint", r"In this syntax \| is a literal bar; write a|b for alternatives."))
     if arguments.glob and not in_scope:
         out.note(info("no_match", "No file matches the glob."))
+
+
+def fusion_key(arguments: GrepArguments) -> Hashable | None:
+    """Calls with equal keys can run together. None for a few named files: nothing is gained."""
+    return _scope_of(arguments) if may_be_a_tree(arguments.path) else None
+
+
+def grep_fused(greps: Sequence[GrepArguments], call: Call) -> list[Result | ToolError]:
+    """For each of the greps, in order, what it would return or raise alone."""
+    if len(set(map(_scope_of, greps))) != 1:
+        raise ValueError("grep_fused takes one or more calls with the same fusion key")
+    with ThreadPoolExecutor(_CALLS_AT_ONCE) as threads:
+        sound = list(threads.map(lambda grep: _compiles(grep.query(), call), greps))
+        try:
+            with Scope(Collector(call), greps[0].path) as scope:
+                # A call that the cache knows reads only what has changed, and needs no pass.
+                shares = [
+                    ok and not grep.scan().is_known(scope)
+                    for grep, ok in zip(greps, sound, strict=True)
+                ]
+                sharing = list(compress(greps, shares))
+                walk = checked_first(
+                    [grep.scan() for grep in greps], scope, greps[0].listings(scope)
+                )
+                listings, shortlist = (
+                    _survey(walk, _any_of(sharing), call) if sharing else (list(walk), None)
+                )
+        except ToolError as error:  # about the scope, so it is everyone's
+            return [error] * len(greps)
+
+        def finish(grep: GrepArguments, shared: bool) -> Result | ToolError:
+            # The grace lets a stopped pass still give the hits that it has found.
+            with call.with_grace() as own, scope.fork(scope.out.fork(own, grep.columns())) as fork:
+                own.cache = own.cache and own.cache.for_another_call()
+                try:
+                    return _grep_among(grep, fork, iter(listings), shortlist if shared else None)
+                except ToolError as error:
+                    return error
+
+        return list(threads.map(finish, greps, shares))
+
+
+def _scope_of(arguments: GrepArguments) -> Hashable:
+    return arguments.path, arguments.glob, arguments.recursive
+
+
+def _compiles(query: Query, call: Call) -> bool:
+    """Each is tried alone: side by side, the broken `[a` and `b]` would make a valid pattern."""
+    try:
+        with Ripgrep(call, query, ["--", os.devnull]) as search:
+            list(search.records())
+    except ToolError:  # its own search will meet this again, and report it
+        return False
+    return not search.crashed
+
+
+def _any_of(greps: Sequence[GrepArguments]) -> Query:
+    """It nominates at least every file that one of the greps does."""
+    alternatives = [
+        # The inner group is the one that ripgrep adds, which makes even `a)(b` valid.
+        f"(?{'i' * grep.ignore_case}:(?:{without_names(widened(grep.query()).regex)}))"
+        for grep in greps
+    ]
+    return WideQuery("|".join(alternatives) or r"[^\s\S]", ("--crlf",))
+
+
+def _survey(
+    walk: Iterator[Listing], query: Query, call: Call
+) -> tuple[list[Listing], Shortlist | None]:
+    """All the listings, and unless every file needs searching, those that match."""
+    failures: list[ToolError] = []
+
+    def until_failure() -> Iterator[Listing]:
+        try:
+            yield from walk
+        except ToolError as error:
+            failures.append(error)
+
+    prefiltered, kept = tee(until_failure())
+    shortlist = _shortlist(prefiltered, query, call)
+    listings = list(kept)
+    if failures:
+        raise failures[0]
+    return listings, shortlist
+
+
+def _shortlist(listings: Iterator[Listing], query: Query, call: Call) -> Shortlist | None:
+    out = Collector(call)
+    shortlist = defaultdict(set)
+    try:
+        with closing(Prefilter(out, query).among(listings)) as paths:
+            for count, (prefix, name) in enumerate(map(split, paths), 1):
+                if count > _MAX_SHORTLIST:
+                    return None
+                shortlist[prefix].add(name)
+    except ToolError:  # patterns that compile one by one may be too large together
+        return None
+    return shortlist if out.complete else None
+
+
+def _columns(written: Mapping[str, Any], _: Columns) -> Columns:
+    try:
+        given = GrepArguments.canonical(written)
+        deciding = {"pattern", "literal", "context", "mode"}
+        return GrepArguments.parse(
+            {name: given[name] for name in deciding & given.keys()}
+        ).columns()
+    except ToolError:  # they rest on a reference, or on a mistake that is reported elsewhere
+        return None
+
+
+GREP = Tool(
+    "grep",
+    "Regex search -> path, line, text, section, and a column per (?P<name>..); "
+    "mode files -> path; mode count -> path, count",
+    GrepArguments,
+    grep,
+    _columns,
+    Traits(
+        finds="matches",
+        heavy=lambda arguments: may_be_a_tree(arguments.path),
+        fusion=Fusion(fusion_key, grep_fused),
+    ),
+)

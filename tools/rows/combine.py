@@ -1,22 +1,21 @@
 """combine."""
 
-from collections.abc import Mapping
-from typing import ClassVar
+from typing import Annotated
 
 from pydantic import Field
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Tool, Traits
-from dagrep.tools.core.arguments import Arguments
+from dagrep.tools.core.arguments import STRING_LIST, Arguments, Role, taken_by, words_for
 from dagrep.tools.core.result import Result
-from dagrep.tools.rows.inputs import Inputs
+from dagrep.tools.rows.inputs import rows_of
+
+Inputs = Annotated[Result, taken_by(rows_of, STRING_LIST), Role.ROWS]
 
 
 class CombineArguments(Arguments):
-    synonyms: ClassVar[Mapping[str, str]] = dict.fromkeys(
-        ["input", "rows", "nodes", "sources", "results"], "inputs"
-    )
+    synonyms = words_for(inputs="input rows nodes sources results")
 
     inputs: Inputs = Field(description="Earlier results, such as #node1")
 

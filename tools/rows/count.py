@@ -3,29 +3,23 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Columns, Tool
-from dagrep.tools.core.arguments import Role
+from dagrep.tools.core.arguments import ColumnNames, Role, words_for
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.fields import ColumnNames
 from dagrep.tools.core.note import gap
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.core.values import composed, number
-from dagrep.tools.rows.inputs import BY_SYNONYMS, RowArguments
+from dagrep.tools.rows.inputs import BY_WORDS, RowArguments
 
 
 class CountArguments(RowArguments):
-    synonyms: ClassVar[Mapping[str, str]] = {
-        **RowArguments.synonyms,
-        **BY_SYNONYMS,
-        "group_by": "by",
-        "total": "sum",
-    }
+    synonyms = RowArguments.synonyms | words_for(by=f"{BY_WORDS} group_by", sum="total")
 
     by: Annotated[ColumnNames | None, Role.COLUMN] = Field(None, description="Columns to group by")
     sum: Annotated[str | None, Role.COLUMN] = Field(None, description="A column to add up")

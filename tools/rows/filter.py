@@ -2,18 +2,17 @@
 
 import operator
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Tool
-from dagrep.tools.core.arguments import Role
+from dagrep.tools.core.arguments import STRING, Role, listed, spelled, taken_by, words_for
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.fields import STRING, listed, respelled, taken_by
 from dagrep.tools.core.note import gap, info
 from dagrep.tools.core.patterns import pattern_of
 from dagrep.tools.core.references import Data, Spliced
@@ -38,7 +37,7 @@ _SCALARS = [STRING, {"type": "number"}, {"type": "boolean"}]
 
 Op = Annotated[
     Literal["=", "!=", "<", "<=", ">", ">=", "contains", "matches", "in", "not_in"],
-    respelled({word: op for op, words in _SPELLINGS.items() for word in words.split()}),
+    spelled(**_SPELLINGS),
 ]
 # Kept as written, since what it means depends on the operator.
 Value = Annotated[
@@ -52,12 +51,9 @@ Test = Callable[[Any], bool]
 
 
 class FilterArguments(RowArguments):
-    synonyms: ClassVar[Mapping[str, str]] = {
-        **RowArguments.synonyms,
-        **dict.fromkeys(["column", "key", "by"], "field"),
-        **dict.fromkeys(["values", "pattern"], "value"),
-        "operator": "op",
-    }
+    synonyms = RowArguments.synonyms | words_for(
+        field="column key by", value="values pattern", op="operator"
+    )
 
     field: Annotated[str, Role.COLUMN] = Field(description="The column to test")
     op: Op = Field("=", description="The test")

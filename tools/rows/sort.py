@@ -1,34 +1,30 @@
 """sort."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Tool
-from dagrep.tools.core.arguments import Role
-from dagrep.tools.core.fields import ColumnNames, respelled
+from dagrep.tools.core.arguments import ColumnNames, Role, spelled, words_for
 from dagrep.tools.core.note import TIE
 from dagrep.tools.core.result import Result
 from dagrep.tools.core.values import composed, number
-from dagrep.tools.rows.inputs import BY_SYNONYMS, RowArguments
+from dagrep.tools.rows.inputs import BY_WORDS, RowArguments
 
-_DIRECTIONS = {"desc": True, "descending": True, "asc": False, "ascending": False}
+_DIRECTION = spelled(true="desc descending", false="asc ascending")
 
 
 class SortArguments(RowArguments):
-    synonyms: ClassVar[Mapping[str, str]] = {
-        **RowArguments.synonyms,
-        **BY_SYNONYMS,
-        **dict.fromkeys(["sort_by", "order_by"], "by"),
-        **dict.fromkeys(["order", "direction", "reverse", "desc"], "descending"),
-        **dict.fromkeys(["top", "n", "head"], "limit"),
-    }
+    synonyms = RowArguments.synonyms | words_for(
+        by=f"{BY_WORDS} sort_by order_by",
+        descending="order direction reverse desc",
+        limit="top n head",
+    )
 
     by: Annotated[ColumnNames, Role.COLUMN] = Field(description="Column, or list of columns")
-    descending: Annotated[bool, respelled(_DIRECTIONS)] = Field(False, description="Largest first")
+    descending: Annotated[bool, _DIRECTION] = Field(False, description="Largest first")
     limit: int | None = Field(None, ge=0, description="Rows to keep")
 
 

@@ -1,10 +1,9 @@
 """From a tool's `path` argument to the sources that it stands for."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Self
 
 from dagrep.tools.cache.snapshot import Snapshot, States
 from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector
@@ -17,12 +16,54 @@ from dagrep.tools.fs.paths import shown, unquoted
 from dagrep.tools.fs.sandbox import Place
 from dagrep.tools.fs.source import File, Source
 from dagrep.tools.scope.lookup import Guesser
-from dagrep.tools.scope.selection import Selection
 from dagrep.tools.scope.targets import Target
 from dagrep.tools.scope.walk import Walker
 
 # A scope of up to this many is opened file by file: a prefilter would cost more than it saves.
 FEW_FILES = 64
+
+
+class _Selection:
+    """Narrows listings to the names that globs ask for. A glob that starts with `!` excludes."""
+
+    def __init__(self, patterns: Iterable[str], *, contents: bool) -> None:
+        """With `contents`, a glob that matches a folder selects all that is in it."""
+        patterns = list(patterns)
+        self._wanted = globs.Globs(glob for glob in patterns if not glob.startswith("!"))
+        self._unwanted = globs.Globs(glob[1:] for glob in patterns if glob.startswith("!"))
+        self._contents = contents
+
+    def narrow(self, listing: Listing, bases: Iterable[str]) -> Listing:
+        """`bases` are the prefixes of the folders that a glob with `/` may start from."""
+        prefixes = {listing.prefix[len(base) :] for base in bases}
+        return Listing(
+            listing.prefix,
+            files=self._keep(prefixes, listing.files),
+            folders=self._keep(prefixes, listing.folders, folders=True),
+            links=self._keep(prefixes, listing.links),
+            special=self._keep(prefixes, listing.special),
+            withheld=self._keep_skipped(prefixes, listing.withheld),
+            ignored=self._keep_skipped(prefixes, listing.ignored),
+            whole=False,
+        )
+
+    def _keep(self, prefixes: set[str], names: list[str], *, folders: bool = False) -> list[str]:
+        if not names:
+            return []
+        select = self._wanted.covered if self._contents else self._wanted.among
+        wanted = set() if self._wanted or not self._unwanted else set(names)
+        for prefix in prefixes:
+            wanted |= select(prefix, names, folders=folders)
+        for prefix in prefixes if self._unwanted else ():
+            wanted -= self._unwanted.covered(prefix, wanted, folders=folders)
+        return list(wanted)
+
+    def _keep_skipped(self, prefixes: set[str], names: list[str]) -> list[str]:
+        """A skipped folder may hold anything, so it is always worth a mention."""
+        if not names:
+            return []
+        folders = [name for name in names if name.endswith("/")]
+        return folders + self._keep(prefixes, [name for name in names if not name.endswith("/")])
 
 
 @dataclass(frozen=True)
@@ -31,7 +72,7 @@ class _Start:
     glob: str | None = None  # from `place`, which is then a folder
 
 
-class Scope:
+class Scope(AbstractContextManager["Scope"]):
     """One bad path among several costs a note. If all are bad, the call fails."""
 
     def __init__(self, out: Collector, targets: tuple[Target, ...]) -> None:
@@ -42,9 +83,6 @@ class Scope:
         self._walker = Walker(out, self.opener)
         self._guesser = Guesser(out.call, self.opener)
         self._only_file: str | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.opener.close()
@@ -57,7 +95,7 @@ class Scope:
 
     def entries(self, depth: int | None, filters: tuple[str, ...] | None) -> Iterator[Listing]:
         """For tools that list names. Overlapping targets repeat listings."""
-        selection = None if filters is None else Selection(filters, contents=False)
+        selection = None if filters is None else _Selection(filters, contents=False)
         for start in self._starts():
             # `ls "*.py"` shows what matches, wherever it is, and not what is inside that.
             limited = start.glob is not None and depth is not None
@@ -65,7 +103,7 @@ class Scope:
 
     def contents(self, depth: int | None, filters: tuple[str, ...] | None) -> Iterator[Listing]:
         """For tools that read files. Overlapping targets repeat listings."""
-        selection = None if filters is None else Selection(filters, contents=True)
+        selection = None if filters is None else _Selection(filters, contents=True)
         for start in self._starts():
             yield from self._readable(start, None if start.glob else depth, selection)
 
@@ -115,7 +153,7 @@ class Scope:
         return None
 
     def _readable(
-        self, start: _Start, depth: int | None, selection: Selection | None
+        self, start: _Start, depth: int | None, selection: _Selection | None
     ) -> Iterator[Listing]:
         for listing in self._listings(start, depth, selection, True):
             for name in listing.links:
@@ -123,7 +161,7 @@ class Scope:
             yield listing
 
     def _listings(
-        self, start: _Start, depth: int | None, selection: Selection | None, contents: bool
+        self, start: _Start, depth: int | None, selection: _Selection | None, contents: bool
     ) -> Iterator[Listing]:
         place = start.place
         if not place.is_folder:
@@ -132,7 +170,7 @@ class Scope:
             (listing.special if place.is_special else listing.files).append(name)
             yield self._noted(selection.narrow(listing, [""]) if selection else listing)
             return
-        pattern = Selection([start.glob], contents=contents) if start.glob else None
+        pattern = _Selection([start.glob], contents=contents) if start.glob else None
         matched = False
         for listing in self._walker.walk(place.prefix, depth):
             if pattern:

@@ -5,9 +5,10 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from dagrep.tools.core.arguments import Role
+from pydantic import Field
+
+from dagrep.tools.core.arguments import STRINGS, Role, listed, taken_by
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.fields import STRINGS, listed, taken_by
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import value_text
 from dagrep.tools.fs import globs
@@ -93,6 +94,9 @@ def _alternatives(written: str) -> list[str]:
 
 
 Paths = Annotated[tuple[Target, ...], taken_by(_targets, STRINGS), Role.PATHS]
+ROOT_BY_DEFAULT: Any = Field(
+    ".", validate_default=True, description="File, folder, glob, list or reference"
+)
 # Globs that narrow a search. None lets everything through; an empty reference, nothing.
 Filters = Annotated[tuple[str, ...] | None, taken_by(_filters, STRINGS), Role.DATA]
 

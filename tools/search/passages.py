@@ -8,8 +8,7 @@ from typing import NamedTuple
 from dagrep.tools.code.sections import SectionFinder
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.search.survey import blocks, saturated
-from dagrep.tools.search.terms import Matcher
-from dagrep.tools.search.words import folded
+from dagrep.tools.search.terms import Matcher, folded
 
 _MAX_LINES, _MAX_CHARACTERS, _USUAL_CHARACTERS = 50, 3_000, 1_000
 _SHOWN_LINES, _SHOWN_CHARACTERS, _SHOWN_OF_A_LINE = 12, 1_000, 400

@@ -1,8 +1,7 @@
 """search."""
 
 import heapq
-from collections.abc import Iterator, Mapping
-from typing import ClassVar
+from collections.abc import Iterator
 
 from pydantic import Field
 
@@ -11,14 +10,14 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.code.languages import language_of
 from dagrep.tools.code.sections import section_finder
-from dagrep.tools.core.arguments import Arguments
+from dagrep.tools.core.arguments import Arguments, words_for
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import gap, info
 from dagrep.tools.core.origin import Origin, located
 from dagrep.tools.core.result import Result
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.scope.scope import Scope
-from dagrep.tools.scope.targets import Paths, may_be_a_tree
+from dagrep.tools.scope.targets import ROOT_BY_DEFAULT, Paths, may_be_a_tree
 from dagrep.tools.search.passages import Passage, Scorer, passages
 from dagrep.tools.search.survey import Survey
 from dagrep.tools.search.terms import MAX_TERMS, Matcher, terms_of
@@ -33,16 +32,12 @@ _REPEAT = 0.75
 
 
 class SearchArguments(Arguments):
-    synonyms: ClassVar[Mapping[str, str]] = {
-        **Arguments.synonyms,
-        **dict.fromkeys(["question", "q", "text", "pattern", "words", "keywords"], "query"),
-        **dict.fromkeys(["k", "n", "top", "top_k", "max_results"], "limit"),
-    }
+    synonyms = Arguments.synonyms | words_for(
+        query="question q text pattern words keywords", limit="k n top top_k max_results"
+    )
 
     query: str = Field(description="Plain words")
-    path: Paths = Field(
-        ".", validate_default=True, description="File, folder, glob, list or reference"
-    )
+    path: Paths = ROOT_BY_DEFAULT
     limit: int = Field(10, ge=1, le=1_000, description="How many passages")
 
 

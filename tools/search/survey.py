@@ -13,8 +13,7 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.scope.incremental import Names, Scan, only, search_changed
 from dagrep.tools.scope.scope import Scope
-from dagrep.tools.search.terms import Matcher
-from dagrep.tools.search.words import folded
+from dagrep.tools.search.terms import Matcher, folded
 
 # BM25's usual constants: how fast repeats stop counting, and how much length weighs against them.
 _K1, _B = 1.2, 0.75

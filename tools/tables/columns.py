@@ -6,9 +6,10 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from dagrep.tools.core.humanize import quoted
 from dagrep.tools.core.note import Note, info
 from dagrep.tools.core.values import names_a_version
-from dagrep.tools.formats.records import Cells, quoted
+from dagrep.tools.formats.records import Cells
 from dagrep.tools.tables import notations
 from dagrep.tools.tables.notations import MISSING, Spelling
 
@@ -21,6 +22,10 @@ _PLURALS = {"boolean": "true or false", "date": "dates", "time": "dates"}
 _MAX_SCALE, _MAX_DECIMAL = 6, 1e12
 _BIRTH_NAME = re.compile(r"(?i)birth|born|dob|geb|naiss|nacim")
 _DATE_NAME = re.compile(r"(?i)date|datum|(?:^|[ _])day$|_(?:at|on)$")
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def literal(text: str) -> str:

@@ -14,17 +14,10 @@ from dagrep.tools.core.errors import ToolError, unknown
 from dagrep.tools.core.humanize import first_few
 from dagrep.tools.core.note import Note, gap
 from dagrep.tools.formats.records import Cells, DataFile, from_columns
+from dagrep.tools.tables.columns import identifier
 from dagrep.tools.tables.query import Prepared, Reference
-from dagrep.tools.tables.session import (
-    MAX_MEMORY_GB,
-    NO_COLUMN,
-    SqlSession,
-    View,
-    Wanted,
-    identifier,
-)
-from dagrep.tools.tables.statement import Statement
-from dagrep.tools.tables.syntax import Syntax
+from dagrep.tools.tables.session import MAX_MEMORY_GB, NO_COLUMN, SqlSession, View, Wanted
+from dagrep.tools.tables.statement import Statement, Syntax
 
 _MAX_ERROR_CHARS = 500
 _MAX_NOTES = 12

@@ -16,7 +16,7 @@ import orjson
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import Note, info
 from dagrep.tools.formats.records import Cells, DataFile, Records, records_of, unique
-from dagrep.tools.tables.columns import Column, literal
+from dagrep.tools.tables.columns import Column, identifier, literal
 
 MAX_MEMORY_GB = 2
 MAX_COLUMNS = 2_000
@@ -36,10 +36,6 @@ class View:
     columns: list[str]  # all of the file's, wanted or not
     notes: list[Note] = field(default_factory=list)
     sheets: list[str] = field(default_factory=list)
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 class SqlSession:

@@ -1,27 +1,24 @@
-"""sql."""
+"""sql, and table, which is the query for all of a file."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.tool import Tool, Traits
-from dagrep.tools.core.arguments import Arguments, Role
+from dagrep.tools.core.arguments import STRING, Arguments, Role, taken_by, words_for
 from dagrep.tools.core.errors import NotFoundError, ToolError
-from dagrep.tools.core.fields import STRING, taken_by
 from dagrep.tools.core.note import Note, info
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import Result, value_text
 from dagrep.tools.files.listing import FIND
 from dagrep.tools.formats.registry import names_tables
 from dagrep.tools.fs import globs
-from dagrep.tools.scope.targets import Target
+from dagrep.tools.scope.targets import Paths, Target
 from dagrep.tools.tables.query import MARK, MARK_START, Binding, Prepared, Reference, mark
 from dagrep.tools.tables.request import SqlRequest, ask
-from dagrep.tools.tables.table import TableArguments
 
 _VOLATILE = re.compile(
     r"\b(?:(?:now|today|age|ago|random|setseed|uuid(?:v\d)?|gen_random_uuid|\w*_timestamp(?=\s*\(\s*\))"
@@ -31,6 +28,31 @@ _VOLATILE = re.compile(
 )
 _NOTHING = r"[^\s\S]"
 _FENCED = re.compile(r"\s*```(?:sql)?(.*)```\s*", re.DOTALL | re.IGNORECASE)
+
+
+class TableArguments(Arguments):
+    synonyms = Arguments.synonyms | words_for(sheet="sheet_name worksheet tab key")
+
+    path: Paths = Field(description="Data file, folder, glob, list or reference")
+    sheet: str | None = Field(
+        None, coerce_numbers_to_str=True, description="A workbook's sheet, or the key of a list"
+    )
+
+
+def table(arguments: TableArguments, call: Call) -> Result:
+    request = SqlRequest(call)
+    request.add_files(arguments.path, sheet=arguments.sheet or None)
+    return request.run(Prepared("FROM _file_0"), {})
+
+
+TABLE = Tool(
+    "table",
+    "Records of CSV, JSON, YAML, TOML, xlsx, Parquet or key: value blocks -> their columns",
+    TableArguments,
+    table,
+    lambda *_: None,
+    Traits(reads_data=True),
+)
 
 
 def _query(value: Any) -> Spliced:
@@ -44,7 +66,7 @@ def _query(value: Any) -> Spliced:
 
 
 class SqlArguments(Arguments):
-    synonyms: ClassVar[Mapping[str, str]] = dict.fromkeys(["sql", "statement", "select"], "query")
+    synonyms = words_for(query="sql statement select")
 
     query: Annotated[Spliced, taken_by(_query, STRING), Role.DATA] = Field(
         description="One DuckDB SELECT over data files and earlier results"
