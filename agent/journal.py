@@ -13,39 +13,30 @@ if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
 
-class SavedJournal(BaseModel):
-    """The field names here are a stored format."""
+class Facts(BaseModel):
+    """What a journal keeps across a pause. The field names here are a stored format."""
 
     route: Route | None = None
     reason: str | None = None
     calls: list[ModelCall] = []
     warnings: list[str] = []
+    # As reported, or estimated where the provider reports none. Only the budget reads it.
     tokens_spent: int = 0
     elapsed_ms: float = 0.0
 
 
 class Journal:
-    def __init__(self, saved: SavedJournal | None = None) -> None:
-        saved = saved or SavedJournal()
-        self.route, self.reason = saved.route, saved.reason
-        self.calls, self.warnings = list(saved.calls), list(saved.warnings)
-        # As reported, or estimated where the provider reports none. Only the budget reads it.
-        self.tokens_spent = saved.tokens_spent
+    def __init__(self, facts: Facts | None = None) -> None:
+        self.facts = facts or Facts()
         # The callbacks of whichever graph node is running, under which runs are traced.
         self.config: RunnableConfig = {}
-        self._origin = time.perf_counter() - saved.elapsed_ms / 1000
+        self._origin = time.perf_counter() - self.facts.elapsed_ms / 1000
         self._listener: Listener | None = None
         self._waiting: list[Event] = []
 
-    def save(self) -> SavedJournal:
-        return SavedJournal(
-            route=self.route,
-            reason=self.reason,
-            calls=self.calls,
-            warnings=self.warnings,
-            tokens_spent=self.tokens_spent,
-            elapsed_ms=self.now_ms(),
-        )
+    def save(self) -> Facts:
+        self.facts.elapsed_ms = self.now_ms()
+        return self.facts
 
     def now_ms(self) -> float:
         return round((time.perf_counter() - self._origin) * 1000, 2)
@@ -62,33 +53,33 @@ class Journal:
         (self._listener or self._waiting.append)(event(type, **fields))
 
     def take_route(self, route: Route, reason: str) -> None:
-        if route != self.route:
-            self.route, self.reason = route, reason
+        if route != self.facts.route:
+            self.facts.route, self.facts.reason = route, reason
             self.emit("route", route=route, reason=reason)
 
     def warn(self, message: str) -> None:
-        if message not in self.warnings:
-            self.warnings.append(message)
+        if message not in self.facts.warnings:
+            self.facts.warnings.append(message)
             self.emit("warning", message=message)
 
     def spent(self, settings: Settings) -> str | None:
         """The budget that forbids another model call, if one does."""
         tokens, seconds = settings.max_tokens, settings.max_seconds
-        if tokens and self.tokens_spent >= tokens:
+        if tokens and self.facts.tokens_spent >= tokens:
             return f"the budget of {tokens:,} tokens is spent (DAGREP_MAX_TOKENS)"
         if seconds and self.now_ms() >= seconds * 1000:
             return f"the budget of {seconds:g} s is spent (DAGREP_MAX_SECONDS)"
         return None
 
     def usage(self, settings: Settings) -> Usage:
-        read = _total([call.tokens.input for call in self.calls])
-        written = _total([call.tokens.output for call in self.calls])
+        read = _total([call.tokens.input for call in self.facts.calls])
+        written = _total([call.tokens.output for call in self.facts.calls])
         costs = [
             None if tokens is None or price is None else tokens * price / 1e6
             for tokens, price in ((read, settings.input_price), (written, settings.output_price))
         ]
         return Usage(
-            model_calls=len(self.calls),
+            model_calls=len(self.facts.calls),
             input_tokens=read,
             output_tokens=written,
             cost=_total(costs),

@@ -1,6 +1,6 @@
 """The run record: what was asked of which tool, what came back, and what it cost."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import orjson
@@ -98,7 +98,7 @@ class RunRecord(BaseModel):
     def bounded(self, max_bytes: int = 16_000) -> dict[str, Any]:
         """As JSON of about `max_bytes`, beside the answer, for storing with a message."""
         record = self.model_dump(mode="json")
-        for shrink in (_keep_rows(3), _fold_items, _keep_rows(0), _shorten):
+        for shrink in (partial(_keep_rows, 3), _fold_items, partial(_keep_rows, 0), _shorten):
             if _size(record) <= max_bytes:
                 return record
             shrink(record)
@@ -113,12 +113,9 @@ def _size(record: dict[str, Any]) -> int:
     return len(orjson.dumps(record | {"answer": ""}))
 
 
-def _keep_rows(count: int) -> Callable[[dict[str, Any]], None]:
-    def shrink(record: dict[str, Any]) -> None:
-        for node in record["nodes"]:
-            del node["rows"][count:]
-
-    return shrink
+def _keep_rows(count: int, record: dict[str, Any]) -> None:
+    for node in record["nodes"]:
+        del node["rows"][count:]
 
 
 def _fold_items(record: dict[str, Any]) -> None:

@@ -44,15 +44,10 @@ async def stream_events(
             yield done
         if request is None or approve is None:
             return
-        decisions = (
-            await asyncio.to_thread(approve, request) if _blocks(approve) else approve(request)
-        )
+        # Off the loop, since it may block. An async one only makes its coroutine there.
+        decisions = await asyncio.to_thread(approve, request)
         if inspect.isawaitable(decisions):
             decisions = await decisions
         if not decisions:
             raise TypeError('approve must return decisions, such as "approve" or "reject"')
         input = Command(resume=decisions)
-
-
-def _blocks(approve: Approver) -> bool:
-    return not inspect.iscoroutinefunction(approve)

@@ -68,10 +68,6 @@ class Visit:
         return TurnState.load(self._stored)
 
     @property
-    def steps_left(self) -> int:
-        return self._state["remaining_steps"]
-
-    @property
     def can_pause(self) -> bool:
         return ledger.checkpointer(self._config) is not None
 

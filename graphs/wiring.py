@@ -1,58 +1,99 @@
-"""How the nodes connect."""
+"""The graph: a node for each step of agent/loop/steps.py, with what only LangGraph can add."""
 
 from typing import Any
 
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Checkpointer, Command
+from langgraph.types import Checkpointer, Command, interrupt
 
 from dagrep.agent.engine import Engine
-from dagrep.agent.errors import DagrepError
-from dagrep.agent.loop import steps
+from dagrep.agent.errors import DagrepError, SetupError
+from dagrep.agent.loop import approval, steps
 from dagrep.agent.loop.steps import Step
 from dagrep.graphs import background
-from dagrep.graphs.nodes import NODES, GraphNode
 from dagrep.graphs.state import Context, Messages, State
 from dagrep.graphs.visit import Parking, Visit
 
 Graph = CompiledStateGraph[State, Context, Messages, Messages]
 
+# For each step: the name by which clients and stored checkpoints know it, and what may follow it.
+_NODES: dict[Step, tuple[str, tuple[Step, ...]]] = {
+    "plan": ("planner", ("execute", "iterate", "end")),
+    "execute": ("task_fetching_unit", ("join", "approve", "iterate")),
+    "join": ("joiner", ("replan", "end")),
+    "replan": ("replan", ("execute",)),
+    "approve": ("approve", ("execute",)),
+    "iterate": ("iterative", ("execute", "end")),
+}
+
 
 def build_graph(engine: Engine, checkpointer: Checkpointer = None, name: str = "dagrep") -> Graph:
     builder = StateGraph(State, Context, input_schema=Messages, output_schema=Messages)
     parking = Parking()
-    for node in NODES.values():
-        destinations = tuple(map(_name, node.next))
-        builder.add_node(node.name, _runnable(node, engine, parking), destinations=destinations)
+    for step, (node, following) in _NODES.items():
+        destinations = tuple(map(_name, following))
+        builder.add_node(node, _runnable(step, engine, parking), destinations=destinations)
     builder.add_edge(START, _name("plan"))
     return builder.compile(checkpointer, name=name)
 
 
 def _name(step: Step) -> str:
-    return END if step == "end" else NODES[step].name
+    return END if step == "end" else _NODES[step][0]
 
 
-def _runnable(
-    node: GraphNode, engine: Engine, parking: Parking
-) -> RunnableLambda[State, Command[Any]]:
+def _runnable(step: Step, engine: Engine, parking: Parking) -> RunnableLambda[State, Command[Any]]:
     """The node for both `invoke` and `ainvoke`."""
 
     async def run(state: State, blocking: bool = False) -> Command[Any]:
         visit = Visit(engine, parking, state, blocking)
         try:
-            step = await node.work(visit)
+            following = await _take(step, visit, state["remaining_steps"])
         except DagrepError as error:
             if visit.turn is None:
                 raise
-            step = await steps.fail(visit.turn, str(error))
+            following = await steps.fail(visit.turn, str(error))
         except BaseException:
             if visit.turn:
                 await visit.turn.run.cancel()
             raise
-        return Command(goto=_name(step), update=await visit.leave())
+        return Command(goto=_name(following), update=await visit.leave())
 
     def run_blocking(state: State) -> Command[Any]:
         return background.wait(run(state, blocking=True))
 
-    return RunnableLambda(run_blocking, afunc=run, name=f"dagrep.{node.name}")
+    return RunnableLambda(run_blocking, afunc=run, name=f"dagrep.{_name(step)}")
+
+
+async def _take(step: Step, visit: Visit, steps_left: int) -> Step:
+    match step:
+        case "plan":
+            return await steps.plan(await visit.begin())
+        case "execute":
+            following = await steps.execute(await visit.checkpoint_jobs())
+            if following == "approve" and not visit.can_pause:
+                raise SetupError(
+                    "The run must pause for approval, and that needs a checkpointer. "
+                    "Pass one, or turn off approve_writes and review_plan."
+                )
+            return following
+        case "approve":
+            asking = visit.saved.asking
+            assert asking
+            decisions = _ask_a_person(asking.request)
+            return steps.approve(await visit.resume(), asking, decisions)
+        case "join":
+            return await steps.join(await visit.resume(), steps_left)
+        case "replan":
+            return await steps.replan(await visit.resume())
+        case "iterate":
+            return await steps.iterate(await visit.resume(), steps_left)
+    raise ValueError(f"{step} is no node")
+
+
+def _ask_a_person(request: approval.Payload) -> list[approval.Payload]:
+    while True:
+        try:
+            return approval.read_decisions(request, interrupt(request))
+        except ValueError as error:
+            request = request | {"error": f"That reply could not be used: {error}."}

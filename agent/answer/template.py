@@ -74,7 +74,7 @@ def _result_doubts(job: Job, columns: set[str | None]) -> Iterator[str]:
     if not result.complete:
         yield f"{job.id} is incomplete"
     for note in result.notes:
-        if note == TIE:
+        if note.code == TIE.code:
             yield f"{job.id} cut through a tie"
         elif note.is_doubt:
             yield f"{job.id} is in doubt: {note.text.rstrip('.')}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from dagrep.agent.execute.job import Job, Outcome
-from dagrep.tools.core.note import Note, gap
+from dagrep.tools.core.note import gap
 from dagrep.tools.core.origin import extended
 from dagrep.tools.core.result import Result
 
@@ -40,18 +40,16 @@ def _blocks(source: Job, job: Job) -> Outcome | None:
     return None
 
 
-def gather(children: list[Job], notes: list[Note]) -> Outcome:
-    """All the items' rows in order, each with the columns of its item that it lacks.
-
-    `notes` tell of items that were left out.
-    """
+def gather(job: Job) -> Outcome:
+    """All the items' rows in order, each with the columns of its item that it lacks."""
+    children = job.children or []
     failed = [child for child in children if child.status != "completed"]
     first = f"{failed[0].id}: {failed[0].error}" if failed else ""
     if children and len(failed) == len(children):
         return Outcome("failed", error=f"all {len(children)} items failed; {first}")
     rows = [extended(row, child.item or {}) for child in children for row in child.result.rows]
     own = [*dict.fromkeys(note for child in children for note in child.result.notes)]
-    notes = notes + sorted(own, key=lambda note: not note.is_doubt)[:_NOTES_OF_ITEMS]
+    notes = [*job.notes, *sorted(own, key=lambda note: not note.is_doubt)[:_NOTES_OF_ITEMS]]
     if failed:
         notes.append(gap("items_failed", f"{len(failed)} of {len(children)} items failed; {first}"))
     complete = all(child.result.complete for child in children)

@@ -25,7 +25,7 @@ class Dag:
         # Every name that `#name` refers to. A plan that is known whole declares its ids up front.
         self.ids: set[str] = set()
         self._dependents: dict[str, dict[str, Job]] = defaultdict(dict)
-        self.declared = 0
+        self._declared = 0
 
     def planned(self, round: int | None = None) -> list[Job]:
         """The jobs that a plan declared, without the items of a FOR_EACH."""
@@ -54,10 +54,10 @@ class Dag:
         if key_of(self.round, node.id) in self.jobs:
             problem = f"the id {node.id} is already taken; give each node its own"
             node = replace(
-                node, id=f"{node.id}_{self.declared + 1}", problem=problem, misnamed=True
+                node, id=f"{node.id}_{self._declared + 1}", problem=problem, misnamed=True
             )
-        self.declared += 1
-        job = Job(node, self.round, iteration, args=node.args, position=(self.declared, 0))
+        self._declared += 1
+        job = Job(node, self.round, iteration, args=node.args, position=(self._declared, 0))
         self.compile(job, bound)
         self.ids.add(job.id)
         self.jobs[job.key] = job
@@ -102,9 +102,6 @@ class Dag:
                 found.setdefault(jobs[key], _placed(jobs[key].node, f"a cycle: {path}"))
         return found
 
-    def references(self, job: Job, value: Any) -> list[Reference]:
-        return list(references_in(value, self.visible_ids(job)))
-
     def visible_ids(self, job: Job) -> "_Names":
         return _Names(self.ids, {*job.inputs, *([ITEM] if job.node.for_each or job.parent else [])})
 
@@ -122,8 +119,12 @@ class Dag:
         for id in _complete_inputs(job, action):
             self._bind(job, id, bound)
         implied = (ITEM,) if node.for_each else node.depends_on
-        if action.traits.default_input and len(implied) == 1 and not self.references(job, job.args):
-            job.args.setdefault(action.traits.default_input, _spell(implied[0]))
+        default, written = (
+            action.traits.default_input,
+            references_in(job.args, self.visible_ids(job)),
+        )
+        if default and len(implied) == 1 and not any(written):
+            job.args.setdefault(default, _spell(implied[0]))
         deferred: set[str] = set()
         input_columns: Columns = None
         for name, value in job.args.items():

@@ -22,10 +22,6 @@ MAY_HAVE_RUN = (
 )
 
 
-async def _always(key: str) -> bool:
-    return True
-
-
 class Executor:
     def __init__(
         self,
@@ -35,7 +31,7 @@ class Executor:
         new_memory: Callable[[], CallCache | None],
     ) -> None:
         # Durably records that a write starts, and answers False if it had started before.
-        self.claim: Callable[[str], Awaitable[bool]] = _always
+        self.claim: Callable[[str], Awaitable[bool]] | None = None
         self.context = context
         self.prefetch = Prefetch(lambda: self.context.new_call())
         self._tracer, self._breakers, self._new_memory = tracer, breakers, new_memory
@@ -65,7 +61,7 @@ class Executor:
     async def _call(self, job: Job, context: Context) -> Result:
         action = job.action
         assert action
-        if job.writes and not await self.claim(job.key):
+        if job.writes and self.claim and not await self.claim(job.key):
             raise ToolError(MAY_HAVE_RUN)
 
         if job.shared:

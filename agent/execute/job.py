@@ -123,7 +123,7 @@ class Job:
     def reset(self) -> None:
         self.arguments = self.foregone = self.outcome = self.children = None
         self.started_ms = self.duration_ms = self.shared = None
-        self.phase = Phase.WAITING
+        self.phase, self.notes = Phase.WAITING, ()
 
     @property
     def tool(self) -> str:

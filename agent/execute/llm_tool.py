@@ -7,7 +7,7 @@ from pydantic import Field, PlainValidator, WithJsonSchema
 
 from dagrep.agent import prompts
 from dagrep.agent.execute.actions import Builtin, Context
-from dagrep.agent.execute.rendering import rows_text
+from dagrep.agent.execute.rendering import fitting, with_a_start
 from dagrep.agent.retry import Failure
 from dagrep.tools.cache.call_cache import Stopwatch
 from dagrep.tools.cache.store import Entry, key_of
@@ -57,10 +57,10 @@ class LlmTool(Builtin):
                 pieces.append(part)
                 continue
             rows = part.result.rows if part.column is None else [{"": v} for v in part.values()]
-            text, shown = rows_text(rows, share)
-            pieces.append(prompts.as_data(text))
-            if shown < len(rows):
-                seen = f"the model saw {shown:,} of the {len(rows):,} rows of {part.label}"
+            shown = fitting(rows, share)
+            pieces.append(prompts.as_data(with_a_start(rows, shown, share)))
+            if len(shown) < len(rows):
+                seen = f"the model saw {len(shown):,} of the {len(rows):,} rows of {part.label}"
                 notes.append(gap("input_cut", seen))
         reply = await ask(prompts.LLM_TOOL, "".join(pieces).strip(), context)
         return reply.noting(*notes)

@@ -10,12 +10,6 @@ from dagrep.tools.core.result import Row, is_line, value_text
 _LEAST_OF_A_ROW = 100
 
 
-def rows_text(rows: Sequence[Row], budget: int) -> tuple[str, int]:
-    """As many of the first rows as fit in `budget` tokens, and how many that is."""
-    chosen = fitting(rows, budget)
-    return with_a_start(rows, chosen, budget), len(chosen)
-
-
 def with_a_start(rows: Sequence[Row], chosen: list[Row], budget: int) -> str:
     """The chosen rows, and if the next is a long one, such as a whole class, its start."""
     text = render(chosen)

@@ -1,55 +1,66 @@
 """The scheduler's work as a checkpoint stores it. The field names here are a stored format."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import BaseModel, model_validator
 
 from dagrep.agent.execute.job import Job, Outcome
 from dagrep.agent.plan.nodes import Node
-from dagrep.agent.record import NodeStatus
-from dagrep.tools.core.note import TIE, Note, gap, info
+from dagrep.tools.core.note import TIE, gap, info
 from dagrep.tools.core.origin import Origin, located, origin_of
-from dagrep.tools.core.result import Result, Row
+from dagrep.tools.core.result import Row
 
 _TOO_LARGE = gap(
     "limit", "the result was too large to keep whole across a pause (DAGREP_CHECKPOINT_NODE_KB)"
 )
 
 
-class SavedResult(BaseModel):
-    rows: list[Row]
+class SavedOutcome(BaseModel):
+    # None for a large result or the sum of a FOR_EACH, which are made again after a resume.
+    outcome: Outcome | None
+    # Of its rows, which are stored as plain ones.
     origins: list[Origin | None]
-    columns: tuple[str, ...]
-    notes: list[Note]
-    complete: bool
-    cached: bool
-    entries: list[str]
+    digest: str
+    started_ms: float | None
+    duration_ms: float | None
 
     @classmethod
-    def of(cls, result: Result, rows: list[Row]) -> Self:
+    def of(cls, job: Job, max_bytes: int) -> Self:
+        assert job.outcome
+        rows, (digest, size) = job.result.rows, job.outcome.fingerprint
+        kept = None
+        if job.children is None and size <= max_bytes:
+            kept = job.outcome
+        elif job.children is None and job.writes:  # a write is never repeated, so keep what fits
+            fitting = replace(job.result, rows=rows[: len(rows) * max_bytes // size])
+            kept = replace(job.outcome, result=fitting.noting(_TOO_LARGE))
         return cls(
-            rows=rows,
-            origins=[origin_of(row) for row in rows],
-            columns=result.columns,
-            notes=result.notes,
-            complete=result.complete,
-            cached=result.cached,
-            entries=result.entries,
+            outcome=kept,
+            origins=[*map(origin_of, kept.result.rows)] if kept else [],
+            digest=digest,
+            started_ms=job.started_ms,
+            duration_ms=job.duration_ms,
         )
 
-    def result(self) -> Result:
-        rows = [located(*pair) for pair in zip(self.rows, self.origins, strict=True)]
-        return Result(rows, self.columns, self.notes, self.complete, self.cached, self.entries)
+    def restored(self) -> Outcome | None:
+        if self.outcome is None:
+            return None
+        rows = [located(*pair) for pair in zip(self.outcome.result.rows, self.origins, strict=True)]
+        return replace(self.outcome, result=replace(self.outcome.result, rows=rows))
 
     @model_validator(mode="before")
     @classmethod
     def _from_version_1(cls, saved: Any) -> Any:
         """There, notes were text, and any row with a path and a line counted as read."""
-        if not isinstance(saved, dict) or "origins" in saved:
+        if not isinstance(saved, dict) or "result" not in saved:
             return saved
-        plain = info if saved["complete"] else gap
-        notes = [TIE if text == TIE.text else plain("saved", text) for text in saved["notes"]]
-        return saved | {"notes": notes, "origins": [*map(_version_1_origin, saved["rows"])]}
+        if (result := saved["result"]) is None:
+            return saved | {"outcome": None, "origins": []}
+        plain = info if result["complete"] else gap
+        notes = [TIE if text == TIE.text else plain("saved", text) for text in result["notes"]]
+        outcome = saved | {"result": result | {"notes": notes}}
+        return saved | {"outcome": outcome, "origins": [*map(_version_1_origin, result["rows"])]}
 
 
 def _version_1_origin(row: Row) -> Origin | None:
@@ -58,42 +69,6 @@ def _version_1_origin(row: Row) -> Origin | None:
     if isinstance(path, str) and isinstance(first, int) and isinstance(last, int):
         return Origin(path, first, last, holds_text="text" in row)
     return None
-
-
-class SavedOutcome(BaseModel):
-    status: NodeStatus
-    # None for a large result or the sum of a FOR_EACH, which are made again after a resume.
-    result: SavedResult | None
-    error: str | None
-    not_chosen: bool
-    digest: str
-    started_ms: float | None
-    duration_ms: float | None
-
-    @classmethod
-    def of(cls, job: Job, max_bytes: int) -> Self:
-        assert job.outcome
-        result, (digest, size) = job.result, job.outcome.fingerprint
-        kept = None
-        if job.children is None and size <= max_bytes:
-            kept = SavedResult.of(result, result.rows)
-        elif job.children is None and job.writes:  # a write is never repeated, so keep what fits
-            fitting = result.rows[: len(result.rows) * max_bytes // size]
-            kept = SavedResult.of(result.noting(_TOO_LARGE), fitting)
-        return cls(
-            status=job.outcome.status,
-            result=kept,
-            error=job.outcome.error,
-            not_chosen=job.outcome.not_chosen,
-            digest=digest,
-            started_ms=job.started_ms,
-            duration_ms=job.duration_ms,
-        )
-
-    def outcome(self) -> Outcome | None:
-        if self.result is None:
-            return None
-        return Outcome(self.status, self.result.result(), self.error, self.not_chosen)
 
 
 class SavedNode(BaseModel):

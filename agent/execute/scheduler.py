@@ -233,7 +233,7 @@ class Scheduler:
 
     def _recall(self, job: Job) -> Outcome | None:
         saved = self._saved.get(job.key)
-        outcome = saved.outcome() if saved else None
+        outcome = saved.restored() if saved else None
         if not outcome or self._changed.isdisjoint(job.inputs.values()):
             return outcome
         return replace(outcome, result=outcome.result.noting(_STALE_WRITE)) if job.writes else None
@@ -259,7 +259,7 @@ class Scheduler:
                 if job.phase is Phase.WAITING:
                     self._leave_waiting(job)
                 elif job.phase is Phase.FANNED_OUT and not job.waiting:
-                    self._add_up(job)
+                    self._queue(job, conditions.gather(job))
             self._to_advance.popleft()
 
     def _leave_waiting(self, job: Job) -> None:
@@ -297,30 +297,21 @@ class Scheduler:
             self._queue(job, passes.prune(job, filled) if "prune" in enabled else None)
 
     def _fan_out(self, job: Job) -> None:
-        items, limit, excess = self._items(job)
-        if job.writes and excess:
-            self._end(job, Outcome("failed", error=f"FOR_EACH has {excess}"))
-            return
-        job.children = [self.dag.add_item(job, *entry) for entry in enumerate(items[:limit])]
-        job.phase, job.waiting = Phase.FANNED_OUT, {item.key for item in job.children}
-        self._announce(job)
-        for item in job.children:
-            self._admit(item)
-        self._advance(job)
-
-    def _add_up(self, job: Job) -> None:
-        *_, excess = self._items(job)
-        notes = [gap("limit", f"ran only the first of {excess}")] if excess else []
-        self._queue(job, conditions.gather(job.children or [], notes))
-
-    def _items(self, job: Job) -> tuple[list[Any], int, str | None]:
-        """The rows of a FOR_EACH, how many may run, and what to say if that is not all."""
         assert job.node.for_each
         items = self.dag.jobs[job.inputs[job.node.for_each]].result.rows
         setting = "max_llm_items" if job.traits.calls_model else "max_items"
         limit = getattr(self._settings, setting)
         excess = f"{len(items):,} items, and the limit is {limit:,} (DAGREP_{setting.upper()})"
-        return items, limit, excess if len(items) > limit else None
+        if job.writes and len(items) > limit:
+            self._end(job, Outcome("failed", error=f"FOR_EACH has {excess}"))
+            return
+        job.children = [self.dag.add_item(job, *entry) for entry in enumerate(items[:limit])]
+        job.notes = (gap("limit", f"ran only the first of {excess}"),) if items[limit:] else ()
+        job.phase, job.waiting = Phase.FANNED_OUT, {item.key for item in job.children}
+        self._announce(job)
+        for item in job.children:
+            self._admit(item)
+        self._advance(job)
 
     def _queue(self, job: Job, foregone: Outcome | None) -> None:
         """A job whose outcome is `foregone` calls no tool, but is traced like any other."""
@@ -411,7 +402,8 @@ class Scheduler:
 
     async def _run(self, job: Job) -> None:
         outcome = await self._executor.run(job)
-        outcome.result.notes += job.notes
+        if not job.foregone:  # the sum of a FOR_EACH has them already
+            outcome.result.notes += job.notes
         if self._running.get(job) is asyncio.current_task():  # else it was stopped meanwhile
             del self._running[job]
             self._slots.pop(job, None)

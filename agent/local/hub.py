@@ -11,6 +11,7 @@ import huggingface_hub
 from huggingface_hub import constants
 
 from dagrep.agent.errors import SetupError
+from dagrep.tools.core.humanize import size_text
 
 logger = logging.getLogger(__name__)
 
@@ -71,10 +72,6 @@ def download(listing: Listing, files: list[str]) -> Path:
         with _explained(listing.repo):
             huggingface_hub.hf_hub_download(listing.repo, file, revision=listing.commit)
     return listing.folder
-
-
-def size_text(size: int) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
 def _snapshots_folder(repo: str) -> Path:

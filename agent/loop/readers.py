@@ -77,7 +77,7 @@ class PlanReader(Reader):
         run, limit = self._run, self._run.settings.max_nodes
         if len(self._declared) >= limit:
             raise Failure(f"The plan has over {limit:,} nodes (DAGREP_MAX_NODES). Ask for less.")
-        if run.journal.route is None:
+        if run.journal.facts.route is None:
             run.journal.take_route("plan", "the planner wrote a plan")
         old = run.dag.jobs.get(key_of(run.dag.round, node.id))
         if old and old.key not in self._declared:

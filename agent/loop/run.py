@@ -74,13 +74,13 @@ class Run:
         self.record = record = RunRecord(
             status=status,
             answer=self.writer.text,
-            route=self.journal.route,
-            reason=self.journal.reason,
+            route=self.journal.facts.route,
+            reason=self.journal.facts.reason,
             latency_ms=self.journal.now_ms(),
             usage=self.journal.usage(self.settings),
             citations=self.writer.citations,
-            warnings=self.journal.warnings,
-            calls=self.journal.calls,
+            warnings=self.journal.facts.warnings,
+            calls=self.journal.facts.calls,
             nodes=[job.record(all_rows) for job in self.dag.jobs.values()],
         )
         self.journal.emit("done", **record.model_dump())

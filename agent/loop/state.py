@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from dagrep.agent.errors import SetupError
 from dagrep.agent.execute.saved import SavedOutcome, SavedWork
-from dagrep.agent.journal import SavedJournal
+from dagrep.agent.journal import Facts
 from dagrep.agent.loop.transcript import Exchange
 from dagrep.agent.profile import Look
 
@@ -21,7 +21,7 @@ class Asking(BaseModel):
     request: dict[str, Any]
 
 
-class Progress(SavedJournal):
+class Progress(Facts):
     """What is saved between two whole states, each time that some jobs have ended."""
 
     outcomes: dict[str, SavedOutcome]
@@ -44,9 +44,8 @@ class TurnState(BaseModel):
     # The last round whose plan a person has reviewed.
     reviewed: int = 0
     asking: Asking | None = None
-
-    # Copies that `Turn.save` makes. While the turn is live, ask its journal and scheduler.
-    journal: SavedJournal = SavedJournal()
+    journal: Facts = Facts()
+    # A copy that `Turn.save` makes. While the turn is live, ask its scheduler.
     work: SavedWork = SavedWork()
 
     def dump(self) -> dict[str, Any]:

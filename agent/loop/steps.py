@@ -66,7 +66,7 @@ async def execute(turn: Turn) -> Step:
     turn.state.asking = approval.pending(turn)
     if turn.state.asking:
         return "approve"
-    return "iterate" if turn.run.journal.route == "iterative" else "join"
+    return "iterate" if turn.run.journal.facts.route == "iterative" else "join"
 
 
 def approve(turn: Turn, asking: Asking, decisions: list[approval.Payload]) -> Step:
@@ -109,7 +109,7 @@ async def iterate(turn: Turn, steps_left: int) -> Step:
     await run.settle()
     if type((await run.caller()).model.chat).bind_tools is BaseChatModel.bind_tools:
         raise SetupError(
-            f"The iterative loop is needed because {run.journal.reason}, "
+            f"The iterative loop is needed because {run.journal.facts.reason}, "
             "but this model cannot call tools. Reword the question, or use another model."
         )
     if spent := run.journal.spent(run.settings):

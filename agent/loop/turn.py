@@ -77,7 +77,7 @@ class Turn:
             reader.end(reply)
             return reply
         reply = await self._ask_model(role, reader, **request)
-        self._replies.note(key, reply.text, watch.ms, journal.calls[-1].tool_count > 0)
+        self._replies.note(key, reply.text, watch.ms, journal.facts.calls[-1].tool_count > 0)
         if reply.cut:
             self._replies = None
         return reply
@@ -85,10 +85,8 @@ class Turn:
     async def look(self) -> None:
         """See the folder. From then on, replay earlier replies, and get files ready meanwhile."""
         run, state, told, profile = self.run, self.state, self._transcript, await self.profile()
-        look, new_call = (
-            partial(profile.look, question=self.question),
-            run.executor.context.new_call,
-        )
+        look = partial(profile.look, question=self.question)
+        new_call = run.executor.context.new_call
         state.look = await stoppable(look, new_call(), profile.look_seconds)
         if not run.settings.cache:
             return
@@ -104,7 +102,7 @@ class Turn:
         run.executor.prefetch.add(lambda call: warming.prepare_named(call, self.question))
 
     async def keep_replies(self) -> None:
-        if self._replies and self.run.journal.route != "iterative":
+        if self._replies and self.run.journal.facts.route != "iterative":
             await self._replies.keep()
 
     # For whoever runs the steps

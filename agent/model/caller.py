@@ -67,7 +67,7 @@ class Caller:
 
     async def call(self, request: Request, tool_calls_so_far: int = 0) -> Reply:
         journal = self._journal
-        steps = sum(call.role != "llm" for call in journal.calls)
+        steps = sum(call.role != "llm" for call in journal.facts.calls)
         iteration = None if request.role == "llm" else steps + 1
         call = ModelCall(iteration=iteration, role=request.role, started_ms=journal.now_ms())
         if iteration:
@@ -90,7 +90,7 @@ class Caller:
             return reply
         finally:
             call.duration_ms = round(journal.now_ms() - call.started_ms, 2)
-            journal.calls.append(call)
+            journal.facts.calls.append(call)
             if iteration:
                 journal.emit(
                     "iteration_end",
@@ -200,10 +200,10 @@ class Caller:
     def _account(self, call: ModelCall, messages: list[BaseMessage], reply: Reply) -> None:
         usage, sent = reply.message.usage_metadata, size(messages)
         if not usage or not usage["input_tokens"]:
-            self._journal.tokens_spent += sent + estimate(reply.text)
+            self._journal.facts.tokens_spent += sent + estimate(reply.text)
             return
         read, written = usage["input_tokens"], usage["output_tokens"]
-        self._journal.tokens_spent += read + written
+        self._journal.facts.tokens_spent += read + written
         before = call.tokens  # of an attempt that came back empty
         call.tokens = Tokens(
             input=read + (before.input or 0), output=written + (before.output or 0)

@@ -6,10 +6,13 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from dagrep import SetupError
 from dagrep.agent.engine import Engine
+from dagrep.agent.execute.saved import SavedOutcome
 from dagrep.agent.loop import steps
 from dagrep.agent.loop.state import Progress, TurnState
 from dagrep.agent.loop.transcript import Exchange
 from dagrep.agent.loop.turn import Turn
+from dagrep.tools.core.note import TIE
+from dagrep.tools.core.origin import Origin, origin_of
 from released import scenes
 from support.plans import node
 
@@ -67,3 +70,13 @@ def test_progress_of_version_1_leaves_the_rest_of_the_journal():
 def test_a_damaged_state_is_refused_with_the_place():
     with pytest.raises(SetupError, match=r"damaged at work\.round"):
         TurnState.load({"v": 2, "work": {"round": "many"}})
+
+
+def test_an_outcome_of_version_1_keeps_its_tie_and_origins_when_saved_again():
+    rows = [{"path": "a.py", "line": 2, "end_line": 9}, {"count": 3}]
+    result = {"rows": rows, "columns": [], "notes": [TIE.text], "complete": True, "cut_tie": True}
+    old = {"status": "completed", "result": result, "error": None, "not_chosen": False}
+    saved = SavedOutcome.model_validate(old | {"digest": "", "started_ms": 1, "duration_ms": 2})
+    again = SavedOutcome.model_validate(saved.model_dump(mode="json")).restored().result
+    assert (again.rows, again.notes) == (rows, [TIE])
+    assert [*map(origin_of, again.rows)] == [Origin("a.py", 2, 9, holds_text=False), None]

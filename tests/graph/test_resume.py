@@ -63,7 +63,7 @@ class Victim:
 
     def saved(self, key):
         with SqliteSaver.from_conn_string(str(self.folder / "db")) as saver:
-            return any(f"'{key}': {{'status'" in str(found) for found in saver.list(None))
+            return any(f"'{key}': {{'outcome'" in str(found) for found in saver.list(None))
 
     def kill_and_resume(self, when):
         with subprocess.Popen([*self.command, "fresh"]) as process:
