@@ -133,3 +133,11 @@ async def test_a_listener_that_raises_ends_the_run(project, at):
     plan = parse_plan("NODE: a\nTOOL: ls\n\nNODE: b\nTOOL: count\nDEPENDS_ON: [a]")
     with pytest.raises(BrokenPipeError):
         await run_plan(Engine(project), plan, listener)
+
+
+async def test_a_for_each_over_its_limit_says_so_once(project):
+    plan = parse_plan("n1 = find()\nn2 = wc(path=#item.path) FOR_EACH #n1")
+    record = await run_plan(Engine(project, max_items=1), plan)
+    _, total, item = record.nodes
+    assert [note.startswith("ran only the first of") for note in total.notes] == [True]
+    assert (total.complete, item.notes) == (False, [])

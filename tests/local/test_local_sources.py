@@ -34,7 +34,7 @@ def test_the_default_is_announced_then_used_without_the_network(mock_hub, home, 
     mock_hub.repos[DEFAULT_REPO] = {"m-Q2_K.gguf": b"2", "m-Q4_K_M.gguf": b"4" * 2_000_000}
     name, file = locate(None, home)
     assert (name, file.name, file.stat().st_size) == (DEFAULT_REPO, "m-Q4_K_M.gguf", 2_000_000)
-    assert f"Downloading {DEFAULT_REPO} (m-Q4_K_M.gguf, 2 MB)" in caplog.text
+    assert f"Downloading {DEFAULT_REPO} (m-Q4_K_M.gguf, 2.0 MB)" in caplog.text
     mock_hub.requests.clear()
     assert locate(None, home) == locate(DEFAULT_REPO, home) == (name, file)
     assert mock_hub.requests == []
