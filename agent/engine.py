@@ -88,7 +88,7 @@ class Engine:
     async def sandbox(self) -> Sandbox:
         return self._sandbox or await asyncio.to_thread(self.open)
 
-    def new_memory(self) -> CallCache | None:
+    def new_cache(self) -> CallCache | None:
         """The cache, with a snapshot that has yet to see the tree."""
         snapshot = Snapshot(by_content=self.settings.cache_check == "hash")
         return CallCache(self.store, snapshot) if self.settings.cache else None

@@ -45,11 +45,11 @@ class Context:
     # Loads the model when it is first needed.
     caller: Callable[[], Awaitable["Caller"]]
     config: "RunnableConfig"
-    memory: CallCache | None = None
+    cache: CallCache | None = None
 
     def new_call(self) -> Call:
-        memory = self.memory and self.memory.for_another_call()
-        return Call(self.sandbox, limits_of(self.settings), memory)
+        cache = self.cache and self.cache.for_another_call()
+        return Call(self.sandbox, limits_of(self.settings), cache)
 
 
 class Action(ABC):

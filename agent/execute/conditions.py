@@ -40,7 +40,7 @@ def _blocks(source: Job, job: Job) -> Outcome | None:
     return None
 
 
-def gather(job: Job) -> Outcome:
+def add_up(job: Job) -> Outcome:
     """All the items' rows in order, each with the columns of its item that it lacks."""
     children = job.children or []
     failed = [child for child in children if child.status != "completed"]

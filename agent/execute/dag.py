@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from dagrep.agent.execute.actions import Action
-from dagrep.agent.execute.job import Job, key_of
+from dagrep.agent.execute.job import Job, job_key
 from dagrep.agent.plan.nodes import Node, node_id
 from dagrep.agent.plan.references import ITEM, Reference, references_in, split
 from dagrep.tools.call.tool import Columns
@@ -32,7 +32,7 @@ class Dag:
         return [job for job in self.jobs.values() if not job.parent and round in (None, job.round)]
 
     def newest(self, id: str) -> Job | None:
-        keys = (key_of(round, id) for round in range(self.round, 0, -1))
+        keys = (job_key(round, id) for round in range(self.round, 0, -1))
         return next((self.jobs[key] for key in keys if key in self.jobs), None)
 
     def sources(self, job: Job) -> list[Job]:
@@ -51,7 +51,7 @@ class Dag:
 
     def add(self, node: Node, iteration: int | None, bound: Mapping[str, str] = {}) -> Job:
         """Declare a node. An invalid one is declared too, with its `problem`."""
-        if key_of(self.round, node.id) in self.jobs:
+        if job_key(self.round, node.id) in self.jobs:
             problem = f"the id {node.id} is already taken; give each node its own"
             node = replace(
                 node, id=f"{node.id}_{self._declared + 1}", problem=problem, misnamed=True
@@ -160,7 +160,7 @@ class Dag:
         """An id means the newest node declared under it, or else one that is still to come."""
         if id not in job.inputs:
             newest = self.newest(id)
-            job.inputs[id] = bound.get(id) or (newest.key if newest else key_of(self.round, id))
+            job.inputs[id] = bound.get(id) or (newest.key if newest else job_key(self.round, id))
 
     def _columns(self, job: Job, id: str) -> Columns:
         source = self.jobs.get(job.inputs.get((id == ITEM and job.node.for_each) or id, ""))

@@ -28,18 +28,18 @@ class Executor:
         context: Context,
         tracer: Tracer,
         breakers: Mapping[str, Breaker],
-        new_memory: Callable[[], CallCache | None],
+        new_cache: Callable[[], CallCache | None],
     ) -> None:
         # Durably records that a write starts, and answers False if it had started before.
         self.claim: Callable[[str], Awaitable[bool]] | None = None
         self.context = context
         self.prefetch = Prefetch(lambda: self.context.new_call())
-        self._tracer, self._breakers, self._new_memory = tracer, breakers, new_memory
+        self._tracer, self._breakers, self._new_cache = tracer, breakers, new_cache
         self.look_afresh()
 
     def look_afresh(self) -> None:
         """Drop the snapshot of the tree, since it may have changed."""
-        self.context = replace(self.context, memory=self._new_memory())
+        self.context = replace(self.context, cache=self._new_cache())
 
     async def run(self, job: Job) -> Outcome:
         outcome = None

@@ -96,7 +96,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        return key_of(self.round, self.id)
+        return job_key(self.round, self.id)
 
     @property
     def traits(self) -> Traits[Any]:
@@ -167,7 +167,7 @@ class Job:
         }
 
 
-def key_of(round: int, id: str) -> str:
+def job_key(round: int, id: str) -> str:
     return f"{round}:{id}"
 
 

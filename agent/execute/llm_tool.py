@@ -73,7 +73,7 @@ async def ask(system: str, prompt: str, context: Context) -> Result:
     from dagrep.agent.model.caller import Request
 
     caller, watch = await context.caller(), Stopwatch()
-    store = context.memory.store if context.memory else None
+    store = context.cache.store if context.cache else None
     key = key_of("llm", caller.model.identity, system, prompt)
     if store and (found := await asyncio.to_thread(store.get, key)):
         store.count("llm", "hits", found.cost_ms)

@@ -259,7 +259,7 @@ class Scheduler:
                 if job.phase is Phase.WAITING:
                     self._leave_waiting(job)
                 elif job.phase is Phase.FANNED_OUT and not job.waiting:
-                    self._queue(job, conditions.gather(job))
+                    self._queue(job, conditions.add_up(job))
             self._to_advance.popleft()
 
     def _leave_waiting(self, job: Job) -> None:

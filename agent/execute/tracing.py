@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.job import PREVIEW_ROWS, Job, Outcome
 from dagrep.agent.journal import Journal
-from dagrep.agent.plan.mermaid import draw_mermaid
+from dagrep.agent.plan.shape import draw_mermaid
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.result import value_text
 

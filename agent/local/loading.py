@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from dagrep.agent.errors import SetupError
-from dagrep.agent.local.engine import Engine
 from dagrep.agent.local.model import LocalChatModel
+from dagrep.agent.local.runtime import Runtime
 
 EXTRA_MODULES = ("xllamacpp", "gguf", "numpy", "huggingface_hub", "filelock")
 CONTEXT_TOKENS = 8192
@@ -31,21 +31,21 @@ def load_local_model(
         for folder in (home, models, states):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         name, file = locate(source, models)
-        engine = Engine(file, context_tokens or CONTEXT_TOKENS, states)
+        runtime = Runtime(file, context_tokens or CONTEXT_TOKENS, states)
     except OSError as error:
         step = "Free some space" if error.errno == errno.ENOSPC else "Check that path"
         raise SetupError(
             f"Cannot set up the local model in {error.filename or home}: "
             f"{error.strerror or error}. {step}, or set DAGREP_HOME or HF_HOME to another folder."
         ) from error
-    max_tokens = min(MAX_OUTPUT_TOKENS, engine.context_tokens // 4)
+    max_tokens = min(MAX_OUTPUT_TOKENS, runtime.context_tokens // 4)
     return LocalChatModel(
-        engine=engine,
+        runtime=runtime,
         name=name,
-        weak=engine.parameters < WEAK_BELOW_PARAMETERS,
+        weak=runtime.parameters < WEAK_BELOW_PARAMETERS,
         max_tokens=max_tokens,
         profile={
-            "max_input_tokens": engine.context_tokens - max_tokens,
+            "max_input_tokens": runtime.context_tokens - max_tokens,
             "max_output_tokens": max_tokens,
         },
     )

@@ -17,7 +17,7 @@ from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from pydantic import Field
 
-from dagrep.agent.local.engine import Engine
+from dagrep.agent.local.runtime import Runtime
 
 # What crosses from the generating thread to the caller. None is the end.
 Item = AIMessageChunk | Exception | None
@@ -26,7 +26,7 @@ Item = AIMessageChunk | Exception | None
 class LocalChatModel(BaseChatModel):
     """Build one with `load_local_model`. A call takes `grammar=` (GBNF) and `max_tokens=`."""
 
-    engine: Engine = Field(exclude=True, repr=False)
+    runtime: Runtime = Field(exclude=True, repr=False)
     name: str
     # Too small to be trusted to retell results.
     weak: bool
@@ -34,7 +34,7 @@ class LocalChatModel(BaseChatModel):
 
     def close(self) -> None:
         """Free the model's memory now, not at exit. A later call loads it again."""
-        self.engine.server.stop()
+        self.runtime.server.stop()
 
     @property
     def _llm_type(self) -> str:
@@ -53,7 +53,7 @@ class LocalChatModel(BaseChatModel):
             "grammar": given.get("grammar") or "",
             "stop": stop or [],
         }
-        return self.engine.reply(messages, options)
+        return self.runtime.reply(messages, options)
 
     def _stream(
         self,

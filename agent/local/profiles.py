@@ -6,10 +6,9 @@ from typing import Any
 from dagrep.agent.answer.writer import AnswerWriter
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.local import prompts, showing
-from dagrep.agent.local.choices import recipe_grammar
 from dagrep.agent.local.grammar import plan_grammar
 from dagrep.agent.local.mentions import mentions
-from dagrep.agent.local.recipes import expand
+from dagrep.agent.local.recipes import expand, recipe_grammar
 from dagrep.agent.model.caller import Reader, Reply
 from dagrep.agent.profile import Look, Profile
 from dagrep.tools.call.call import Call

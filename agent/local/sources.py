@@ -108,7 +108,7 @@ def _from_hub(repo: str, quant: str | None, models: Path) -> Path:
 
 
 def _download_weights(listing: hub.Listing, weights: list[str]) -> Path:
-    from dagrep.agent.local.checkpoint import Checkpoint
+    from dagrep.agent.local.convert import Checkpoint
 
     description = [file for file in DESCRIPTION_FILES if file in listing.sizes]
     hub.announce(listing, description + weights)

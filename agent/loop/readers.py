@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, message_to_dict
 
-from dagrep.agent.execute.job import Job, key_of
+from dagrep.agent.execute.job import Job, job_key
 from dagrep.agent.loop.transcript import Exchange
 from dagrep.agent.loop.turn import Turn
 from dagrep.agent.model.caller import OUTPUT_LIMIT, Reader, Reply
@@ -79,7 +79,7 @@ class PlanReader(Reader):
             raise Failure(f"The plan has over {limit:,} nodes (DAGREP_MAX_NODES). Ask for less.")
         if run.journal.facts.route is None:
             run.journal.take_route("plan", "the planner wrote a plan")
-        old = run.dag.jobs.get(key_of(run.dag.round, node.id))
+        old = run.dag.jobs.get(job_key(run.dag.round, node.id))
         if old and old.key not in self._declared:
             if old.node == node and old.node.problem == node.problem:
                 self._declared.add(old.key)

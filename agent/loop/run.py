@@ -4,8 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from dagrep.agent.answer import template
-from dagrep.agent.answer.caveats import caveat
-from dagrep.agent.answer.writer import AnswerWriter
+from dagrep.agent.answer.writer import AnswerWriter, caveat
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import PlanError
 from dagrep.agent.events import Listener
@@ -34,7 +33,7 @@ class Run:
         self.dag = Dag(engine.actions)
         context = Context(sandbox, settings, self.journal, self.caller, config={})
         self._tracer = Tracer(self.dag, self.journal)
-        self.executor = Executor(context, self._tracer, engine.breakers, engine.new_memory)
+        self.executor = Executor(context, self._tracer, engine.breakers, engine.new_cache)
         self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)
         self.writer = AnswerWriter(self.dag, self.journal)
         self.record: RunRecord | None = None

@@ -18,7 +18,7 @@ from langchain_core.language_models import BaseChatModel
 
 from dagrep.agent import prompts
 from dagrep.agent.answer import template
-from dagrep.agent.answer.caveats import caveat
+from dagrep.agent.answer.writer import caveat
 from dagrep.agent.errors import PlanError, SetupError
 from dagrep.agent.execute.job import Job
 from dagrep.agent.loop import approval, evidence

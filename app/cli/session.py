@@ -1,6 +1,6 @@
 """Questions about the same folders, each run through the graph and saved in its conversation."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Any, Self
 
@@ -8,6 +8,8 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 
 from dagrep.agent.engine import Engine
+from dagrep.agent.loop import steps
+from dagrep.agent.loop.turn import Turn
 from dagrep.cli import streams
 from dagrep.cli.approval import decide
 from dagrep.cli.display.view import View
@@ -100,3 +102,10 @@ class Session:
     def _config(self) -> RunnableConfig:
         assert self.conversation
         return thread_config(self.conversation.thread_id, self._permissions)
+
+
+async def draft(engine: Engine, history: Sequence[BaseMessage], question: str, view: View) -> Exit:
+    load_model(engine)
+    turn = Turn(engine, engine.open(), engine.settings, [*history, HumanMessage(question)])
+    turn.run.journal.listen(view.show)
+    return await view.watch(steps.draft(turn))

@@ -6,9 +6,9 @@ from typing import Literal
 from dagrep.agent.record import RunRecord
 from dagrep.export.html import to_html
 from dagrep.export.mermaid import to_mermaid
-from dagrep.export.subject import Subject
 from dagrep.export.svg import to_svg
 from dagrep.export.text import to_text
+from dagrep.export.vertices import Subject
 
 WRITERS: dict[str, Callable[[Subject], str]] = {
     "text": to_text,

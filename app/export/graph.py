@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Literal
 
-from dagrep.export.subject import Subject
-from dagrep.export.vertices import Vertex, steps_of, tools_of
+from dagrep.export.vertices import Subject, Vertex, steps_of, tools_of
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import re
 from html import escape
 from importlib.resources import files
 
-from dagrep.export.subject import Subject
+from dagrep.export.vertices import Subject
 from dagrep.text import clip
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.MULTILINE)

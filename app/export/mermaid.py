@@ -1,10 +1,8 @@
 """The shape, colour and label of each vertex in a Mermaid flowchart, which lays itself out."""
 
-from dagrep.agent.plan.mermaid import Box, flowchart
-from dagrep.agent.plan.shape import call_text
+from dagrep.agent.plan.shape import Box, call_text, flowchart
 from dagrep.export.graph import RunGraph
-from dagrep.export.subject import Subject
-from dagrep.export.vertices import Vertex
+from dagrep.export.vertices import Subject, Vertex
 from dagrep.text import clip, one_line
 
 _SHAPES = {"input": "[{}]", "call": "(({}))", "tool": "{{{}}}", "response": "([{}])"}

@@ -9,8 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from dagrep.agent.plan.shape import call_text
 from dagrep.export.graph import RunGraph
 from dagrep.export.layout import Layout
-from dagrep.export.subject import Subject
-from dagrep.export.vertices import Vertex
+from dagrep.export.vertices import Subject, Vertex
 from dagrep.text import clip, one_line
 
 _HEADER = 72

@@ -3,8 +3,7 @@
 from dagrep.agent.plan.shape import call_text, draw_text
 from dagrep.agent.record import NodeRecord
 from dagrep.export.graph import RunGraph
-from dagrep.export.subject import Subject
-from dagrep.export.vertices import Vertex
+from dagrep.export.vertices import Subject, Vertex
 from dagrep.text import clip, duration, one_line
 
 

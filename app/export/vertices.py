@@ -5,18 +5,41 @@ Twin of static/graph/vertices.js, without what only a live run has.
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
 from dagrep.agent.plan.shape import dependencies
 from dagrep.agent.record import ModelCall, NodeRecord, RunRecord
-from dagrep.export.subject import Subject
-from dagrep.text import clip
+from dagrep.text import clip, closing_line
 from dagrep.tools.core.humanize import counted
 
 _BREAKER_OPEN = re.compile(r"[^:]* keeps failing, so it is left alone")
 _TITLE_WIDTH = 16
 _CAPTION_WIDTH = 22
 _REMARKS = {"completed": "", "breaker": "breaker open"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    # The question, or the name of the plan's file.
+    title: str
+    record: RunRecord
+    # False for a plan, of whose record only the nodes mean anything.
+    ran: bool = True
+
+    @classmethod
+    def of_plan(cls, name: str, nodes: list[NodeRecord]) -> Self:
+        return cls(name, RunRecord(status="answered", answer="", latency_ms=0, nodes=nodes), False)
+
+    @property
+    def summary(self) -> str:
+        record = self.record
+        tools = counted(sum(n.item is None for n in record.nodes) + record.omitted_nodes, "tool")
+        return f"{tools}, {closing_line(record) if self.ran else 'not run'}"
+
+    @property
+    def route(self) -> str:
+        record = self.record
+        return f"Route {record.route}: {record.reason}" if record.route else ""
 
 
 @dataclass(eq=False)

@@ -6,9 +6,8 @@ from langchain_core.tools import tool
 from dagrep import FilesystemAgent, PlanError, SetupError
 from dagrep.agent.engine import Engine
 from dagrep.agent.loop.run import check_plan
-from dagrep.agent.plan.mermaid import draw_mermaid
 from dagrep.agent.plan.parser import parse_plan
-from dagrep.agent.plan.shape import draw_text, summarize
+from dagrep.agent.plan.shape import draw_mermaid, draw_text, summarize
 from support.plans import by_id, node
 
 

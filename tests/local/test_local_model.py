@@ -12,7 +12,7 @@ import pytest
 from langchain_core.exceptions import ContextOverflowError
 
 from dagrep.agent.errors import DagrepError, SetupError
-from dagrep.agent.local import engine, prefixes
+from dagrep.agent.local import prefixes, runtime
 from dagrep.agent.local.loading import load_local_model
 
 SYSTEM = "You are a helpful assistant who answers briefly. " * 10
@@ -54,7 +54,7 @@ def test_the_output_cap(tiny_model):
 
 
 def test_a_loop_is_cut_off(tiny_model, monkeypatch):
-    monkeypatch.setattr(engine, "is_looping", lambda text: "capital" in text)
+    monkeypatch.setattr(runtime, "is_looping", lambda text: "capital" in text)
     reply = tiny_model.invoke(QUESTION)
     assert reply.text.endswith("capital")
     assert reply.response_metadata["finish_reason"] == "length"
@@ -70,7 +70,7 @@ def test_a_loop_is_cut_off(tiny_model, monkeypatch):
     ],
 )
 def test_what_counts_as_a_loop(text, looping):
-    assert engine.is_looping(text) is looping
+    assert runtime.is_looping(text) is looping
 
 
 def test_odd_text_is_only_text(tiny_model):
@@ -118,7 +118,7 @@ async def test_cancelling_stops_generation(tiny_model):
     task = asyncio.create_task(listen())
     await writing.wait()
     task.cancel()
-    while (slot := tiny_model.engine.server.ask("/slots")[0])["is_processing"]:  # noqa: ASYNC110
+    while (slot := tiny_model.runtime.server.ask("/slots")[0])["is_processing"]:  # noqa: ASYNC110
         await asyncio.sleep(0.05)
     assert slot["next_token"][0]["n_decoded"] < 7000
 
@@ -175,13 +175,13 @@ def test_a_crash_is_one_error_and_the_next_call_works(own_model, capfd):
     with pytest.raises(SetupError, match="The local model stopped"):
         for chunk in own_model.stream("Sing.", grammar=ENDLESS):
             if chunk.text:
-                own_model.engine.server.process.kill()
+                own_model.runtime.server.process.kill()
     assert "Paris" in own_model.invoke(QUESTION).text
     assert capfd.readouterr() == ("", "")
 
 
 def test_the_server_wants_its_key(tiny_model):
-    address = tiny_model.engine.server._address
+    address = tiny_model.runtime.server._address
     assert address.startswith("127.0.0.1:")
     connection = HTTPConnection(address)
     connection.request("GET", "/slots")
@@ -195,7 +195,7 @@ from dagrep.agent.local.loading import load_local_model
 
 async def read():
     async for _ in model.astream("word " * 7000):
-        print(model.engine.server.process.pid, flush=True)
+        print(model.runtime.server.process.pid, flush=True)
 
 model = load_local_model(sys.argv[1], pathlib.Path(sys.argv[2]))
 try:

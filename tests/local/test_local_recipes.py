@@ -10,9 +10,8 @@ from langchain_core.language_models import GenericFakeChatModel
 from dagrep import FilesystemAgent
 from dagrep.agent.engine import Engine
 from dagrep.agent.local import prompts
-from dagrep.agent.local.choices import recipe_grammar
 from dagrep.agent.local.mentions import mentions
-from dagrep.agent.local.recipes import RECIPES, expand
+from dagrep.agent.local.recipes import RECIPES, expand, recipe_grammar
 from dagrep.agent.loop.run import check_plan
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.tools.call.call import Call, Limits

@@ -14,8 +14,8 @@ from web.test_graph_runs import RUNS, run
 
 from dagrep.agent.record import NodeRecord, RunRecord
 from dagrep.export.html import to_html
-from dagrep.export.subject import Subject
 from dagrep.export.svg import to_svg
+from dagrep.export.vertices import Subject
 from support.browser import new_page
 
 HOST = """<!doctype html><meta name="viewport" content="width=device-width">

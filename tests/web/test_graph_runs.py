@@ -18,7 +18,7 @@ from dagrep import FilesystemAgent
 from dagrep.agent.record import RunRecord
 from dagrep.export.graph import RunGraph
 from dagrep.export.layout import Layout
-from dagrep.export.subject import Subject
+from dagrep.export.vertices import Subject
 from support.mock_openai import CUT, MockOpenAI, Refusal, Stream, tool_calls
 from support.plans import node
 

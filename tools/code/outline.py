@@ -15,10 +15,9 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector
 from dagrep.tools.call.tool import Columns, Tool, Traits
 from dagrep.tools.code.definitions import Definition, dotted, parse
-from dagrep.tools.code.headings import Heading, headings
 from dagrep.tools.code.indentation import Nesting
 from dagrep.tools.code.languages import Language, is_prose, language_of
-from dagrep.tools.code.sections import MAX_BYTES, may_have_structure, whole_text
+from dagrep.tools.code.sections import MAX_BYTES, Heading, headings, may_have_structure, whole_text
 from dagrep.tools.core.arguments import Arguments, words_for
 from dagrep.tools.core.humanize import first_few, size_text
 from dagrep.tools.core.note import UNREADABLE, gap, info

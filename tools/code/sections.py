@@ -1,20 +1,79 @@
-"""The `section` column: which definition, heading or page holds a line."""
+"""The headings of prose, and the `section` column: the definition, heading or page of a line."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
+from typing import NamedTuple
 
 from dagrep.tools.call.call import Call
-from dagrep.tools.code.headings import headings
 from dagrep.tools.code.indentation import Nesting
-from dagrep.tools.code.languages import is_prose, language_of
+from dagrep.tools.code.languages import MARKDOWN, is_prose, language_of
 from dagrep.tools.formats.registry import suffix_of
 from dagrep.tools.formats.text import TextFile
 
+_MAX_TITLE = 200
+# Only a line that starts so can be a heading, an underline or a fence.
+_MARKED = re.compile(r"\n( {0,3}[#=\-~^\"'`*+][^\n]*)")
+_HASHED = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+_FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
+_FRONT_MATTER = re.compile(r"---\r?\n[\w-]+:.*?\n---(?=\r?\n|$)", re.DOTALL)
 # Code and prose beyond this size are a program's output, and are not worth holding in memory.
 MAX_BYTES = 16_000_000
 
 SectionFinder = Callable[[int], str | None]
+
+
+class Heading(NamedTuple):
+    line: int
+    level: int
+    title: str
+
+
+def headings(text: str, path: str) -> Iterator[Heading]:
+    suffix = suffix_of(path)
+    markdown, hashes = suffix in MARKDOWN, suffix not in ("rst", "rest")
+    front = _FRONT_MATTER.match(text)
+    # Underlines rank in the order of their first use, but Markdown fixes that order.
+    styles = [("=", False), ("-", False)] if markdown else []
+    text = "\n\n\n" + text  # so that every line has two above it
+    number, position, fence = -2, 0, ""
+    for found in _MARKED.finditer(text, front.end() + 3 if front else 0):
+        number += text.count("\n", position, found.start(1))
+        position, line = found.start(1), found[1].rstrip()
+        if fence:
+            fence = "" if line.lstrip().startswith(fence) and _is_rule(line.lstrip()) else fence
+        elif hashes and (hashed := _HASHED.match(line)):
+            title = hashed[2].rstrip("#")
+            title = title.rstrip() if title.endswith(" ") else hashed[2]  # `C#` keeps its sign
+            yield Heading(number, len(hashed[1]), title[:_MAX_TITLE])
+        elif hashes and (opened := _FENCE.match(line)) and (markdown or "`" in opened[1]):
+            fence = opened[1]
+        elif _is_rule(line) and (underlined := _title(text, found.start(), line, markdown)):
+            title, overlined = underlined
+            if (style := (line[0], overlined)) not in styles:
+                styles.append(style)
+            yield Heading(number - 1, styles.index(style) + 1, title)
+
+
+def _is_rule(line: str) -> bool:
+    return len(line) > 1 and not line.strip(line[0])
+
+
+def _title(text: str, end: int, rule: str, markdown: bool) -> tuple[str, bool] | None:
+    """The line that ends at `end`, if `rule` underlines it, and whether it is overlined too."""
+    start = text.rfind("\n", 0, end)
+    line = text[start + 1 : end].rstrip()
+    above = text[text.rfind("\n", 0, start) + 1 : start].strip()
+    title, overlined = line.lstrip(), above == rule
+    if len(title) > _MAX_TITLE or not any(map(str.isalnum, title)) or _HASHED.match(line):
+        return None
+    if markdown:
+        plain = not above and not title.startswith(("- ", "* ", "> ", "|"))
+        return (title, False) if rule[0] in "=-" and plain else None
+    # A rule under a paragraph or a record only separates it from the next.
+    alone = line == title and (not any(map(str.isalnum, above)) or above.startswith(".. "))
+    return (title, overlined) if len(rule) >= min(len(title), 3) and (overlined or alone) else None
 
 
 def section_finder(call: Call, file: TextFile) -> SectionFinder:

@@ -114,7 +114,7 @@ async def _answer(
 async def _draft(
     engine: "Engine", chosen: options.Options, question: str, continuing: bool, view: "View"
 ) -> Exit:
-    from dagrep.cli.drafting import draft
+    from dagrep.cli.session import draft
 
     history = []
     if continuing:

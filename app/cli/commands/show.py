@@ -11,7 +11,7 @@ from dagrep.cli.commands import Command, new_app
 from dagrep.cli.exits import Exit, UsageError
 
 if TYPE_CHECKING:
-    from dagrep.export.subject import Subject
+    from dagrep.export.vertices import Subject
 
 app = new_app()
 
@@ -89,7 +89,7 @@ def _plan(name: str, chosen: options.Options) -> "Subject":
     from dagrep.agent.loop.run import check_plan
     from dagrep.cli.engine import open_engine
     from dagrep.cli.plan_file import read_plan
-    from dagrep.export.subject import Subject
+    from dagrep.export.vertices import Subject
 
     if name != "-" and not os.path.exists(os.path.expanduser(name)):
         raise UsageError(f"There is no plan or folder {name!r}. Check the path.")
@@ -101,7 +101,7 @@ def _plan(name: str, chosen: options.Options) -> "Subject":
 async def _last_run(paths: list[str]) -> "Subject":
     from dagrep.cli.engine import open_engine
     from dagrep.conversations import Conversations
-    from dagrep.export.subject import Subject
+    from dagrep.export.vertices import Subject
 
     engine = open_engine(options.Options(paths=paths))
     roots = engine.open().roots

@@ -23,12 +23,12 @@ _COUNTING_SECONDS = 3_600
 
 
 async def fill(engine: Engine) -> Exit:
-    memory, limits = engine.new_memory(), limits_of(engine.settings)
+    cache, limits = engine.new_cache(), limits_of(engine.settings)
     cores = asyncio.Semaphore(os.cpu_count() or 1)
 
     async def do(work: Callable[[Call], T], seconds: float = _COUNTING_SECONDS) -> T:
         async with cores:
-            return await stoppable(work, Call(engine.open(), limits, memory), seconds)
+            return await stoppable(work, Call(engine.open(), limits, cache), seconds)
 
     async def prepare(path: str) -> None:
         await do(lambda call: warming.prepare(call, path), limits.tool_timeout)

@@ -58,8 +58,7 @@ def evaluate(
     file = Path(questions).expanduser()
     asked = read_questions(file, complain)
 
-    from dagrep.cli.commands.eval.report import Evaluation
-    from dagrep.cli.commands.eval.variants import EvalOptions, open_variants
+    from dagrep.cli.commands.eval.report import EvalOptions, Evaluation, open_variants
 
     folder = Path(out).expanduser() if out else None
     shared = EvalOptions.among(locals() | {"no_cache": not cache})

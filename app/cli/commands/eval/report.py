@@ -1,13 +1,16 @@
-"""One run of `dagrep eval`, from the first question to the table."""
+"""One run of `dagrep eval`, from its options to the table."""
 
 import hashlib
 import json
+import os
+import re
 from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, replace
+from itertools import count, product
 from pathlib import Path
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 from rich.cells import cell_len
@@ -15,10 +18,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from dagrep.agent.errors import SetupError
 from dagrep.cli import signals, streams
-from dagrep.cli.commands.eval.variants import CHART, LOCK, PROGRESS, RESULTS
 from dagrep.cli.display.console import console_for
-from dagrep.cli.engine import load_model
+from dagrep.cli.engine import load_model, open_engine
 from dagrep.cli.exits import Exit
+from dagrep.cli.options import Options
 from dagrep.evaluation import experiment
 from dagrep.evaluation.chart import chart
 from dagrep.evaluation.questions import Question
@@ -26,6 +29,53 @@ from dagrep.evaluation.results import FIGURES, Summary, Trial, summarize, writte
 from dagrep.evaluation.runner import KeptRuns, Variant, evaluate
 from dagrep.text import one_line
 from dagrep.tools.core.humanize import counted
+
+RESULTS, CHART, PROGRESS, LOCK = "results.json", "chart.svg", "progress.txt", "progress.lock"
+
+# A deny rule takes a backslash for a slash, so these cannot be escaped. `?` matches each.
+_SPECIAL = re.compile(r"[\\*\[\]{},!]")
+
+Choices = Sequence[str | None] | None
+
+
+@dataclass(frozen=True)
+class EvalOptions(Options):
+    plan_format: str | None = None
+
+    def overrides(self) -> dict[str, Any]:
+        given = super().overrides() | {"cache": not self.no_cache, "review_plan": False}
+        return given | ({"plan_format": self.plan_format} if self.plan_format else {})
+
+    def without(self, questions: Path, out: Path | None) -> Self:
+        """With the files that hold the answers withheld, where they lie in an asked folder."""
+        files = [questions, *(out / name for name in (RESULTS, CHART, PROGRESS, LOCK) if out)]
+        roots = [Path(os.path.realpath(os.path.expanduser(path))) for path in self.paths or ["."]]
+        globs = [
+            f"{root.as_posix().rstrip('/')}/{_SPECIAL.sub('?', file.relative_to(root).as_posix())}"
+            for file in (Path(os.path.realpath(file)) for file in files)
+            for root in roots
+            if file.is_relative_to(root)
+        ]
+        return replace(self, deny=(*(self.deny or ()), *globs))
+
+
+def open_variants(
+    shared: EvalOptions, models: Choices, modes: Choices, plan_formats: Choices
+) -> list[Variant]:
+    """What is not chosen is left to the settings. A name tells only what differs."""
+    variants: dict[str, Variant] = {}
+    for model, mode, form in product(models or [None], modes or [None], plan_formats or [None]):
+        engine = open_engine(replace(shared, model=model, mode=mode, plan_format=form))
+        settings = engine.settings
+        words = [settings.model if len(set(models or ())) > 1 else None, settings.mode]
+        # The iterative mode writes no plans, so it runs once for all formats.
+        words.append(settings.plan_format if form and settings.mode == "plan" else None)
+        name = " ".join(filter(None, words))
+        for other in variants.values():
+            if other.engine.settings.model == settings.model:
+                engine.models = other.engine.models  # an embedded model is loaded only once
+        variants.setdefault(name, Variant(name, engine))
+    return list(variants.values())
 
 
 @dataclass

@@ -18,7 +18,7 @@ EXAMPLE_TURN = re.compile(r"\n\[(user|assistant)\]\n")
 MIN_LOOP_CHARACTERS = 160
 
 
-class Engine:
+class Runtime:
     def __init__(self, model: Path, context_tokens: int, states: Path) -> None:
         self.server = Server(model, context_tokens, states)
         self._prefixes = Prefixes(self.server, states)
