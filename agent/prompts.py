@@ -117,6 +117,13 @@ def planner(signatures: Iterable[str], form: PlanFormat = "node") -> str:
     return _PLANNER.format(tools="\n".join(signatures), **_WORDING[form])
 
 
+def instructed(system: str, instructions: str) -> str:
+    """The system message of a call for one item, with the user's `instructions` after it."""
+    if not instructions.strip():
+        return system
+    return f"{system}\n\nFollow these where they bear on this task:\n{instructions.strip()}"
+
+
 def folder(today: str, folder_map: str) -> str:
     return f"Today is {today}. The folder:\n{as_data(folder_map)}"
 

@@ -50,6 +50,8 @@ class Settings(BaseSettings):
     """Compile a plan, or run an ordinary tool-calling loop."""
     plan_format: PlanFormat = "node"
     """How a hosted model is asked to write plans: `node`, or `compact` with one line a node."""
+    instructions: str = ""
+    """What the model should know or do for every question, such as a language or a definition."""
 
     deny: Globs = ()
     """Globs to withhold from every tool, on top of the usual secrets."""

@@ -73,6 +73,7 @@ async def ask(system: str, prompt: str, context: Context) -> Result:
     from dagrep.agent.model.caller import Request
 
     caller, watch = await context.caller(), Stopwatch()
+    system = prompts.instructed(system, context.settings.instructions)
     store = context.cache.store if context.cache else None
     key = key_of("llm", caller.model.identity, system, prompt)
     if store and (found := await asyncio.to_thread(store.get, key)):

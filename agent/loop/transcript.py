@@ -46,8 +46,9 @@ class Exchange:
 
 
 class Transcript:
-    def __init__(self, conversation: Sequence[BaseMessage]) -> None:
-        self.host_instructions = [m.text for m in conversation if isinstance(m, SystemMessage)]
+    def __init__(self, conversation: Sequence[BaseMessage], instructions: str = "") -> None:
+        self.host_instructions = [instructions.strip()] if instructions.strip() else []
+        self.host_instructions += [m.text for m in conversation if isinstance(m, SystemMessage)]
         turns = _turns(conversation)
         self.question = turns.pop()[0] if turns else ""
         self.history = [(asked, answered or prompts.NO_ANSWER) for asked, answered in turns]

@@ -39,7 +39,7 @@ class Turn:
         """With a saved state, its nodes are declared again, and take their saved outcomes."""
         self.state = state or TurnState()
         self.run = run = Run(engine, sandbox, settings, Journal(self.state.journal))
-        self._transcript = Transcript(conversation)
+        self._transcript = Transcript(conversation, settings.instructions)
         self.question = self._transcript.question
         # None where replies are not replayed, and so after a resume.
         self._replies: Replies | None = None

@@ -22,6 +22,10 @@ Mode = Annotated[
     Literal["plan", "iterative"] | None,
     Option("--mode", metavar="MODE", help="plan (the default) or iterative."),
 ]
+Instructions = Annotated[
+    str | None,
+    Option("--instructions", metavar="TEXT", help="What the model should always know or do."),
+]
 MaxRounds = Annotated[
     int | None, Option("--max-rounds", metavar="N", help="The most rounds of tool calls.")
 ]
@@ -54,6 +58,7 @@ class Options:
     paths: Sequence[str] | None = None
     model: str | None = None
     mode: str | None = None
+    instructions: str | None = None
     max_rounds: int | None = None
     deny: Sequence[str] | None = None
     allow: Sequence[str] | None = None
@@ -70,7 +75,7 @@ class Options:
 
     def overrides(self) -> dict[str, Any]:
         """The settings that an option replaces. The others are left to the environment."""
-        names = ("model", "mode", "max_rounds", "include_ignored", "review_plan")
+        names = ("model", "mode", "instructions", "max_rounds", "include_ignored", "review_plan")
         given = {name: getattr(self, name) for name in names}
         given = {name: v for name, v in given.items() if v is not None and v is not False}
         return given | ({"cache": False} if self.no_cache else {})

@@ -44,6 +44,7 @@ def ask(
     question: Question = None,
     paths: options.Paths = None,
     model: options.Model = None,
+    instructions: options.Instructions = None,
     continuing: options.Continue = False,
     resume: Resume = False,
     quiet: options.Quiet = False,

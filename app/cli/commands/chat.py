@@ -26,6 +26,7 @@ _PROMPT = "> "
 def chat(
     paths: options.Paths = None,
     model: options.Model = None,
+    instructions: options.Instructions = None,
     continuing: options.Continue = False,
     quiet: options.Quiet = False,
     mode: options.Mode = None,

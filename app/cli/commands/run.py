@@ -31,6 +31,7 @@ def run(
     no_cache: options.NoCache = False,
     tools: options.Tools = None,
     model: options.Model = None,
+    instructions: options.Instructions = None,
 ) -> Exit:
     """Run the file PLAN (- for stdin) on each folder PATH (by default, this one).
 

@@ -25,6 +25,7 @@ def serve(
     port: Port = 8642,
     host: Host = "127.0.0.1",
     model: options.Model = None,
+    instructions: options.Instructions = None,
     mode: options.Mode = None,
     review_plan: options.ReviewPlan = False,
     max_rounds: options.MaxRounds = None,
