@@ -49,7 +49,6 @@ class Engine:
             for tool in group:
                 self._add(tool, writes)
         self.breakers = {name: Breaker(name, self.settings) for name in self.actions}
-        self.model_breaker = Breaker("The model", self.settings)
         self._root = self.settings.root.split(os.pathsep) if root is None else root
         self.store = Store(self.settings.home.expanduser(), self.settings.cache_mb)
         self._given_model = model
@@ -58,6 +57,14 @@ class Engine:
     @cached_property
     def models(self) -> ModelLoader:
         return ModelLoader(self._given_model, self.settings, _local_model)
+
+    @cached_property
+    def fast_models(self) -> ModelLoader:
+        """For the calls that a plan's nodes make."""
+        if not self.settings.fast_model:
+            return self.models
+        settings = self.settings.model_copy(update={"model": self.settings.fast_model})
+        return ModelLoader(None, settings, _local_model)
 
     async def profile(self, settings: Settings) -> "Profile":
         """The one place that tells the kinds of model apart."""

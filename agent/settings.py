@@ -42,6 +42,8 @@ class Settings(BaseSettings):
 
     model: str | None = None
     """`openai:NAME`, `azure_openai:NAME`, another `provider:NAME`, `local` or `local:SOURCE`."""
+    fast_model: str | None = None
+    """A cheaper model, named in the same way, for the calls that a plan makes for each item."""
     root: str = "."
     """The folder that a server answers about. Several are separated as in `PATH`."""
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("dagrep", False))

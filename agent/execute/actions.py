@@ -42,7 +42,7 @@ class Context:
     sandbox: Sandbox
     settings: Settings
     journal: Journal
-    # Loads the model when it is first needed.
+    # Of `fast_model`, or else of the main one. It is loaded when first needed.
     caller: Callable[[], Awaitable["Caller"]]
     config: "RunnableConfig"
     cache: CallCache | None = None

@@ -1,6 +1,7 @@
 """The live machinery of a question, or of a plan that is given whole. None of it is saved."""
 
 import asyncio
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dagrep.agent.answer import template
@@ -15,6 +16,7 @@ from dagrep.agent.execute.scheduler import Scheduler
 from dagrep.agent.execute.tracing import Tracer
 from dagrep.agent.journal import Journal
 from dagrep.agent.loop.evidence import is_final
+from dagrep.agent.model.choice import ModelLoader
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.record import NodeRecord, RunRecord, RunStatus
 from dagrep.agent.settings import Settings
@@ -31,21 +33,24 @@ class Run:
         self.engine, self.sandbox, self.settings = engine, sandbox, settings
         self.journal = journal or Journal()
         self.dag = Dag(engine.actions)
-        context = Context(sandbox, settings, self.journal, self.caller, config={})
+        context = Context(
+            sandbox, settings, self.journal, partial(self.caller, fast=True), config={}
+        )
         self._tracer = Tracer(self.dag, self.journal)
         self.executor = Executor(context, self._tracer, engine.breakers, engine.new_cache)
         self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)
         self.writer = AnswerWriter(self.dag, self.journal)
         self.record: RunRecord | None = None
-        self._caller: Caller | None = None
+        self._callers: dict[ModelLoader, Caller] = {}
 
-    async def caller(self) -> "Caller":
+    async def caller(self, fast: bool = False) -> "Caller":
         from dagrep.agent.model.caller import Caller
 
-        if self._caller is None:
-            model = await self.engine.models.get()
-            self._caller = Caller(model, self.settings, self.journal, self.engine.model_breaker)
-        return self._caller
+        models = self.engine.fast_models if fast else self.engine.models
+        if models not in self._callers:
+            caller = Caller(await models.get(), self.settings, self.journal, models.breaker)
+            self._callers.setdefault(models, caller)
+        return self._callers[models]
 
     async def settle(self) -> None:
         """Wait until nothing more can run. After a resume, large results are made again."""

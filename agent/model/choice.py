@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from dagrep.agent.errors import SetupError
+from dagrep.agent.retry import Breaker
 from dagrep.agent.settings import Settings
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class ModelLoader:
         self._shared = None if given is None else self._describe(given)
         self._by_loop: dict[asyncio.AbstractEventLoop, Model] = {}
         self._lock = threading.Lock()
+        self.breaker = Breaker("The model", settings)
 
     def require(self) -> str:
         name = "given" if self._shared else configured_model(self._settings)

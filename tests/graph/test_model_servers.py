@@ -191,3 +191,9 @@ def test_a_model_that_cannot_be_chosen_says_why(ask, mock, monkeypatch):
 
 def test_half_a_character_is_joined_or_replaced(ask):
     assert ask(PORT, Stream(["A \ud83d", "\ude00, \ud83d."])).answer == "A \U0001f600, \ufffd."
+
+
+def test_items_go_to_the_fast_model(ask, mock):
+    record = ask(node("node1", "llm", prompt="Say 1"), "1", "One.", fast_model="openai:small")
+    assert record.answer == "One."
+    assert [request["model"] for request in mock.requests] == ["mock", "small", "mock"]
