@@ -11,6 +11,7 @@ from dagrep.agent.execute.dag import Dag
 from dagrep.agent.model.caller import Reader
 from dagrep.agent.settings import Settings
 from dagrep.tools.call.call import Call
+from dagrep.tools.core.origin import Origin
 from dagrep.tools.look.folder_map import folder_map
 
 
@@ -24,6 +25,8 @@ class Look:
     # names that the question spells out.
     grammar: str = ""
     names: tuple[str, ...] = ()
+    # The lines of sources that the text shows. They count as read.
+    origins: tuple[Origin, ...] = ()
 
 
 @dataclass(frozen=True)

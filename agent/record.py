@@ -78,6 +78,33 @@ class Citation(BaseModel):
     verified: bool
 
 
+class Spelling(Citation):
+    """A citation that the answer writes otherwise than `path:line`. No face looks for others."""
+
+    text: str
+    last_line: int
+
+
+class Source(BaseModel):
+    """A file, or one of its tables, that the answer rests on."""
+
+    path: str
+    table: str | None = None
+    # None where only the file as a whole mattered, as for its size.
+    first_line: int | None = None
+    last_line: int | None = None
+    # How many rows, matches or passages within those lines were used.
+    rows: int
+
+
+class Figure(BaseModel):
+    """A number in an answer that the model wrote."""
+
+    text: str
+    # Whether a result, the first look or the question holds it.
+    found: bool
+
+
 class RunRecord(BaseModel):
     """What is unknown is None, never 0."""
 
@@ -89,6 +116,9 @@ class RunRecord(BaseModel):
     latency_ms: float
     usage: Usage = Usage()
     citations: list[Citation] = []
+    spellings: list[Spelling] = []
+    sources: list[Source] = []
+    figures: list[Figure] = []
     warnings: list[str] = []
     calls: list[ModelCall] = []
     nodes: list[NodeRecord] = []
@@ -102,7 +132,7 @@ class RunRecord(BaseModel):
             if _size(record) <= max_bytes:
                 return record
             shrink(record)
-        for name in ("nodes", "citations", "calls"):
+        for name in ("nodes", "sources", "figures", "spellings", "citations", "calls"):
             while _size(record) > max_bytes and len(record[name]) > 10:
                 del record[name][len(record[name]) * 3 // 4 :]
         record["omitted_nodes"] = sum(n.item is None for n in self.nodes) - len(record["nodes"])

@@ -12,12 +12,21 @@ class Origin(NamedTuple):
     part: str | None = None
     # False for a row that tells where the lines start and end, but does not hold them.
     holds_text: bool = True
+    # Which table of the source, as it is written after the colon, if the source has several.
+    table: str | None = None
+    # How many rows it stands for. With `holds_text` false, they lie somewhere among these lines.
+    rows: int = 1
 
     def shows(self, line: int) -> bool:
         """Whether a reader of the row has seen this line, and so may cite it."""
         if self.holds_text:
             return self.first_line <= line <= self.last_line
-        return line in (self.first_line, self.last_line)
+        return line > 0 and line in (self.first_line, self.last_line)
+
+
+def whole(source: str) -> Origin:
+    """For a row about a source as a whole, such as its size. It has no lines."""
+    return Origin(source, 0, 0, holds_text=False)
 
 
 class _Located(dict[str, Any]):

@@ -7,7 +7,7 @@ from typing import Any
 
 from dagrep.tools.core.errors import ToolError, unknown
 from dagrep.tools.core.note import Note
-from dagrep.tools.core.origin import origin_of
+from dagrep.tools.core.origin import Origin, origin_of
 
 # Values are JSON scalars. Rows are shared between nodes, so nobody changes one in place.
 # A row that was read from lines of a source also has an origin.
@@ -27,6 +27,9 @@ class Result:
     cached: bool = False
     # The keys of the entries there that it rests on.
     entries: list[str] = field(default_factory=list)
+    # What its rows were worked out from, beyond their own origins and the results that it took in:
+    # the rows that a query added up, or the other side of a join.
+    basis: list[Origin] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.columns = self.columns or columns_of(self.rows)
