@@ -97,3 +97,42 @@ def test_a_deny_rule_may_escape_brackets(folder):
     folder.write({"app/[id]/a.txt": "canary\n", "app/b.txt": "canary\n"})
     folder.options = {"deny": [r"app/\[id\]/**"]}
     assert folder.paths("grep", pattern="canary") == ["app/b.txt"]
+
+
+COPIES = [".env~", "#.env#", ".env copy", ".env (1)", "Copy of .env", ".npmrc.bak", ".npmrc.1"]
+COPIES += [".aws/credentials.bak", "terraform.tfstate.1700.backup", "terraform.tfstate.backup"]
+COPIES += ["secrets (2).yaml", "credentials - Copy.json", ".secrets.yaml.swp", "tls.key.2024-01-31"]
+COPIES += [".ssh.old/work", "prod copy 2.env", ".pgpass_backup", "old/.git/config.orig"]
+CREDENTIALS = ["kubeconfig", "k3s.yaml", ".kube/prod.yaml", "terraform.tfvars", ".terraformrc"]
+CREDENTIALS += [".flaskenv", ".dev.vars", "secrets.prod.yaml", ".my.cnf", "Chrome Passwords.csv"]
+CREDENTIALS += [".config/gcloud/access_tokens.db", "application_default_credentials.json"]
+CREDENTIALS += [".cache/huggingface/token", "backup.git/config", ".git/modules/lib/config"]
+LOOK_ALIKES = [".env.example~", "secrets.example.yaml", "terraform.tfvars.sample", "secrets.py"]
+LOOK_ALIKES += ["id_rsa.pub.bak", "kubeconfig.go", "notes.bak", "token", "a.keymap", "logins.csv"]
+LOOK_ALIKES += ["credentials_test.go", "app/config", "report (1).csv", "common-passwords.txt"]
+
+
+def test_copies_of_secrets_and_the_usual_credentials_are_withheld(folder):
+    folder.write(dict.fromkeys(COPIES + CREDENTIALS + LOOK_ALIKES, "x\n"))
+    assert folder.paths("grep", pattern="x") == sorted(LOOK_ALIKES)
+    for name in COPIES + CREDENTIALS:
+        with pytest.raises(ToolError, match="withheld"):
+            folder.run("cat", path=name)
+
+
+def test_credentials_are_known_by_their_content(folder):
+    secret = {
+        "bundle": "Bag Attributes\n" + "A certificate\n" * 2_000 + KEY,
+        "values.yaml": "tls:\n  key: |\n    " + KEY.replace("\n", "\n    "),
+        "app.js": f"const key = {KEY!r};\n",
+        "cluster.yml": "users:\n- user:\n    client-key-data: " + "LS0t" * 20,
+        "export.csv": "name,url,username,password,note\r\na,b,c,d,\r\n",
+        "logins.csv": '\ufeff"url","username","password","httpRealm","timeCreated"\n',
+        "mirror/config": '[core]\n[remote "origin"]\n\turl = https://me:fake@example.com/a\n',
+    }
+    ordinary = {
+        "accounts.csv": "owner_id,url,username,password\n1,a,b,c\n",
+        "parse.py": 'START = "-----BEGIN PRIVATE KEY-----"\nEND = "-----END PRIVATE KEY-----"\n',
+        ".gitmodules": '[submodule "a"]\n\turl = https://me@example.com/a\n',
+    }
+    assert folder.write(secret | ordinary).paths("wc", path=".") == sorted(ordinary)

@@ -20,6 +20,7 @@ from dagrep.tools.formats.encodings import HEAD_BYTES
 from dagrep.tools.formats.parts import UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
 from dagrep.tools.formats.registry import format_of, unpacked_name
+from dagrep.tools.fs.secrets import SEARCHED_BYTES
 from dagrep.tools.fs.source import Source
 
 MAX_LINE_BYTES = 4_000
@@ -231,6 +232,8 @@ class TextFile(AbstractContextManager["TextFile"]):
             return rule.withholds_content(self.path, head)
         if self._outer.packer and rule.withholds(unpacked_name(self.path)):
             return True
+        if self._outer.is_text and len(head) == HEAD_BYTES:
+            head = read_at(self._saved.fileno(), 0, min(self.size, SEARCHED_BYTES))
         # Without its NULs and its mark, ASCII is legible in any mix of encodings, with no guess.
         return rule.withholds_content(self.path, head.replace(b"\0", b"").lstrip(_MARK_BYTES))
 

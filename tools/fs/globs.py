@@ -114,6 +114,22 @@ class Globs:
         by_folder = [glob.parent_clue for glob in self._by_clue.get("/", ())]
         return _any_of(by_name), _any_of(by_folder)
 
+    def may_resemble(self, prefix: str, names: str) -> bool:
+        """As `may_match`, also for names with more around them, or before their suffix."""
+        in_names, in_prefix = self._any_stem
+        return bool(in_names.search(names) or in_prefix.search(prefix))
+
+    @cached_property
+    def _any_stem(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        def stem(clue: str) -> str:
+            clue = clue.strip("/")
+            return clue[:1] + clue[1:].partition(".")[0]
+
+        globs = [glob for group in self._by_clue.values() for glob in group]
+        by_name = {stem(glob.clue) for glob in globs if not glob.parent_clue}
+        by_folder = {stem(glob.parent_clue) for glob in globs if glob.parent_clue}
+        return _any_of(list(by_name)), _any_of(list(by_folder))
+
     def cover(self, prefix: str) -> bool:
         """Whether the folder `prefix`, or one above it, matches."""
         if not self.may_match(prefix, f"/{prefix}"):

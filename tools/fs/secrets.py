@@ -7,28 +7,82 @@ from dagrep.tools.fs.globs import Globs, escape, joined, split
 
 SECRETS = (
     # environment files
-    "{.env,.envrc,*.env}",
+    "{.env,.envrc,*.env,.flaskenv,.dev.vars,.dev.vars.*}",
     ".env[._-]*",
     # keys and key stores
     "id_{rsa,dsa,ecdsa,ed25519}*",
     "*.{pem,key,p12,pfx,ppk,jks,keystore,kdbx}",
     "**/{.ssh,.gnupg}/**",
     # credentials
-    "{.netrc,_netrc}",
-    "{.npmrc,.pypirc,.pgpass,.htpasswd,.git-credentials,.vault-token}",
+    "{.netrc,_netrc,.npmrc,.pypirc,.htpasswd,.git-credentials,.vault-token,.s3cfg,.boto}",
+    "{.pgpass,.my.cnf,.mylogin.cnf,.databrickscfg,rclone.conf,.dockercfg}",
     "{credentials,.credentials.json,credentials.json,credentials.toml,client_secret*.json}",
-    "secrets.{json,toml,yaml,yml}",
-    "*.tfstate{,.backup}",
-    "**/{.git/config,.kube/config,.docker/config.json,gh/hosts.yml}",
+    "{,*.}secrets{,.*}.{json,toml,yaml,yml}",
+    "{*.tfstate,*.tfvars,*.tfvars.json,.terraformrc,terraform.rc,credentials.tfrc.json}",
+    "{kubeconfig,*.kubeconfig,kubeconfig*.yaml,kubeconfig*.yml,k3s.yaml,**/.kube/**}",
+    "{application_default_credentials.json,**/gcloud/legacy_credentials/**}",
+    "**/gcloud/{credentials,access_tokens}.db",
+    "**/{huggingface,.huggingface}/{token,stored_tokens}",
+    "**/{.docker/config.json,gh/hosts.yml,.aws/sso/**,.aws/cli/cache/**,.azure/*token*}",
+    # a remote's address may hold a token
+    "**/{*.git,*.git/modules/**}/config",
+    # what browsers keep and export
+    "{passwords.csv,* passwords.csv,login data,key4.db}",
     # conversations kept by LangGraph's development server
     "**/.langgraph_api/**",
 )
-NOT_SECRETS = ("*[._-]{example,sample,template,dist}", "{example,sample,template}.env", "*.pub")
-
-# A key file under any name, or a cloud service account.
-_PRIVATE_KEY = re.compile(
-    rb'(?:\A\s*|\A\s*\{[^{]*"private_key":\s*")-----BEGIN [A-Z ]*PRIVATE KEY|\APuTTY-User-Key-File'
+NOT_SECRETS = (
+    "*[._-]{example,sample,template,dist}",
+    "*[._-]{example,sample,template}.{json,toml,yaml,yml,tfvars}",
+    "{example,sample,template}.{env,tfvars}",
+    "*.pub",
 )
+
+# What editors, file managers, downloads and people add to the name of a copy or of its folder.
+_COPY_MARKS = re.compile(
+    r"(?<![^/])(?:\.?#|copy (?:\(\d+\) )?of )"
+    r"|(?<=[^/])(?:[~#]| ?\(\d+\)|\.~\d+~| \([^()/]*copy[^()/]*\)|[ ._-]++\d[\dtz:]*+"
+    r"|[ ._-]++(?:copy|bak|bkp?|backup|old|orig|original|prev|new|saved?|te?mp|sw[op])\d*+)"
+    r"(?=[ ._~#(/-]|$)"
+)
+_SWAP_FILE = re.compile(r"\.(.+)\.sw[op]")
+
+# How many of a text file's first bytes are searched for the following.
+SEARCHED_BYTES = 1 << 20
+_KEY_START = rb"-----BEGIN [A-Z ]*PRIVATE KEY"
+# A key file under any name, or a cloud service account.
+_KEY_FILE = re.compile(rb'\s*(?:\{[^{]*"private_key":\s*")?%b|PuTTY-User-Key-File' % _KEY_START)
+# After other text a key must have a body, since code and manuals quote its first line.
+_KEY_WITHIN = re.compile(
+    _KEY_START + rb"""[A-Z ]*-----(?:\s|\\[rn]|["'+,])++"""
+    rb"""(?:Proc-Type:|Version:|Comment:|[\w+/=-]{8,}+(?:[\r\n"']|\\[rn]|$)|[\w+/]{40})"""
+)
+_CLUSTER_KEY = re.compile(rb"client-key-data: *[\w+/]{40}")
+_GIT_CONFIG = re.compile(
+    rb"(?s)\s*\[(?:core|remote|submodule|url|user)\b.*?https?://(?:[^/@\s:]*:|[^/@\s]{20})[^/@\s]+@"
+)
+# The header that browsers and password managers export. Any other column makes it ordinary data.
+_PASSWORD_EXPORT = re.compile(
+    rb"(?i)(?=[^\n]*ur[li])(?=[^\n]*username)(?=[^\n]*password)(?:\"?(?:login_)?"
+    rb"(?:name|title|ur[li]|username|password|notes?|otpauth|totp|extra|group(?:ing)?|folder|tags"
+    rb"|fav(?:orite)?|archived|type|fields|reprompt|httprealm|formactionorigin|guid|time\w+)"
+    rb"\"?(?:[,;]|(?=[\r\n])))++[\r\n]"
+)
+
+
+def _original(path: str) -> str:
+    """What a path in lower case would be a copy of: `.env` for `#.env#` and `.env (1)`."""
+    prefix, name = split(path)
+    swapped = _SWAP_FILE.fullmatch(name)
+    return _COPY_MARKS.sub("", prefix + swapped[1] if swapped else path)
+
+
+def _holds_secret(data: bytes) -> bool:
+    at_start = (_KEY_FILE, _GIT_CONFIG, _PASSWORD_EXPORT)
+    return any(pattern.match(data, 0, 8_192) for pattern in at_start) or bool(
+        (b"PRIVATE KEY" in data and _KEY_WITHIN.search(data))
+        or (b"client-key-data" in data and _CLUSTER_KEY.search(data))
+    )
 
 
 class SecretsRule:
@@ -46,7 +100,9 @@ class SecretsRule:
 
     def may_touch(self, prefix: str, joined_names: str) -> bool:
         """A quick test that says no for most folders."""
-        return bool(self._denied) or self._secrets.may_match(prefix.lower(), joined_names.lower())
+        return bool(self._denied) or self._secrets.may_resemble(
+            prefix.lower(), joined_names.lower()
+        )
 
     def among(self, prefix: str, names: Collection[str], *, folders: bool = False) -> set[str]:
         """Those of the files, or of the folders, in the folder `prefix` that are withheld."""
@@ -57,9 +113,8 @@ class SecretsRule:
             return set()
         prefix, lowered = prefix.lower(), text[1:-1].lower().split("/")
         # A folder is never a secret by its name alone: `.env/` is a Python environment.
-        found = set() if folders else self._secrets.among(prefix, lowered)
-        if found:
-            found -= self._not_secrets.among(prefix, found) | self._allowed.covered(prefix, found)
+        found = set() if folders else self._by_name(prefix, lowered)
+        found -= self._allowed.covered(prefix, found)
         found |= self._denied.covered(prefix, lowered, folders=folders)
         return {name for name in names if name.lower() in found} if found else found
 
@@ -68,7 +123,20 @@ class SecretsRule:
         return bool(path and self.among(prefix, [name], folders=folder))
 
     def withholds_content(self, path: str, head: bytes) -> bool:
-        if not _PRIVATE_KEY.match(head):
+        """`head` is the start of the text, of which more than SEARCHED_BYTES is not needed."""
+        if not _holds_secret(head):
             return False
         prefix, name = split(path.lower())
         return not self._allowed.covered(prefix, [name])
+
+    def _by_name(self, prefix: str, names: list[str]) -> set[str]:
+        """Secrets, and copies of them."""
+        found = set()
+        for name in names:
+            if self._secrets.may_resemble(prefix, name):
+                readings = [split(path) for path in {prefix + name, _original(prefix + name)}]
+                if any(
+                    self._secrets.among(folder, [each]) for folder, each in readings
+                ) and not any(self._not_secrets.among(folder, [each]) for folder, each in readings):
+                    found.add(name)
+        return found
