@@ -1,23 +1,26 @@
 """What all the questions about one folder share: its sandbox, the tools and the model."""
 
 import asyncio
+import copy
+import logging
 import os
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
+from dagrep.agent import users
 from dagrep.agent.errors import SetupError
 from dagrep.agent.execute.actions import Action, Builtin
 from dagrep.agent.execute.llm_tool import LlmTool
 from dagrep.agent.model.choice import ModelLoader
 from dagrep.agent.retry import Breaker
 from dagrep.agent.settings import Settings
+from dagrep.agent.users import Root, RootFunction
 from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.cache.snapshot import Snapshot
 from dagrep.tools.cache.store import Store
 from dagrep.tools.catalog import TOOLS
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.fs.roots import Folder
 from dagrep.tools.fs.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -26,7 +29,9 @@ if TYPE_CHECKING:
 
     from dagrep.agent.profile import Profile
 
-Root = Folder | Sequence[Folder]
+logger = logging.getLogger(__name__)
+
+_OPEN_CACHES = 64
 
 
 class Engine:
@@ -34,7 +39,7 @@ class Engine:
 
     def __init__(
         self,
-        root: Root | None,
+        root: Root | RootFunction | None,
         model: "BaseChatModel | str | None" = None,
         tools: Sequence["BaseTool"] = (),
         write_tools: Sequence["BaseTool"] = (),
@@ -51,6 +56,9 @@ class Engine:
         self.breakers = {name: Breaker(name, self.settings) for name in self.actions}
         self._root = self.settings.root.split(os.pathsep) if root is None else root
         self.store = Store(self.settings.home.expanduser(), self.settings.cache_mb)
+        self._store_in = lru_cache(_OPEN_CACHES)(partial(Store, max_mb=self.settings.cache_mb))
+        # All of it is withheld, also where this engine is one user's and has a part as its home.
+        self._private = self.settings.home.expanduser()
         self._given_model = model
         self._sandbox: Sandbox | None = None
 
@@ -75,8 +83,28 @@ class Engine:
         kind = Weak if model.weak else Embedded if model.embedded else Profile
         return kind(self.actions, settings, model.window)
 
+    async def for_user(self, user: Any, thread_id: str | None) -> "Engine":
+        """This one, or with a function as the root, one with that user's folder and own home."""
+        if not callable(self._root):
+            return self
+        user = users.authenticated(user)
+        home = users.home_of(user, self._private)
+        engine = copy.copy(self)
+        engine.models, engine.fast_models = self.models, self.fast_models
+        engine.settings = self.settings.model_copy(update={"home": home})
+        engine.store = self._store_in(home)
+        engine._root = await users.chosen_root(self._root, user, thread_id)
+        try:
+            await engine.sandbox()
+        except SetupError as error:
+            logger.warning("A user's folder cannot be opened: %s", error)
+            raise users.NoFolder from error
+        return engine
+
     def open(self) -> Sandbox:
         """Raises SetupError if the folder cannot be read."""
+        if callable(self._root):
+            raise SetupError("Only create_graph takes a function as the root. Name a folder.")
         if self._sandbox is None:
             settings = self.settings
             try:
@@ -84,7 +112,7 @@ class Engine:
                     self._root,
                     deny=settings.deny,
                     allow=settings.allow,
-                    private=(settings.home.expanduser().absolute(),),
+                    private=(self._private.absolute(),),
                     include_ignored=settings.include_ignored,
                     ripgrep=settings.ripgrep,
                 )

@@ -128,6 +128,8 @@ class Settings(BaseSettings):
     """Pause for approval before each write tool."""
     review_plan: bool = False
     """Pause for approval of each plan before any of it runs."""
+    tool_messages: bool = False
+    """Also add the nodes to a graph's `messages`, as tool calls and tool messages."""
 
     @classmethod
     def load(cls, **given: Any) -> Self:

@@ -6,17 +6,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from dagrep.agent.engine import Engine, Root
+from dagrep.agent.engine import Engine
 from dagrep.agent.events import Event
 from dagrep.agent.loop.run import run_plan
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.agent.record import RunRecord
-from dagrep.graphs import background
+from dagrep.agent.users import Root, RootFunction
+from dagrep.graphs import background, injection
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import MessageLikeRepresentation
     from langchain_core.tools import BaseTool
+    from langgraph.store.base import BaseStore
     from langgraph.types import Checkpointer
 
     from dagrep.graphs.driver import Approver
@@ -28,24 +30,29 @@ WrittenPlan = str | dict[str, Any] | list[Any]
 
 
 def create_graph(
-    root: Root,
+    root: Root | RootFunction,
     model: "BaseChatModel | str | None" = None,
     tools: Sequence["BaseTool"] = (),
     write_tools: Sequence["BaseTool"] = (),
     checkpointer: "Checkpointer" = None,
     *,
     name: str = "dagrep",
+    store: "BaseStore | None" = None,
+    state_schema: type[Any] | None = None,
     **settings: Any,
 ) -> "Graph":
     """A compiled graph: `messages` in, and out with one AI message more.
 
-    That message has the run record in `response_metadata["dagrep"]`.
+    That message has the run record in `response_metadata["dagrep"]`. `root` may be a function of
+    the run's authenticated user and its thread's id. `store`, and the further keys of input that
+    `state_schema` names, are for your own tools.
     """
     from dagrep.graphs.wiring import build_graph
 
     engine = Engine(root, model, tools, write_tools, **settings)
-    engine.open()
-    return build_graph(engine, checkpointer, name)
+    if not callable(root):
+        engine.open()
+    return build_graph(engine, checkpointer, name, store, state_schema)
 
 
 class FilesystemAgent:
@@ -64,11 +71,12 @@ class FilesystemAgent:
         write_tools: Sequence["BaseTool"] = (),
         *,
         approve: "Approver | None" = None,
+        store: "BaseStore | None" = None,
         **settings: Any,
     ) -> None:
         self._engine = Engine(root, model, tools, write_tools, **settings)
         self._engine.open()
-        self._approve = approve or _reject
+        self._approve, self._store = approve or _reject, store
         self._may_pause = bool(write_tools) or self._engine.settings.review_plan
 
     def chat(self, question: str, history: "History" = None) -> RunRecord:
@@ -105,7 +113,8 @@ class FilesystemAgent:
         return background.wait(self.arun_plan(plan))
 
     async def arun_plan(self, plan: WrittenPlan) -> RunRecord:
-        return await run_plan(self._engine, parse_plan(plan))
+        inject = injection.outside_a_graph(self._store)
+        return await run_plan(self._engine, parse_plan(plan), inject=inject)
 
     def get_cache_stats(self) -> dict[str, Any]:
         """Hits, misses, time saved and size, of all who share this cache, since it was cleared."""
@@ -115,7 +124,7 @@ class FilesystemAgent:
     def _graph(self) -> "Graph":
         from dagrep.graphs.wiring import build_graph
 
-        return build_graph(self._engine, checkpointer=False)
+        return build_graph(self._engine, checkpointer=False, store=self._store)
 
 
 async def _reject(request: dict[str, Any]) -> list[dict[str, str]]:

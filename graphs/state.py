@@ -1,14 +1,23 @@
 """The graph's state, and the settings that a client may choose for one run."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_type_hints
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph import add_messages
 from langgraph.managed import RemainingSteps
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 from dagrep.agent.settings import Settings
+
+# Servers silently drop what the context's schema does not name. These are named to be refused.
+NOT_APPLIED = ("root", "deny", "allow")
+_Refused = Annotated[
+    Any,
+    Field(
+        description="Never applied: only the server sets it.", json_schema_extra={"readOnly": True}
+    ),
+]
 
 
 class Messages(TypedDict):
@@ -26,6 +35,8 @@ class State(Messages, total=False):
 class Context(BaseModel):
     """Settings for one run. A client can lower a limit, but never raise it."""
 
+    model_config = ConfigDict(extra="allow")  # for the user's own tools
+
     mode: Literal["plan", "iterative"] | None = Field(
         None, description="Compile a plan, or run an ordinary tool-calling loop."
     )
@@ -34,13 +45,30 @@ class Context(BaseModel):
     max_tokens: int | None = Field(None, ge=1, description="Tokens for one question.")
     max_seconds: float | None = Field(None, gt=0, description="Seconds for one question.")
     evidence_tokens: int | None = Field(None, ge=100, description="Tokens of results a round.")
+    tool_messages: bool | None = Field(None, description="Show the nodes as tool calls.")
+    root: _Refused = None
+    deny: _Refused = None
+    allow: _Refused = None
+
+    def chosen(self) -> dict[str, Any]:
+        return self.model_dump(include=Context.model_fields.keys() - NOT_APPLIED)
 
     def narrow(self, settings: Settings) -> Settings:
         chosen: dict[str, Any] = {
             "mode": self.mode or settings.mode,
             "review_plan": self.review_plan or settings.review_plan,
         }
+        if self.tool_messages is not None:
+            chosen["tool_messages"] = self.tool_messages
         for name in ("max_rounds", "max_tokens", "max_seconds", "evidence_tokens"):
             if wanted := getattr(self, name):
                 chosen[name] = min(wanted, getattr(settings, name) or wanted)
         return settings.model_copy(update=chosen)
+
+
+def with_keys_of(own: type[Any], schema: type[Any] | None) -> type[Any]:
+    """One of the two above, with the keys of a host's state beside its own."""
+    if schema is None:
+        return own
+    hints = [get_type_hints(each, include_extras=True) for each in (schema, own)]
+    return TypedDict(own.__name__, hints[0] | hints[1], total=False)  # type: ignore[operator, no-any-return]

@@ -18,11 +18,12 @@ from langgraph.graph.message import push_message
 from langgraph.runtime import get_runtime
 
 from dagrep.agent.engine import Engine
-from dagrep.agent.events import Event
+from dagrep.agent.events import Event, event
 from dagrep.agent.loop.state import Progress, TurnState
 from dagrep.agent.loop.turn import Turn
-from dagrep.graphs import background, ledger
-from dagrep.graphs.state import Context, State
+from dagrep.agent.record import RunRecord
+from dagrep.graphs import background, injection, ledger, tool_messages
+from dagrep.graphs.state import NOT_APPLIED, Context, State
 
 _PATIENCE_SECONDS = 60.0
 
@@ -76,7 +77,7 @@ class Visit:
         if abandoned := self._adopt():
             await abandoned.run.cancel()
         chosen = self._runtime.context  # which may be that of a parent graph
-        state = TurnState(context=chosen.model_dump() if isinstance(chosen, Context) else {})
+        state = TurnState(context=chosen.chosen() if isinstance(chosen, Context) else {})
         return self._attach(await self._build(state))
 
     async def resume(self) -> Turn:
@@ -106,34 +107,60 @@ class Visit:
                 self.saved.catch_up(Progress.model_validate(progress))
         return self.turn
 
-    async def leave(self) -> dict[str, Any]:
+    async def leave(self, round_ended: bool) -> dict[str, Any]:
         """The update of the graph's state: the answer, or else the turn."""
         assert self.turn
         run, asking = self.turn.run, self.turn.state.asking
         if run.record or asking:
             await run.rest()
+        calls = []
+        if run.settings.tool_messages and (run.record or (round_ended and not asking)):
+            known = {message.id for message in self._state["messages"]}
+            calls = [*tool_messages.unreported(self.turn, known)]
         if run.record:
-            metadata = {"dagrep": run.record.bounded()}
-            answer = AIMessage(run.record.answer, id=self._message_id, response_metadata=metadata)
-            return {"messages": [answer], "turn": None}
+            return {"messages": [*calls, self._answer(run.record)], "turn": None}
         saved = self.turn.save().dump()
         # A person may take days, and meanwhile the folder changes: nothing stays live.
-        return {"turn": saved | {"token": "" if asking else self._parking.park(self.turn)}}
+        saved["token"] = "" if asking else self._parking.park(self.turn)
+        return {"turn": saved} | ({"messages": calls} if calls else {})
+
+    def refuse(self, reason: str) -> dict[str, Any]:
+        """The update that ends a question for which no turn could be made."""
+        record = RunRecord(status="error", answer=reason, latency_ms=0)
+        self._report(event("error", message=reason))
+        self._report(event("done", **record.model_dump()))
+        return {"messages": [self._answer(record)], "turn": None}
+
+    def _answer(self, record: RunRecord) -> AIMessage:
+        metadata = {"dagrep": record.bounded()}
+        return AIMessage(record.answer, id=self._message_id, response_metadata=metadata)
 
     def _adopt(self) -> Turn | None:
         return self._parking.adopt(self._stored.get("token", ""))
 
     async def _build(self, state: TurnState) -> Turn:
-        settings = Context(**state.context).narrow(self._engine.settings)
-        sandbox = await self._engine.sandbox()
-        return Turn(self._engine, sandbox, settings, self._state["messages"], state)
+        # Asked again after each pause, and never saved: a client can rewrite what is.
+        server, thread = self._runtime.server_info, self._config["configurable"].get("thread_id")
+        engine = await self._engine.for_user(server and server.user, thread and str(thread))
+        settings = Context(**state.context).narrow(engine.settings)
+        return Turn(engine, await engine.sandbox(), settings, self._state["messages"], state)
 
     def _attach(self, turn: Turn) -> Turn:
         self.turn = turn
         claim = partial(ledger.claim, self._config, blocking=self._blocking)
         # Jobs outlive the node that started them, so they cannot use their own context.
         turn.attach(self._config, lambda event: self._context.run(self._report, event), claim)
+        state = {k: v for k, v in self._state.items() if k not in ("turn", "remaining_steps")}
+        turn.run.executor.inject_with(injection.injector(state, self._runtime))
+        for name in self._not_applied():
+            turn.run.journal.warn(f"`{name}` was not applied: a run cannot choose what is read.")
         return turn
+
+    def _not_applied(self) -> list[str]:
+        chosen, sent = self._runtime.context, self._config["configurable"]
+        if isinstance(chosen, Context):
+            sent = sent | {name: value for name, value in chosen if value is not None}
+        return [name for name in NOT_APPLIED if sent.get(name) is not None]
 
     def _report(self, event: Event) -> None:
         self._runtime.stream_writer(event)

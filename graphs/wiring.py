@@ -1,18 +1,21 @@
 """The graph: a node for each step of agent/loop/steps.py, with what only LangGraph can add."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer, Command, interrupt
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import DagrepError, SetupError
 from dagrep.agent.loop import approval, steps
 from dagrep.agent.loop.steps import Step
+from dagrep.agent.users import NoFolder
 from dagrep.graphs import background
-from dagrep.graphs.state import Context, Messages, State
+from dagrep.graphs.state import Context, Messages, State, with_keys_of
 from dagrep.graphs.visit import Parking, Visit
 
 Graph = CompiledStateGraph[State, Context, Messages, Messages]
@@ -26,16 +29,31 @@ _NODES: dict[Step, tuple[str, tuple[Step, ...]]] = {
     "approve": ("approve", ("execute",)),
     "iterate": ("iterative", ("execute", "end")),
 }
+# By the builder, which the copies that a server makes of a graph have in common.
+_ENGINES: WeakKeyDictionary[object, Engine] = WeakKeyDictionary()
 
 
-def build_graph(engine: Engine, checkpointer: Checkpointer = None, name: str = "dagrep") -> Graph:
-    builder = StateGraph(State, Context, input_schema=Messages, output_schema=Messages)
+def build_graph(
+    engine: Engine,
+    checkpointer: Checkpointer = None,
+    name: str = "dagrep",
+    store: BaseStore | None = None,
+    state_schema: type[Any] | None = None,
+) -> Graph:
+    state, input = with_keys_of(State, state_schema), with_keys_of(Messages, state_schema)
+    builder = StateGraph(state, Context, input_schema=input, output_schema=Messages)
+    _ENGINES[builder] = engine
     parking = Parking()
     for step, (node, following) in _NODES.items():
         destinations = tuple(map(_name, following))
         builder.add_node(node, _runnable(step, engine, parking), destinations=destinations)
     builder.add_edge(START, _name("plan"))
-    return builder.compile(checkpointer, name=name)
+    return builder.compile(checkpointer, store=store, name=name)
+
+
+def engine_of(graph: object) -> Engine | None:
+    """None for anything but a graph of dagrep's."""
+    return _ENGINES.get(graph.builder) if isinstance(graph, CompiledStateGraph) else None
 
 
 def _name(step: Step) -> str:
@@ -49,6 +67,8 @@ def _runnable(step: Step, engine: Engine, parking: Parking) -> RunnableLambda[St
         visit = Visit(engine, parking, state, blocking)
         try:
             following = await _take(step, visit, state["remaining_steps"])
+        except NoFolder as error:  # as an answer, since servers hide why a run has failed
+            return Command(goto=END, update=visit.refuse(str(error)))
         except DagrepError as error:
             if visit.turn is None:
                 raise
@@ -57,7 +77,9 @@ def _runnable(step: Step, engine: Engine, parking: Parking) -> RunnableLambda[St
             if visit.turn:
                 await visit.turn.run.cancel()
             raise
-        return Command(goto=_name(following), update=await visit.leave())
+        return Command(
+            goto=_name(following), update=await visit.leave(round_ended=step == "execute")
+        )
 
     def run_blocking(state: State) -> Command[Any]:
         return background.wait(run(state, blocking=True))

@@ -24,11 +24,14 @@ from dagrep.tools.fs.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
+    from langchain_core.tools import BaseTool
 
     from dagrep.agent.model.caller import Caller
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Result | ToolError)
+# Given a user's tool and the id of its call: the arguments that the graph supplies, not the model.
+Injector = Callable[["BaseTool", str, "RunnableConfig"], dict[str, Any]]
 
 # How long a stopped tool may take to hand over what it has.
 _GRACE_SECONDS = 5.0
@@ -46,6 +49,7 @@ class Context:
     caller: Callable[[], Awaitable["Caller"]]
     config: "RunnableConfig"
     cache: CallCache | None = None
+    inject: Injector = lambda *_: {}
 
     def new_call(self) -> Call:
         cache = self.cache and self.cache.for_another_call()

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from dagrep.agent.errors import DagrepError
-from dagrep.agent.execute.actions import Context
+from dagrep.agent.execute.actions import Context, Injector
 from dagrep.agent.execute.job import Job, Outcome
 from dagrep.agent.execute.prefetch import Prefetch
 from dagrep.agent.execute.tracing import Tracer
@@ -40,6 +40,9 @@ class Executor:
     def look_afresh(self) -> None:
         """Drop the snapshot of the tree, since it may have changed."""
         self.context = replace(self.context, cache=self._new_cache())
+
+    def inject_with(self, inject: Injector) -> None:
+        self.context = replace(self.context, inject=inject)
 
     async def run(self, job: Job) -> Outcome:
         outcome = None

@@ -1,25 +1,26 @@
 """The user's own LangChain tools as actions."""
 
 import asyncio
-import dataclasses
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
+from uuid import uuid4
 
-import orjson
-from langchain_core.messages import BaseMessage
-from langchain_core.tools import BaseTool, ToolException
+from langchain_core.messages.tool import tool_call
+from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException
+from langchain_core.tools.base import get_all_basemodel_annotations
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ValidationError
 
 from dagrep.agent.execute.actions import Action, Context, timed_out
+from dagrep.agent.execute.returned import as_result
 from dagrep.agent.retry import Failure
 from dagrep.tools.call.tool import Columns, Traits
 from dagrep.tools.core.arguments import problems
 from dagrep.tools.core.errors import ToolError, unknown
 from dagrep.tools.core.note import gap
 from dagrep.tools.core.references import plain
-from dagrep.tools.core.result import Result, Row, value_text
+from dagrep.tools.core.result import Result
 
 
 class UserTool(Action):
@@ -57,11 +58,12 @@ class UserTool(Action):
         return {name: plain(value, self._kind(name)) for name, value in filled.items()}
 
     async def run(self, arguments: dict[str, Any], context: Context) -> Result:
+        call = self._call(arguments, context)
         # A write is never timed out: stopped halfway, nobody would know what it did.
         clock = asyncio.timeout(None if self.traits.writes else context.settings.tool_timeout)
         try:
             async with clock:
-                returned = await self.tool.ainvoke(arguments, context.config)
+                returned = await self.tool.ainvoke(call, context.config)
         except ValidationError as error:
             raise ToolError("; ".join(problems(error).values())) from error
         except ToolException as error:
@@ -69,11 +71,29 @@ class UserTool(Action):
         except Exception as error:  # the user's code may raise anything; it becomes evidence
             reason = timed_out(context.settings) if clock.expired() else describe(error)
             raise Failure(reason, passing=True) from error
-        rows, limit = to_rows(returned), context.settings.max_rows
-        if len(rows) > limit:
-            note = f"kept {limit:,} of {len(rows):,} rows (DAGREP_MAX_ROWS)"
-            return Result(rows[:limit]).noting(gap("limit", note))
-        return Result(rows)
+        result, limit = as_result(returned), context.settings.max_rows
+        if len(result.rows) > limit:
+            note = f"kept {limit:,} of {len(result.rows):,} rows (DAGREP_MAX_ROWS)"
+            return Result(result.rows[:limit]).noting(*result.notes, gap("limit", note))
+        return result
+
+    def _call(self, arguments: dict[str, Any], context: Context) -> Any:
+        """Bare arguments where they will do: given a tool call, a tool replies only in text."""
+        id = f"call_{uuid4().hex}"
+        injected = context.inject(self.tool, id, context.config)
+        # ToolNode would also fill an ordinary argument that happens to be named `runtime`.
+        hidden = injected.keys() - self.schema["properties"].keys()
+        args = arguments | {name: injected[name] for name in hidden}
+        return tool_call(name=self.name, args=args, id=id) if self._needs_a_tool_call else args
+
+    @cached_property
+    def _needs_a_tool_call(self) -> bool:
+        """Without one it gets no id, and drops its artifact, as well as whether it failed."""
+        hints = get_all_basemodel_annotations(self.tool.get_input_schema()).values()
+        marks = [mark for hint in hints for mark in getattr(hint, "__metadata__", ())]
+        return self.tool.response_format == "content_and_artifact" or any(
+            mark is InjectedToolCallId or isinstance(mark, InjectedToolCallId) for mark in marks
+        )
 
     def _explain(self, argument: dict[str, Any]) -> str:
         options = argument.get("anyOf", [argument])
@@ -94,34 +114,3 @@ class UserTool(Action):
 
 def describe(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":")[:500]
-
-
-def to_rows(returned: Any) -> list[Row]:
-    """A dict is a row, a list is rows, anything else is one row's text."""
-    items = returned if isinstance(returned, list | tuple) else [returned]
-    return [_row(item) for item in items]
-
-
-def _row(item: Any) -> Row:
-    if isinstance(item, BaseMessage):
-        item = item.text
-    elif isinstance(item, BaseModel):
-        item = item.model_dump()
-    elif dataclasses.is_dataclass(item) and not isinstance(item, type):
-        item = dataclasses.asdict(item)
-    fields = item if isinstance(item, Mapping) else {"text": item}
-    return {str(name): _cell(value) for name, value in fields.items()}
-
-
-def _cell(value: Any) -> Any:
-    """A scalar that a checkpoint can store."""
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    try:
-        stored = orjson.loads(orjson.dumps(value, default=str, option=_OPTIONS))
-    except orjson.JSONEncodeError:
-        return str(value).encode(errors="replace").decode()
-    return value_text(stored) if isinstance(stored, dict | list) else stored
-
-
-_OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY

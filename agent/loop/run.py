@@ -9,7 +9,7 @@ from dagrep.agent.answer.writer import AnswerWriter, caveat
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import PlanError
 from dagrep.agent.events import Listener
-from dagrep.agent.execute.actions import Context
+from dagrep.agent.execute.actions import Context, Injector
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.executor import Executor
 from dagrep.agent.execute.scheduler import Scheduler
@@ -95,7 +95,9 @@ class Run:
         await self._tracer.end_rounds()
 
 
-async def run_plan(engine: Engine, plan: Plan, listener: Listener | None = None) -> RunRecord:
+async def run_plan(
+    engine: Engine, plan: Plan, listener: Listener | None = None, inject: Injector | None = None
+) -> RunRecord:
     """Run a whole plan with no planner and no joiner. The record has every row."""
     settings = engine.settings
     _check_size(plan, settings)
@@ -106,6 +108,8 @@ async def run_plan(engine: Engine, plan: Plan, listener: Listener | None = None)
         )
     run = Run(engine, await engine.sandbox(), settings)
     run.journal.listen(listener or (lambda _: None))
+    if inject:
+        run.executor.inject_with(inject)
     run.journal.take_route("plan", "the plan was given")
     try:
         run.scheduler.open_round()

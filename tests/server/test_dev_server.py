@@ -59,7 +59,9 @@ async def test_the_schemas_suit_chat_mode_and_offer_only_harmless_settings(clien
         assert {"$ref": "#/$defs/HumanMessage"} in kinds
     settings = schemas["context_schema"]["properties"]
     limits = {"max_rounds", "max_tokens", "max_seconds", "evidence_tokens"}
-    assert set(settings) == {"mode", "review_plan", *limits}
+    refused = {name for name, setting in settings.items() if setting.get("readOnly")}
+    assert refused == {"root", "deny", "allow"}
+    assert set(settings) - refused == {"mode", "review_plan", "tool_messages", *limits}
     assert all(setting["description"] for setting in settings.values())
 
 

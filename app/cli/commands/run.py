@@ -55,11 +55,12 @@ def run(
 async def _run(engine: "Engine", plan: "Plan", view: "View") -> Exit:
     from dagrep.agent.loop.run import run_plan
     from dagrep.cli.engine import load_model
+    from dagrep.graphs.injection import outside_a_graph
 
     need_model = {name for name, action in engine.actions.items() if action.traits.calls_model}
     if any(node.tool.lower() in need_model for node in plan.nodes):
         load_model(engine)
-    return await view.watch(run_plan(engine, plan, view.show))
+    return await view.watch(run_plan(engine, plan, view.show, outside_a_graph()))
 
 
 def _check(engine: "Engine", plan: "Plan", as_json: bool) -> Exit:
