@@ -29,11 +29,26 @@ class DataFile:
     separator: str | None = None
     has_header: bool | None = None
     as_text: bool = False
+    has_grids: bool = False  # `reader` is its format's `grids`
     is_start: bool = False  # only the first records are wanted, and a text is cut after them
 
     def require_no_sheet(self) -> None:
         if self.sheet is not None:
             raise ToolError("it has no sheets; leave the sheet out")
+
+
+@dataclass
+class Grid:
+    """Cells as they are laid out. Headers, totals and types are worked out from them."""
+
+    rows: Sequence[Sequence[Any]]  # an empty cell is "" or None
+    lines: Sequence[int]  # of each row, in the source's text
+    part: str | None = None  # the page, slide or sheet
+    title: str = ""
+    # The top, left, bottom and right of merged cells, from 0. The value stands at the top left.
+    merged: Sequence[tuple[int, int, int, int]] = ()
+    header_rows: int | None = None  # where the format says so
+    notes: list[Note] = field(default_factory=list)
 
 
 class Cells(Enum):
@@ -80,7 +95,8 @@ def records_of(file: DataFile, data: bytes) -> Records:
         if fenced := _FENCED.fullmatch(data):
             data = fenced[1]
     try:
-        records: Records = function(file.reader)(data, file)
+        reader = ".workbook:from_grids" if file.has_grids else file.reader
+        records: Records = function(reader)(data, file)
     except RecursionError as error:
         raise ToolError("it is nested too deeply, or contains itself") from error
     except TooLargeError as error:

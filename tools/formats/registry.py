@@ -23,6 +23,8 @@ class Format:
     text: str | None = None
     # `(data, DataFile)` gives Records, in a child process.
     tables: str | None = None
+    # For a document with tables in it: `(data, max_bytes)` gives a Grid for each, likewise.
+    grids: str | None = None
     # A module whose `open` unpacks it to one file of another format.
     packer: str | None = None
     # Why its text is out of reach, and what to do about that.

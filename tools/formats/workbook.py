@@ -17,6 +17,7 @@ from dagrep.tools.formats import grid, totals
 from dagrep.tools.formats.office import Package, attribute
 from dagrep.tools.formats.parts import Part, UnreadableError
 from dagrep.tools.formats.records import DataFile, Records, chosen_sheet, from_columns, unique
+from dagrep.tools.formats.registry import function
 
 Place = tuple[int, int]  # row and column, from 0
 
@@ -202,6 +203,21 @@ def table(data: bytes, file: DataFile) -> Records:
         others = ", ".join(map(repr, records.sheets[1:21]))
         text = f"Read only the sheet {name!r}. The others: {others}."
         records.notes.append(info("one_table", text))
+    return records
+
+
+def from_grids(data: bytes, file: DataFile) -> Records:
+    grids = list(function(file.reader)(data, file.max_bytes))
+    if not grids:
+        raise ToolError("it holds no table")
+    chosen = max(grids, key=lambda each: len(each.rows))
+    if file.sheet:
+        chosen = grids[int(chosen_sheet(file.sheet, [str(n + 1) for n in range(len(grids))])) - 1]
+    width = max(map(len, chosen.rows))
+    rows = [[*map(_value, row), *[None] * (width - len(row))] for row in chosen.rows]
+    _fill_down(rows, [((a, b), (c, d)) for a, b, c, d in chosen.merged])
+    records = _records(rows, file.has_header)
+    records.notes += chosen.notes
     return records
 
 

@@ -139,7 +139,7 @@ def ask(
 def table_format(file: TextFile) -> Format | None:
     """Its own if that has tables, and else the one that its text seems to have."""
     format = file.format
-    if format.tables and not format.is_plain:
+    if format.grids or (format.tables and not format.is_plain):
         return format
     if not file.is_text:
         return None
@@ -147,9 +147,11 @@ def table_format(file: TextFile) -> Format | None:
 
 
 def data_file(call: Call, path: str, format: Format, size: int, **options: Any) -> DataFile:
-    assert format.tables
+    reader = format.tables or format.grids
+    assert reader
+    options["has_grids"] = not format.tables
     max_bytes = call.limits.max_unpacked_mb << 20
-    return DataFile(shown(path), format.tables, format.is_plain, size, max_bytes, **options)
+    return DataFile(shown(path), reader, format.is_plain, size, max_bytes, **options)
 
 
 def head_of(file: TextFile) -> bytes:

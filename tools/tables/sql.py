@@ -14,7 +14,7 @@ from dagrep.tools.core.note import Note, info
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import Result, value_text
 from dagrep.tools.files.listing import FIND
-from dagrep.tools.formats.registry import names_tables
+from dagrep.tools.formats.registry import named_format
 from dagrep.tools.fs import globs
 from dagrep.tools.scope.targets import Paths, Target
 from dagrep.tools.tables.query import MARK, MARK_START, Binding, Prepared, Reference, mark
@@ -164,7 +164,7 @@ def _add_files(request: SqlRequest, parts: list[str | Data], options: dict[str, 
         path, colon, sheet = last.partition(":")
         if "://" in last or not parts:
             raise ToolError(f"{last!r} is no file of this folder; nothing else is read")
-        if colon and names_tables(path):
+        if colon and (format := named_format(path)) and (format.tables or format.grids):
             parts, options = [*parts[:-1], path], options | {"sheet": sheet}
     written = parts[0] if len(parts) == 1 else Spliced(tuple(parts))
     try:
