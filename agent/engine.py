@@ -4,8 +4,9 @@ import asyncio
 import copy
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dagrep.agent import users
@@ -61,6 +62,7 @@ class Engine:
         self._private = self.settings.home.expanduser()
         self._given_model = model
         self._sandbox: Sandbox | None = None
+        self._is_given_files = False
 
     @cached_property
     def models(self) -> ModelLoader:
@@ -106,6 +108,8 @@ class Engine:
         if callable(self._root):
             raise SetupError("Only create_graph takes a function as the root. Name a folder.")
         if self._sandbox is None:
+            if self._root in ([], ()) and not self._is_given_files:
+                raise SetupError("no folder was given")
             settings = self.settings
             try:
                 self._sandbox = Sandbox(
@@ -119,6 +123,11 @@ class Engine:
             except ToolError as error:
                 raise SetupError(str(error)) from error
         return self._sandbox
+
+    def give(self, files: Mapping[str, Path | bytes]) -> None:
+        """Add files, such as piped data, to what every later question sees."""
+        self._is_given_files = True
+        self._sandbox = self.open().with_files(files)
 
     async def sandbox(self) -> Sandbox:
         return self._sandbox or await asyncio.to_thread(self.open)
@@ -135,7 +144,7 @@ class Engine:
 
         if not isinstance(tool, BaseTool):
             raise TypeError(f"{tool!r} is not a LangChain tool; decorate it with @tool")
-        if tool.name in self.actions:
+        if isinstance(self.actions.get(tool.name), UserTool):  # it replaces a built-in one
             raise SetupError(f"There is already a tool named {tool.name!r}. Rename yours.")
         self.actions[tool.name] = UserTool(tool, writes=writes)
 

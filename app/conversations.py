@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import shutil
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -132,7 +133,18 @@ class Conversations:
     async def delete(self, thread_id: str) -> None:
         async with self.hold(thread_id):
             await self.checkpointer.adelete_thread(thread_id)
+            if piped := self.piped(thread_id):
+                piped.unlink(missing_ok=True)
             await self._execute("DELETE FROM conversations WHERE thread_id = ?", thread_id)
+
+    def piped(self, thread_id: str) -> Path | None:
+        """Where the data that was piped into a conversation is kept, if there was any."""
+        return self._folder and self._folder.resolve() / f"{thread_id}.stdin"
+
+    def keep_piped(self, thread_id: str, data: Path) -> None:
+        if kept := self.piped(thread_id):
+            with _explained(self._folder):
+                Path(shutil.copy(data, kept.with_suffix(".part"))).replace(kept)
 
     async def compact(self, thread_id: str) -> None:
         """After a finished question. Its last checkpoint holds every message, so keep only that."""

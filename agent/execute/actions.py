@@ -1,8 +1,9 @@
 """What a node can call, and the built-in tools in that form."""
 
 import asyncio
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from functools import cache, cached_property, partial
@@ -14,7 +15,7 @@ from dagrep.agent.journal import Journal
 from dagrep.agent.settings import Settings
 from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.call.call import Call, Limits
-from dagrep.tools.call.tool import Columns, Fusion, Tool, Traits
+from dagrep.tools.call.tool import Columns, Fusion, Occasion, Tool, Traits
 from dagrep.tools.core.arguments import Role, problems
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import gap
@@ -109,6 +110,26 @@ class Action(ABC):
     def _explain(self, argument: dict[str, Any]) -> str:
         """What follows an argument's name. Those of the built-in tools explain themselves."""
         return ""
+
+
+def of_no_use(actions: Mapping[str, Action], occasion: Occasion) -> list[str]:
+    """The tools, and the arguments as in `cat.rev`, that the model is not to be told of."""
+    uses = {name: action.traits.offered for name, action in actions.items()}
+    for name, action in actions.items():
+        uses |= {f"{name}.{each}": use for each, use in action.traits.offered_arguments.items()}
+    return [name for name, use in uses.items() if not use(occasion)]
+
+
+def offered(actions: Mapping[str, Action], left_out: Collection[str]) -> dict[str, Action]:
+    """The actions as the model is told of them."""
+    found = {name: action for name, action in actions.items() if name not in left_out}
+    for name, action in found.items():
+        if action.traits.offered_arguments:
+            arguments = action.schema["properties"].items()
+            kept = {each: schema for each, schema in arguments if f"{name}.{each}" not in left_out}
+            found[name] = copy.copy(action)
+            vars(found[name])["schema"] = action.schema | {"properties": kept}
+    return found
 
 
 class Builtin(Action):

@@ -66,7 +66,7 @@ class Replies:
         entries = {key: e for key, e in self._replies.items() if whole or e.kind == "plan"}
         if entries:  # the last also tells what it rests on, for `dagrep cache show`
             key, last = entries.popitem()
-            roots = [*map(str, sandbox.roots.folders)]
+            roots = [*map(str, sandbox.roots.paths)]
             nodes = {job.key: _outline(job) for job in dag.planned()}
             entries[key] = replace(last, value=last.value | {"roots": roots, "nodes": nodes})
         for key, entry in entries.items():

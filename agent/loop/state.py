@@ -36,6 +36,8 @@ class TurnState(BaseModel):
     # The settings that a client chose, since its reply to a pause need not repeat them.
     context: dict[str, Any] = {}
     look: Look = Look()
+    # The tools and arguments that this folder has no use for.
+    left_out: list[str] = []
     exchanges: list[Exchange] = []
     # The ANSWER of the newest plan.
     template: str | None = None

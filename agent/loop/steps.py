@@ -119,7 +119,8 @@ async def iterate(turn: Turn, steps_left: int) -> Step:
         limit = _last_round(turn, steps_left)
         await _show_evidence(turn, prompts.LAST_CALL if limit else "")
     reader = CallReader(turn, may_call=not limit)
-    tools = [each.function for each in run.dag.actions.values() if not each.traits.calls_model]
+    offered = (await turn.profile()).actions.values()
+    tools = [each.function for each in offered if not each.traits.calls_model]
     reply = await turn.ask("iterative", reader, tools=tools)
     if reader.jobs:
         turn.state.exchanges.append(reader.exchange(reply))

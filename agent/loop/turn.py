@@ -1,6 +1,7 @@
 """One question: its state, and beside it the live things that its steps work with."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Listener
-from dagrep.agent.execute.actions import stoppable
+from dagrep.agent.execute.actions import of_no_use, offered, stoppable
 from dagrep.agent.journal import Journal
 from dagrep.agent.loop.replay import Replies
 from dagrep.agent.loop.run import Run
@@ -23,6 +24,7 @@ from dagrep.tools.cache.call_cache import Stopwatch
 from dagrep.tools.cache.store import key_of
 from dagrep.tools.fs.sandbox import Sandbox
 from dagrep.tools.look import warming
+from dagrep.tools.look.occasion import occasion
 
 _NAMES_SECONDS = 2.0
 
@@ -50,7 +52,8 @@ class Turn:
     # For the steps
 
     async def profile(self) -> Profile:
-        return await self.run.engine.profile(self.run.settings)
+        profile = await self.run.engine.profile(self.run.settings)
+        return replace(profile, actions=offered(profile.actions, self.state.left_out))
 
     @property
     def unreviewed(self) -> bool:
@@ -84,6 +87,7 @@ class Turn:
 
     async def look(self) -> None:
         """See the folder. From then on, replay earlier replies, and get files ready meanwhile."""
+        await self._choose_tools()
         run, state, told, profile = self.run, self.state, self._transcript, await self.profile()
         look = partial(profile.look, question=self.question)
         new_call = run.executor.context.new_call
@@ -129,6 +133,11 @@ class Turn:
     def save(self) -> TurnState:
         self.state.journal, self.state.work = self.run.journal.save(), self.run.scheduler.save()
         return self.state
+
+    async def _choose_tools(self) -> None:
+        run, see = self.run, partial(occasion, question=self.question)
+        seen = await stoppable(see, run.executor.context.new_call(), run.settings.tool_timeout)
+        self.state.left_out = of_no_use(run.dag.actions, seen)
 
     async def _ask_model(self, role: CallRole, reader: Reader, **request: Any) -> Reply:
         run, state, profile = self.run, self.state, await self.profile()

@@ -10,14 +10,14 @@ from contextlib import suppress
 from dagrep.agent.engine import Engine
 from dagrep.agent.model.choice import configured_model
 from dagrep.agent.settings import Settings
-from dagrep.cli import signals
+from dagrep.cli import piped, signals
 from dagrep.cli.exits import UsageError
 from dagrep.cli.options import Options
 from dagrep.cli.user_tools import load_tools
 from dagrep.text import one_line
 
 
-def open_engine(options: Options) -> Engine:
+def open_engine(options: Options, *, reads_pipe: bool = True) -> Engine:
     """Raises DagrepError for a bad folder, setting or tool. The model is not loaded yet."""
     root = _roots(options.paths or ["."])
     given = options.overrides()
@@ -28,6 +28,10 @@ def open_engine(options: Options) -> Engine:
     given["model"] = configured_model(settings) or "local"
     tools, write_tools = load_tools(options.tools or ()), load_tools(options.write_tools or ())
     engine = Engine(root, tools=tools, write_tools=write_tools, **given)
+    if options.is_piped:
+        engine.give({})  # a bad folder shows before the wait for the pipe
+        with signals.blocking():
+            engine.give({piped.NAME: piped.read()} if reads_pipe else {})
     engine.open()
     logger = logging.getLogger("dagrep")
     logger.setLevel(logging.INFO)
@@ -42,14 +46,15 @@ def load_model(engine: Engine) -> None:
 
 
 def _roots(paths: Sequence[str]) -> Sequence[str]:
+    named = [path for path in paths if path != piped.DASH]
     if len(paths) > 1 and (
-        missing := [path for path in paths if not os.path.exists(os.path.expanduser(path))]
+        missing := [path for path in named if not os.path.exists(os.path.expanduser(path))]
     ):
         raise UsageError(
             f"The folder {missing[0]!r} does not exist. "
             "Check the path, and put a question in quotes."
         )
-    return paths
+    return named
 
 
 class _Notices(logging.Handler):

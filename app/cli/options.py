@@ -73,6 +73,10 @@ class Options:
         """From all the parameters of a command."""
         return cls(**{f.name: parameters[f.name] for f in fields(cls) if f.name in parameters})
 
+    @property
+    def is_piped(self) -> bool:
+        return "-" in (self.paths or ())
+
     def overrides(self) -> dict[str, Any]:
         """The settings that an option replaces. The others are left to the environment."""
         names = ("model", "mode", "instructions", "max_rounds", "include_ignored", "review_plan")

@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from dagrep.agent.engine import Engine
 from dagrep.agent.loop import steps
 from dagrep.agent.loop.turn import Turn
-from dagrep.cli import streams
+from dagrep.cli import piped, streams
 from dagrep.cli.approval import decide
 from dagrep.cli.display.view import View
 from dagrep.cli.engine import load_model
@@ -29,7 +29,9 @@ from dagrep.graphs.wiring import build_graph
 
 class Session:
     def __init__(self, engine: Engine, store: Conversations, permissions: str) -> None:
-        self.roots = engine.open().roots
+        self.roots = roots = engine.open().roots
+        # What was piped into this very command.
+        self._piped = next((file for file in roots.files.values() if file not in roots.paths), None)
         # None until the first question of a new one.
         self.conversation: Conversation | None = None
         self._engine, self._store, self._permissions = engine, store, permissions
@@ -52,14 +54,17 @@ class Session:
             if not store.durable:
                 session.way_back = ""
             if continuing:
-                session.conversation = await store.latest(session.roots.folders)
+                session.conversation = await store.latest(session.roots.subject)
+                session._give_piped()
             yield session
 
     async def ask(self, question: str, view: View) -> Exit:
         load_model(self._engine)
         if self.conversation is None:
-            self.conversation = await self._store.create(self.roots.folders, question)
+            self.conversation = await self._store.create(self.roots.subject, question)
         async with self._store.hold(self.conversation.thread_id):
+            if self._piped:
+                self._store.keep_piped(self.conversation.thread_id, self._piped)
             work = self._run({"messages": [HumanMessage(question)]}, view)
             return await view.watch(work, self.way_back)
 
@@ -98,6 +103,14 @@ class Session:
                     view.show(event)
                     streams.out.check()
         await self._store.compact(thread_id)
+
+    def _give_piped(self) -> None:
+        """A conversation goes on with the data that was last piped into it."""
+        kept = self.conversation and self._store.piped(self.conversation.thread_id)
+        if kept and not self._piped and kept.is_file():
+            self._engine.give({piped.NAME: kept})
+        elif not (self.roots.paths or self._piped):
+            raise UsageError("No data was piped into the last question. Leave out the -.")
 
     def _config(self) -> RunnableConfig:
         assert self.conversation

@@ -42,7 +42,7 @@ class Variant:
             question.text,
             engine.settings.model_dump(mode="json", exclude={"passes"}),
             sorted(engine.settings.passes),
-            [str(folder) for folder in engine.open().roots.folders],
+            [str(folder) for folder in engine.open().roots.paths],
             sorted(engine.actions),
         ]
         return hashlib.sha256(json.dumps(about).encode()).hexdigest()[:24]

@@ -52,7 +52,8 @@ def page_routes(engine: Engine | None) -> APIRouter:
 
     @router.get("/chat/about")
     def about() -> Response:
-        named = engine.open().roots.named if engine else {}
+        roots = engine and engine.open().roots
+        named = roots.named | roots.files if roots else {}
         return _private({"folders": [viewer.folder_name(*root) for root in named.items()]})
 
     @router.get("/chat/file")

@@ -128,7 +128,7 @@ def test_the_version(dagrep):
     ("arguments", "cause"),
     [
         (("Hi", "missing"), "'missing' does not exist"),
-        (("Hi", "app.ini"), "app.ini"),
+        (("Hi", "app.ini/x"), "app.ini/x"),
         (("chat", "missing"), "'missing' does not exist"),
         (("where", "is", "main"), "in quotes"),
         ((" ",), "no question"),

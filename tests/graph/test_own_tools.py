@@ -142,6 +142,12 @@ def test_a_slow_tool_times_out(project):
     assert "DAGREP_TOOL_TIMEOUT" in agent.run_plan(node("a", "forever")).nodes[0].error
 
 
+def test_an_own_tool_wins_over_a_built_in_one(project, ticket):
+    own = ticket.model_copy(update={"name": "grep"})
+    [ran] = FilesystemAgent(project, tools=[own]).run_plan(node("a", "grep", pattern="x")).nodes
+    assert "did you mean 'title'" in ran.error
+
+
 def test_bad_tools_are_refused(project, ticket):
     with pytest.raises(TypeError, match="@tool"):
         FilesystemAgent(project, tools=[len])

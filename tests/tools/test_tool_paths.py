@@ -139,8 +139,9 @@ def test_a_spliced_path_gives_a_path_for_each_value(folder, data):
 
 
 def test_a_bad_root_is_one_clear_line(folder):
-    folder.write({"file": ""}).link("loop", "loop")
-    for name, cause in {"gone": "not exist", "file": "not a folder", "loop": "be read"}.items():
+    folder.link("loop", "loop")
+    os.mkfifo(folder.root / "fifo")
+    for name, cause in {"gone": "not exist", "fifo": "not a folder", "loop": "be read"}.items():
         with pytest.raises(ToolError, match=cause):
             Sandbox(folder.root / name)
 

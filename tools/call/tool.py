@@ -15,6 +15,19 @@ Columns = tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
+class Occasion:
+    """What decides whether a tool is worth its line in the prompt."""
+
+    question: str
+    # How many files have each suffix, as in `.py`. Of a huge tree, only the top is counted.
+    suffixes: Mapping[str, int]
+    has_history: bool
+
+
+Use = Callable[[Occasion], bool]
+
+
+@dataclass(frozen=True)
 class Fusion(Generic[A]):
     """How several calls of a tool share one pass over their files."""
 
@@ -52,6 +65,9 @@ class Traits(Generic[A]):
     # It is asked with None about a call that never ran.
     repeatable: Callable[[A | None], bool] = lambda _: True
     fusion: Fusion[A] | None = None
+    # Whether the model is told of the tool, and of some of its arguments. Any plan may use them.
+    offered: Use = lambda _: True
+    offered_arguments: Mapping[str, Use] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

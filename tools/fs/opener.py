@@ -8,8 +8,9 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import cast
 
@@ -30,19 +31,16 @@ _FOLDER = _flags("O_RDONLY", "O_NOFOLLOW", "O_DIRECTORY")
 
 @dataclass(frozen=True)
 class _RootEntry:
-    """One of several roots, as `os.scandir` would list it."""
+    """One of several roots, or a given file, as `os.scandir` would list it."""
 
     name: str
-    folder: Path
+    is_folder: bool
 
     def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        return True
+        return self.is_folder
 
     def is_file(self, *, follow_symlinks: bool = True) -> bool:
-        return False
-
-    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
-        return self.folder.stat()
+        return not self.is_folder
 
 
 class Opener(AbstractContextManager["Opener"]):
@@ -58,6 +56,10 @@ class Opener(AbstractContextManager["Opener"]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def location(self, path: str) -> str:
+        """Where a program that runs in the root finds the file."""
+        return str(self._roots.files.get(path) or f"./{path}")
+
     def close(self) -> None:
         self._prefix = None
         self._names.clear()
@@ -66,13 +68,13 @@ class Opener(AbstractContextManager["Opener"]):
 
     def stat(self, path: str) -> os.stat_result:
         if self._roots.several and "/" not in path:
-            return os.stat(self._roots.real(path) if path else self._roots.folders[0])
+            return os.stat(self._roots.real(path) if path else os.sep)
         name, parent = self._reach(path)
         return os.stat(name, dir_fd=parent, follow_symlinks=False)
 
     def stat_each(self, prefix: str, names: list[str]) -> list[os.stat_result | None]:
         """Of many files in one folder, quickly. None for one that is gone."""
-        if HAS_DIR_FD:
+        if HAS_DIR_FD and (prefix or not self._roots.files):
             with suppress(OSError):
                 folder = self._enter(prefix)
                 return [os.lstat(name, dir_fd=folder) for name in names]
@@ -84,7 +86,7 @@ class Opener(AbstractContextManager["Opener"]):
 
     def open(self, path: str) -> int:
         """A descriptor of a regular file, which the caller closes."""
-        if not HAS_DIR_FD:
+        if not HAS_DIR_FD and path not in self._roots.files:
             self._checked(path)
         name, parent = self._reach(path)
         descriptor = os.open(name, _FILE, dir_fd=parent)
@@ -94,12 +96,23 @@ class Opener(AbstractContextManager["Opener"]):
         return descriptor
 
     def scan(self, prefix: str) -> AbstractContextManager[Iterator[os.DirEntry[str]]]:
-        if self._roots.several and not prefix:
-            entries = [_RootEntry(name, folder) for name, folder in self._roots.named.items()]
-            return nullcontext(iter(cast(list[os.DirEntry[str]], entries)))
+        return self._scan(prefix) if prefix else self._scan_top()
+
+    def _scan(self, prefix: str) -> AbstractContextManager[Iterator[os.DirEntry[str]]]:
         return os.scandir(self._enter(prefix) if HAS_DIR_FD else self._checked(prefix))
 
+    @contextmanager
+    def _scan_top(self) -> Iterator[Iterator[os.DirEntry[str]]]:
+        roots = self._roots
+        entries = [_RootEntry(name, True) for name in roots.named if name]
+        entries += [_RootEntry(name, False) for name in roots.files]
+        with nullcontext(()) if roots.several else self._scan("") as on_disk:
+            unshadowed = (entry for entry in on_disk if entry.name not in roots.files)
+            yield chain(cast(list[os.DirEntry[str]], entries), unshadowed)
+
     def _reach(self, path: str) -> tuple[str, int | None]:
+        if path in self._roots.files:
+            return str(self._roots.files[path]), None
         prefix, name = split(path)
         if name == "..":
             raise OSError(errno.EINVAL, "Not beneath the root")

@@ -1,9 +1,10 @@
 """The folder that tools may read, and the rules for it."""
 
+import copy
 import os
 import posixpath
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,7 +46,7 @@ class Sandbox:
         self.include_ignored = include_ignored
         self.ripgrep = ripgrep
         folders = [os.path.realpath(os.path.expanduser(folder)) for folder in private]
-        for own in self.roots.folders:
+        for own in self.roots.paths:
             if any(map(own.is_relative_to, folders)):
                 raise ToolError(f"{str(own)!r} is dagrep's own data; choose another folder")
         rules = (
@@ -54,8 +55,27 @@ class Sandbox:
             [path for folder in folders if (path := self.roots.beneath(folder))],
         )
         self.secrets = SecretsRule(*rules)
+        for name, file in self.roots.files.items():
+            # It is seen by its name alone, but a rule may be about the folder that holds it.
+            ends = ("/".join(file.parts[start:]) for start in range(1, len(file.parts)))
+            if any(map(self.secrets.withholds, ends)):
+                if len(self.roots.paths) == 1:
+                    raise WithheldError(name)
+                rules[0].append(f"/{escape(name)}")
+                self.secrets = SecretsRule(*rules)
         # All that decides what a tool sees, beside the files themselves.
-        self.identity = (str(self.roots), include_ignored, *(sorted(set(r)) for r in rules))
+        self.identity: tuple[object, ...] = (
+            str(self.roots),
+            include_ignored,
+            *(sorted(set(r)) for r in rules),
+        )
+
+    def with_files(self, files: Mapping[str, Path | bytes]) -> "Sandbox":
+        """A sandbox that also has these at its top, by name: piped data or attachments."""
+        more = copy.copy(self)
+        more.roots = self.roots.with_files(files)
+        more.identity = (*self.identity, sorted(more.roots.files))
+        return more
 
     def opener(self) -> Opener:
         return Opener(self.roots)
@@ -102,7 +122,8 @@ class Sandbox:
         if roots.several and posixpath.normpath(reading) == ".":
             return Place("", is_folder=True)
         full = reading if os.path.isabs(reading) else str(roots.real(reading.removeprefix("./")))
-        if os.path.splitdrive(full)[0].lower() not in (f.drive.lower() for f in roots.folders):
+        drives = {own.drive.lower() for own in (*roots.folders, *roots.files.values())}
+        if os.path.splitdrive(full)[0].lower() not in drives:
             return None  # even resolving a path on a network share would contact its host
         # This only chooses a path. The opener follows no link, so a later swap leads nowhere.
         path = roots.beneath(os.path.realpath(full))

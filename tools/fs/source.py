@@ -34,14 +34,16 @@ class Source(ABC):
 
 
 class File(Source):
-    """A regular file beneath a root."""
+    """A regular file beneath a root, or one that was given: a single file, or piped data."""
 
     def __init__(self, opener: Opener, path: str) -> None:
         self.name = path
         self._opener = opener
 
     def open(self) -> IO[bytes]:
-        return FileIO(f"./{self.name}", opener=lambda *_: self._opener.open(self.name))
+        return FileIO(
+            self._opener.location(self.name), opener=lambda *_: self._opener.open(self.name)
+        )
 
     def identity(self, stopped: Stopped) -> int:
         digest = hashlib.sha256()

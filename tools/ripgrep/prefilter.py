@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from dagrep.tools.call.call import Call
@@ -151,6 +151,7 @@ class Prefilter:
         return path in self._with_nul and path.lower().endswith(self._binary_suffixes)
 
     def _run(self, listings: Iterable[Listing]) -> Iterator[str]:
+        listings = map(self._in_folders, listings)
         if self._shortlist is None:
             shares = self._shares(listings)
         else:
@@ -168,6 +169,14 @@ class Prefilter:
             if running:
                 yield from self._nominated(running)
         yield from filter(self._is_new, self._by_suffix)
+
+    def _in_folders(self, listing: Listing) -> Listing:
+        """ripgrep cannot reach a file that was given besides the folders, so each is nominated."""
+        given = self._out.call.sandbox.roots.files
+        if listing.prefix or not given:
+            return listing
+        self._by_suffix += [name for name in listing.files if name in given]
+        return replace(listing, files=[name for name in listing.files if name not in given])
 
     def _shares(self, listings: Iterable[Listing]) -> Iterator[_Share]:
         # One glob slows a process on every file, so folders that need any have their own share.

@@ -182,7 +182,7 @@ def _value(
     failed |= set(map(shown, failed))
     kept = [row for row in rows if row["path"] not in failed] if failed else rows
     return {
-        "roots": [*map(str, call.sandbox.roots.folders)],
+        "roots": [*map(str, call.sandbox.roots.paths)],
         "files": states,
         "rows": kept,
         "origins": [origin and tuple(origin) for origin in map(origin_of, kept)],

@@ -99,6 +99,8 @@ class Walker:
             return rules, set()
         names = listing.names()
         hidden = ignore.ignored(relevant, listing.prefix, names, listing.folders, self._out.done)
+        if not listing.prefix:
+            hidden -= self._sandbox.roots.files.keys()
         # Nobody asks about a folder in order to hear that it is all ignored.
         if asked_for and ignore.hides_everything(hidden, names):
             self._out.note_file(UNIGNORED, listing.prefix)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dagrep.cli import options, signals, streams
+from dagrep.cli import options, piped, signals, streams
 from dagrep.cli.commands import COMMANDS, Command, new_app
 from dagrep.cli.exits import Exit, UsageError
 
@@ -61,7 +61,7 @@ def ask(
     write_tools: options.WriteTools = None,
     version: Version = False,
 ) -> Exit:
-    """Answer a QUESTION, in quotes, about each folder PATH (by default, this one)."""
+    """Answer a QUESTION, in quotes, about each folder or file PATH (default: here; - is stdin)."""
     if question and not paths and _is_folder(question, surely=resume):
         paths = [question]
         question = None
@@ -72,17 +72,21 @@ def ask(
     from dagrep.cli.engine import open_engine
 
     chosen = options.Options.among(locals())
-    engine = open_engine(chosen)
+    # An unfinished question goes on with the data that it was asked about.
+    engine = open_engine(chosen, reads_pipe=question is not None)
     printer = DraftPrinter(quiet) if plan_only else AnswerPrinter(engine.open().roots)
     view = choose_view(printer, quiet=quiet, as_json=as_json)
-    if question and plan_only:
-        return signals.run(_draft(engine, chosen, question, continuing, view))
-    return signals.run(_answer(engine, chosen, question, continuing or resume, view))
+    with piped.watched(not chosen.is_piped):
+        if question and plan_only:
+            return signals.run(_draft(engine, chosen, question, continuing, view))
+        return signals.run(_answer(engine, chosen, question, continuing or resume, view))
 
 
 def _is_folder(word: str, surely: bool) -> bool:
     """Whether a lone argument is the PATH, as in `dagrep -c .`. A plain word is a question."""
-    return (surely or word in (".", "..") or os.sep in word) and os.path.isdir(word)
+    if word == piped.DASH:
+        return True
+    return (surely or word in (".", "..") or os.sep in word) and os.path.exists(word)
 
 
 def _checked(question: str | None, resume: bool, may_resume: bool) -> str | None:

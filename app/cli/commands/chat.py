@@ -46,6 +46,8 @@ def chat(
     from dagrep.cli.engine import open_engine
 
     chosen = options.Options.among(locals())
+    if chosen.is_piped:
+        raise UsageError('A chat reads its questions from stdin. Ask with: dagrep "QUESTION" -')
     return signals.run(_converse(open_engine(chosen), chosen, continuing, quiet))
 
 

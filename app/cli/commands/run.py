@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dagrep.cli import exits, options, signals, streams
+from dagrep.cli import exits, options, piped, signals, streams
 from dagrep.cli.commands import Command, new_app
 from dagrep.cli.exits import Exit
 
@@ -43,13 +43,16 @@ def run(
     from dagrep.cli.engine import open_engine
     from dagrep.cli.plan_file import read_plan
 
+    if plan_file == "-" and "-" in (paths or ()):
+        raise exits.UsageError("The plan and the data cannot both be piped. Put one in a file.")
     plan = read_plan(plan_file, Settings.load().max_plan_bytes)
     chosen = options.Options.among(locals())
     engine = open_engine(chosen)
     if plan_only:
         return _check(engine, plan, as_json)
     view = choose_view(RowsPrinter(plan), quiet=quiet, as_json=as_json)
-    return signals.run(_run(engine, plan, view))
+    with piped.watched(not chosen.is_piped):
+        return signals.run(_run(engine, plan, view))
 
 
 async def _run(engine: "Engine", plan: "Plan", view: "View") -> Exit:

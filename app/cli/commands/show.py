@@ -93,7 +93,7 @@ def _plan(name: str, chosen: options.Options) -> "Subject":
 
     if name != "-" and not os.path.exists(os.path.expanduser(name)):
         raise UsageError(f"There is no plan or folder {name!r}. Check the path.")
-    engine = open_engine(chosen)
+    engine = open_engine(chosen, reads_pipe=False)
     plan = read_plan(name, engine.settings.max_plan_bytes)
     return Subject.of_plan("Plan" if name == "-" else Path(name).name, check_plan(engine, plan))
 
@@ -103,10 +103,10 @@ async def _last_run(paths: list[str]) -> "Subject":
     from dagrep.conversations import Conversations
     from dagrep.export.vertices import Subject
 
-    engine = open_engine(options.Options(paths=paths))
+    engine = open_engine(options.Options(paths=paths), reads_pipe=False)
     roots = engine.open().roots
     async with Conversations.open(engine.settings.home) as store:
-        found, unanswered = await store.last_run(roots.folders)
+        found, unanswered = await store.last_run(roots.subject)
     if found is None:
         raise UsageError(f"No run about {roots} has ended. Ask a question, or name a plan file.")
     subject = Subject(*found)

@@ -50,7 +50,7 @@ def build_app(
 ) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.include_router(page_routes(engine))
-    app.include_router(thread_routes(store, runs, engine.open().roots.folders))
+    app.include_router(thread_routes(store, runs, engine.open().roots.subject))
     app.add_middleware(BodyLimit)
     app.add_middleware(Guard, settings=settings, public=PUBLIC | {"/"}, origins=())
 

@@ -111,7 +111,7 @@ class Evaluation:
     def _own_folder(self) -> Path:
         engine = self.variants[0].engine
         home = engine.settings.home.expanduser()
-        subject = ascii([self.file.absolute(), *engine.open().roots.folders])
+        subject = ascii([self.file.absolute(), *engine.open().roots.paths])
         return home / "evaluations" / hashlib.sha256(subject.encode()).hexdigest()[:12]
 
     async def _run_in(self, folder: Path) -> Exit:
