@@ -64,6 +64,21 @@ def test_own_tools(run, mock, project):
     assert "Filed for platform: src/server.py\nOne ticket is filed." in output
 
 
+@pytest.mark.slow
+def test_mcp_host(run, project):
+    plan = 'n1 = grep(pattern="^port")'
+    assert run("mcp_host.py", plan, project).startswith(
+        "n1: grep\nn1: grep, 1 rows\n{'path': 'app.ini'"
+    )
+
+
+def test_injected(run, mock, project):
+    plan = node("node1", "my_files") + node("node2", "grep", pattern="TODO", path="#node1")
+    mock.says(plan + "ANSWER: #node2.rows TODOs sind deine.")
+    assert run("injected.py", "My TODOs?", project).startswith("2 TODOs sind deine.")
+    assert "Answer in German." in mock.told()
+
+
 def outputs_of(name):
     """All that a notebook shows, when a real kernel has run it."""
     notebook = NotebookClient(nbformat.read(EXAMPLES / name, 4), timeout=120).execute()

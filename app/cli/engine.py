@@ -17,7 +17,7 @@ from dagrep.cli.user_tools import load_tools
 from dagrep.text import one_line
 
 
-def open_engine(options: Options, *, reads_pipe: bool = True) -> Engine:
+def open_engine(options: Options, *, reads_pipe: bool = True, fall_back: bool = True) -> Engine:
     """Raises DagrepError for a bad folder, setting or tool. The model is not loaded yet."""
     root = _roots(options.paths or ["."])
     given = options.overrides()
@@ -25,8 +25,14 @@ def open_engine(options: Options, *, reads_pipe: bool = True) -> Engine:
     # Globs add up: one more --deny must not lift the rules in DAGREP_DENY.
     given["deny"] = (*settings.deny, *(options.deny or ()))
     given["allow"] = (*settings.allow, *(options.allow or ()))
-    given["model"] = configured_model(settings) or "local"
+    given["model"] = configured_model(settings) or ("local" if fall_back else None)
     tools, write_tools = load_tools(options.tools or ()), load_tools(options.write_tools or ())
+    if options.mcp:
+        from dagrep.mcp.client import load_mcp_tools
+
+        taken = Engine(root, tools=tools, write_tools=write_tools, **given).actions
+        reading, writing = load_mcp_tools(options.mcp, taken)
+        tools, write_tools = tools + reading, write_tools + writing
     engine = Engine(root, tools=tools, write_tools=write_tools, **given)
     if options.is_piped:
         engine.give({})  # a bad folder shows before the wait for the pipe

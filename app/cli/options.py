@@ -49,6 +49,9 @@ WriteTools = Annotated[
     list[str] | None,
     Option("--write-tools", metavar="MODULE:NAME", help="The same, for tools that need approval."),
 ]
+Mcp = Annotated[
+    str | None, Option("--mcp", metavar="FILE", help="Add the tools of these MCP servers.")
+]
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class Options:
     no_cache: bool = False
     tools: Sequence[str] | None = None
     write_tools: Sequence[str] | None = None
+    mcp: str | None = None
 
     @classmethod
     def among(cls, parameters: Mapping[str, Any]) -> Self:
@@ -93,4 +97,4 @@ class Options:
                 words.append(flag)
             elif given:
                 words += [word for value in sorted(given) for word in (flag, value)]
-        return shlex.join(words)
+        return shlex.join([*words, "--mcp", self.mcp] if self.mcp else words)

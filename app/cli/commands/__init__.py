@@ -11,6 +11,7 @@ COMMANDS = {
     "run": "Run a plan file. Needs no model.",
     "chat": "Have a conversation in the terminal.",
     "serve": "Open a chat page that shows each plan as it runs.",
+    "mcp": "Serve the folder to other agents, over MCP.",
     "show": "Draw a plan, or the last run.",
     "cache": "See, fill or empty the cache.",
     "eval": "Compare modes and models on a file of questions.",

@@ -59,6 +59,7 @@ def ask(
     no_cache: options.NoCache = False,
     tools: options.Tools = None,
     write_tools: options.WriteTools = None,
+    mcp: options.Mcp = None,
     version: Version = False,
 ) -> Exit:
     """Answer a QUESTION, in quotes, about each folder or file PATH (default: here; - is stdin)."""

@@ -38,6 +38,7 @@ def chat(
     no_cache: options.NoCache = False,
     tools: options.Tools = None,
     write_tools: options.WriteTools = None,
+    mcp: options.Mcp = None,
 ) -> Exit:
     """Have a conversation about each folder PATH (by default, this one).
 

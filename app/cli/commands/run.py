@@ -30,6 +30,7 @@ def run(
     include_ignored: options.IncludeIgnored = False,
     no_cache: options.NoCache = False,
     tools: options.Tools = None,
+    mcp: options.Mcp = None,
     model: options.Model = None,
     instructions: options.Instructions = None,
 ) -> Exit:

@@ -35,6 +35,7 @@ def serve(
     no_cache: options.NoCache = False,
     tools: options.Tools = None,
     write_tools: options.WriteTools = None,
+    mcp: options.Mcp = None,
 ) -> Exit:
     """Serve a chat page about each folder PATH (by default, this one).
 
