@@ -10,6 +10,7 @@ _OPEN_XML = "http://schemas.openxmlformats.org"
 _LINKS = f"{_OPEN_XML}/officeDocument/2006/relationships"
 _NAMESPACES = (
     f'xmlns:r="{_LINKS}" xmlns:w="{_OPEN_XML}/wordprocessingml/2006/main" '
+    f'xmlns:m="{_OPEN_XML}/officeDocument/2006/math" '
     f'xmlns:a="{_OPEN_XML}/drawingml/2006/main" xmlns:p="{_OPEN_XML}/presentationml/2006/main"'
 )
 _SHEET_NAMESPACES = f'xmlns="{_OPEN_XML}/spreadsheetml/2006/main" xmlns:r="{_LINKS}"'
@@ -49,15 +50,18 @@ def _typeset(text):
     return f"BT /F 11 Tf 14 TL 50 740 Td {' '.join(lines)} ET".encode()
 
 
-def docx(blocks, *, footnote=None):
+def docx(blocks, *, footnote=None, styles="", numbering=None):
     """A block is a paragraph, a `# heading`, a table as a list of rows, or XML as bytes."""
     parts = {
         "word/document.xml": _xml("w:document", f"<w:body>{''.join(map(_block, blocks))}</w:body>"),
         "word/styles.xml": _xml(
-            "w:styles", '<w:style w:styleId="Titre1"><w:name w:val="heading 1"/></w:style>'
+            "w:styles", f'<w:style w:styleId="Titre1"><w:name w:val="heading 1"/></w:style>{styles}'
         ),
     }
     links = [("styles", "styles.xml")]
+    if numbering:
+        parts["word/numbering.xml"] = _xml("w:numbering", numbering)
+        links.append(("numbering", "numbering.xml"))
     if footnote:
         note = f'<w:footnote w:id="1">{_block(footnote)}</w:footnote>'
         parts["word/footnotes.xml"] = _xml("w:footnotes", note)
@@ -79,8 +83,8 @@ def _block(block):
     return f"<w:p>{style}{''.join(runs)}</w:p>"
 
 
-def pptx(slides, *, notes=None):
-    """`notes` maps a slide's number to its speaker's notes."""
+def pptx(slides, *, notes=None, chart=None):
+    """A slide is text, or XML as bytes. `notes` are by its number; `chart` is on each."""
     parts, links, entries = {}, [], ""
     for number, text in enumerate(slides, 1):
         name = f"slide{len(slides) + 1 - number}.xml"  # as after the slides were reordered
@@ -89,6 +93,9 @@ def pptx(slides, *, notes=None):
             parts[f"ppt/notesSlides/{name}"] = _xml("p:notes", _shapes(note))
             link = ("notesSlide", f"../notesSlides/{name}")
             parts[f"ppt/slides/_rels/{name}.rels"] = _links([link])
+        if chart:
+            parts[f"ppt/charts/{name}"] = _xml("chartSpace", chart)
+            parts[f"ppt/slides/_rels/{name}.rels"] = _links([("chart", f"../charts/{name}")])
         links.append(("slide", f"slides/{name}"))
         entries += f'<p:sldId id="{255 + number}" r:id="rId{number}"/>'
     parts["ppt/presentation.xml"] = _xml("p:presentation", f"<p:sldIdLst>{entries}</p:sldIdLst>")
@@ -97,6 +104,8 @@ def pptx(slides, *, notes=None):
 
 
 def _shapes(text):
+    if isinstance(text, bytes):
+        return f"<p:cSld><p:spTree>{text.decode()}</p:spTree></p:cSld>"
     lines = "".join(f"<a:p><a:r><a:t>{escape(t)}</a:t></a:r></a:p>" for t in text.splitlines())
     return f"<p:cSld><p:spTree><p:sp><p:txBody>{lines}</p:txBody></p:sp></p:spTree></p:cSld>"
 

@@ -135,3 +135,12 @@ def test_a_large_search_names_its_binary_files_without_opening_them(folder, monk
     monkeypatch.setattr(Opener, "open", lambda self, path: opened.append(path) or real(self, path))
     assert "0.png" in folder.notes("grep", pattern="needle")
     assert opened == []
+
+
+def test_files_that_may_hold_text_are_counted_however_many_match(folder):
+    folder.write({f"{n}.txt": "needle\n" for n in range(70)} | {"a.o": b"\x7fELF\0"})
+    folder.write({"scan.png": b"\x89PNG\0", "odd.bin": b"\0\1\2", "a.7z": b"7z\xbc\xaf\0"})
+    result = folder.run("grep", pattern="needle")
+    assert (len(result.rows), result.complete) == (70, False)
+    named = re.findall(r"\w+\.(?:o|png|bin|7z)\b", " ".join(result.note_texts))
+    assert sorted(named) == ["a.7z", "odd.bin", "scan.png"]

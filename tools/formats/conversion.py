@@ -4,16 +4,16 @@ import json
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.core.humanize import first_few
 from dagrep.tools.formats import packed, parts
 from dagrep.tools.formats.encodings import HEAD_BYTES
-from dagrep.tools.formats.parts import Part, TooLargeError, UnreadableError
+from dagrep.tools.formats.parts import Part, Remark, TooLargeError, UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
 from dagrep.tools.formats.registry import Format, format_of, unpacked_name
 from dagrep.tools.process.cached import About, parsed
@@ -28,9 +28,11 @@ class Facts:
 
     has_text: bool = True
     sections: list[tuple[int, str]] = field(default_factory=list)  # first line, and label
+    wraps: dict[int, int] = field(default_factory=dict)  # a line, and where its paragraph goes on
+    remarks: dict[Remark, str] = field(default_factory=dict)  # and where each holds
     guess: str | None = None  # the encoding, if it had to be guessed
     is_damaged: bool = False
-    binary: str | None = None  # what the file is, if it holds no text
+    binary: Format | None = None  # what the file is, if it is not read as text
     problem: str | None = None  # why some or all of its text was not read
 
 
@@ -54,8 +56,7 @@ def convert(call: Call, descriptor: int, path: str, format: Format) -> Copy:
         return _recode(call, descriptor, read_at(descriptor, 0, HEAD_BYTES))
     if format.refusal:
         return _refused(format.refusal)
-    hint = ", which table and sql read" if format.tables else ""
-    return None, Facts(has_text=False, binary=format.name + hint)
+    return None, Facts(has_text=False, binary=format)
 
 
 def _refused(problem: str) -> Copy:
@@ -73,7 +74,7 @@ def _recode(call: Call, descriptor: int, head: bytes) -> Copy:
 def _unpack(call: Call, descriptor: int, inner_path: str, module: str) -> Copy:
     format = format_of(inner_path, packed.unpacked_head(descriptor, module))
     if format.is_binary:
-        return None, Facts(has_text=False, binary=f"packed {format.name}")
+        return None, Facts(has_text=False, binary=replace(format, name=f"packed {format.name}"))
     if format.packer:
         return _refused("packed twice; unpack it")
     max_bytes, damage = call.limits.max_unpacked_mb << 20, None
@@ -102,39 +103,61 @@ def _extract(call: Call, descriptor: int, path: str, reader: str) -> Copy:
     if os.fstat(descriptor).st_size > max_bytes:
         return _refused(parts.too_large(max_bytes))
     data = b"".join(chunks_of(descriptor, 0, call.stopped))
-    sections: list[tuple[int, str]] = []
+    about = About("text", [path])
+    return _copied(
+        parsed(call, about, parts.parse, data, reader=reader, max_bytes=max_bytes), max_bytes
+    )
+
+
+def _copied(pieces: Generator[bytes, None, None], max_bytes: int) -> Copy:
+    facts = Facts()
     problems: dict[str, list[str | None]] = defaultdict(list)
+    remarks: dict[Remark, list[str | None]] = defaultdict(list)
 
     def texts() -> Iterable[bytes]:
-        line, size = 1, 0
-        about = About("text", [path])
-        pieces = parsed(call, about, parts.parse, data, reader=reader, max_bytes=max_bytes)
+        line, size, unfinished = 1, 0, 0
         try:
             with closing(pieces):
-                for label, text, problem in (Part(*json.loads(piece)) for piece in pieces):
-                    if (size := size + len(text)) > max_bytes:
+                for part in (Part(*json.loads(piece)) for piece in pieces):
+                    if (size := size + len(part.text)) > max_bytes:
                         problems[parts.too_large(max_bytes)].append(None)
                         return
-                    if problem:
-                        problems[problem].append(label)
-                    if label and text:
-                        sections.append((line, label))
-                    line += text.count("\n")
-                    yield text.encode(errors="replace")
+                    if part.problem:
+                        problems[part.problem].append(part.label)
+                    if part.remark:
+                        remarks[part.remark].append(part.label)
+                    if part.label and part.text:
+                        facts.sections.append((line, part.label))
+                    unfinished = _link(facts.wraps, part, line, unfinished)
+                    line += part.text.count("\n")
+                    yield part.text.encode(errors="replace")
         except ParserError as error:
             problems[str(error)].append(None)
 
     file = _written(texts())
-    problem = "; ".join(_located(*item) for item in problems.items()) or None
-    if problem and not file.tell():
+    facts.remarks = {remark: _places(labels) for remark, labels in remarks.items()}
+    located = (": ".join(filter(None, [_places(at), why])) for why, at in problems.items())
+    facts.problem = "; ".join(located) or None
+    if facts.problem and not file.tell():
         file.close()
-        return _refused(problem)
-    return file, Facts(sections=sections, problem=problem)
+        return _refused(facts.problem)
+    return file, facts
 
 
-def _located(problem: str, labels: list[str | None]) -> str:
-    places = [label for label in labels if label]
-    return f"{first_few(places, _LABELS_IN_A_PROBLEM)}: {problem}" if places else problem
+def _link(wraps: dict[int, int], part: Part, first: int, unfinished: int) -> int:
+    """Add the part's wraps. `unfinished`, and the result, is a line that waits for its next."""
+    wrapping, asides = set(part.wraps), set(part.asides)
+    for index in range(part.text.count("\n")) if wrapping or unfinished else ():
+        if index not in asides:
+            if unfinished:
+                wraps[unfinished] = first + index
+            unfinished = first + index if index in wrapping else 0
+    return unfinished
+
+
+def _places(labels: list[str | None]) -> str:
+    places = [label for label in dict.fromkeys(labels) if label]
+    return first_few(places, _LABELS_IN_A_PROBLEM) if places else ""
 
 
 def _written(chunks: Iterable[bytes]) -> IO[bytes]:

@@ -11,9 +11,8 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from dagrep.tools.formats.parts import TooLargeError, UnreadableError
 
-_CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Properties, text that was moved or deleted, and the second copy kept for older programs.
-_UNSEEN = {"pPr", "rPr", "del", "moveFrom", "Fallback"}
+UNSEEN = {"pPr", "rPr", "del", "moveFrom", "Fallback"}
 
 
 class Link(NamedTuple):
@@ -75,35 +74,22 @@ def attribute(element: Element | None, name: str) -> str:
     return next((value for key, value in items if key.endswith(f"}}{name}")), "")
 
 
-def blocks(element: Element) -> Iterator[tuple[Element, str]]:
-    """Each paragraph with its text, and each table row with tabs between its cells."""
+def value(element: Element | None, path: str) -> str | None:
+    """The `val` of the element at `path`, or None if there is no such element."""
+    found = None if element is None else element.find(path)
+    return None if found is None else attribute(found, "val") or found.get("val", "")
+
+
+def integer(written: str | None, default: int = 0) -> int:
+    return int(written) if written and written.removeprefix("-").isdecimal() else default
+
+
+def children(element: Element, tag: str) -> Iterator[Element]:
+    """Also those inside wrappers, such as content controls."""
     for child in element:
-        if child.tag == "p":
-            yield child, _inline(child).strip("\n")
-        elif child.tag == "tr":
-            yield child, "\t".join(" ".join(text_of(cell).split()) for cell in _cells(child))
-        elif child.tag not in _UNSEEN:
-            yield from blocks(child)
-
-
-def text_of(element: Element) -> str:
-    return "\n".join(text for _, text in blocks(element) if text.strip())
+        if child.tag not in UNSEEN:
+            yield from [child] if child.tag == tag else children(child, tag)
 
 
 def has_pictures(element: Element) -> bool:
     return element.find(".//blip") is not None or element.find(".//imagedata") is not None
-
-
-def _cells(element: Element) -> Iterator[Element]:
-    for child in element:
-        yield from [child] if child.tag == "tc" else _cells(child)
-
-
-def _inline(element: Element) -> str:
-    if element.tag == "t":
-        return element.text or ""
-    if element.tag == "txbxContent":  # a text box, anchored in this paragraph
-        return f"\n{text_of(element)}\n"
-    if element.tag in _UNSEEN:
-        return ""
-    return _CHARACTERS.get(element.tag) or "".join(map(_inline, element))

@@ -29,6 +29,7 @@ class Format:
     packer: str | None = None
     # Why its text is out of reach, and what to do about that.
     refusal: str | None = None
+    is_wordless: bool = False  # nobody would look for text in it
 
     # `(start of a text)` tells whether a file whose name says nothing has these tables.
     fits: str | None = None
@@ -106,18 +107,23 @@ register(Format("old PowerPoint", "ppt", refusal="an old PowerPoint file; save i
 register(Format("OpenDocument text", "odt", refusal="an OpenDocument text; save it as .docx"))
 register(Format("OpenDocument presentation", "odp",
                 refusal="an OpenDocument presentation; save it as .pptx"))
-register(Format("other documents", "pages numbers epub msg xps",
+register(Format("other documents", "pages numbers epub msg xps oxps one wpd djvu mobi vsd vsdx pub",
                 refusal="a kind of document that is not read; save it as PDF"))
+register(Format("other archives", "7z rar lz4 cab", (b"7z\xbc\xaf", b"Rar!\x1a\x07"),
+                refusal="a kind of archive that is not read; unpack it"))
+register(Format("Outlook mailbox", "pst ost", refusal="an Outlook mailbox; export it as .mbox"))
 
 # No text. With a NUL byte and one of these suffixes, a file need not be opened to know that.
 register(Format("PNG image", "png", (b"\x89PNG",)))
 register(Format("JPEG image", "jpg jpeg", (b"\xff\xd8\xff",)))
-register(Format("program", "o so", (b"\x7fELF",)))
+register(Format("picture", "gif webp bmp tif tiff heic"))
+register(Format("program", "o so a dll pyc class", (b"\x7fELF",), is_wordless=True))
+register(Format("font, icon or recording", "ttf otf eot woff woff2 ico mp3 mp4", is_wordless=True))
 register(Format("SQLite database", marks=(b"SQLite format 3\0",)))
 _ZIP = register(Format("ZIP archive", marks=(b"PK\x03\x04",)))
 _COMPOUND = register(Format("data", marks=(b"\xd0\xcf\x11\xe0",)))
 _TAR = register(Format("tar archive"))
-_DATA = register(Format("data", "gif ico webp mp3 mp4 ttf woff woff2 pyc class dll mo"))
+_DATA = register(Format("data", "mo"))
 # fmt: on
 
 
@@ -138,7 +144,7 @@ def format_of(path: str, head: bytes) -> Format:
             return format
         if format.tables and (found is _ZIP or found is _COMPOUND):  # as if exported to CSV
             return WORKBOOK
-    return found
+    return named[-1] if found is _DATA and named and named[-1].is_binary else found
 
 
 def format_by_tables(start: str) -> Format | None:

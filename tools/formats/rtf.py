@@ -4,7 +4,7 @@ import re
 
 from striprtf.striprtf import rtf_to_text
 
-from dagrep.tools.formats.parts import Part, UnreadableError
+from dagrep.tools.formats.parts import ONLY_PICTURES, Part, UnreadableError
 
 _CELL_END = re.compile(r"(?<!\\)\\(?:nest)?cell(?![a-z])")
 
@@ -18,7 +18,7 @@ def read(data: bytes, max_bytes: int) -> list[Part]:
     except (ValueError, LookupError) as error:
         raise UnreadableError("damaged, or in an unknown encoding; save it as .docx") from error
     if not text.strip() and "\\pict" in source:
-        raise UnreadableError("only pictures, with no text to read")
+        raise UnreadableError(ONLY_PICTURES)
     # A character beyond 16 bits is written as its two halves.
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     lines = (line.rstrip() for line in text.split("\n"))

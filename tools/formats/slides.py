@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from dagrep.tools.formats.office import Package, attribute, has_pictures, text_of
-from dagrep.tools.formats.parts import Part, UnreadableError
+from dagrep.tools.formats.drawings import draw, unread
+from dagrep.tools.formats.office import Package, attribute, has_pictures
+from dagrep.tools.formats.parts import ONLY_PICTURES, Lines, Part, UnreadableError
 
-_ATTACHED = ("diagramData", "chart", "notesSlide")
+_ATTACHED = ("diagramData", "chart", "chartEx", "notesSlide", "comments")
 
 
 def read(data: bytes, max_bytes: int) -> Iterator[Part]:
@@ -16,14 +17,18 @@ def read(data: bytes, max_bytes: int) -> Iterator[Part]:
     for number, entry in enumerate(package.xml(main).findall("sldIdLst/sldId"), 1):
         label = f"slide {number}"
         try:
-            yield _slide(package, links[attribute(entry, "id")].part, label)
+            yield _slide(package, links[attribute(entry, "id")].part, Lines(label))
         except (KeyError, UnreadableError):
             yield Part(label, "", "damaged")
 
 
-def _slide(package: Package, part: str, label: str) -> Part:
+def _slide(package: Package, part: str, lines: Lines) -> Part:
     slide, links = package.xml(part), package.links(part).values()
     attached = [package.xml(link.part) for kind in _ATTACHED for link in links if link.kind == kind]
-    text = "\n".join(filter(None, map(text_of, [slide, *attached])))
-    is_picture = not text and has_pictures(slide)
-    return Part(label, text, "only pictures, with no text to read" if is_picture else None)
+    for drawing in [slide, *attached]:
+        draw(drawing, lines)
+        for comment in drawing.iterfind("cm/text"):
+            lines.add(comment.text or "")
+    if not has_pictures(slide):
+        return lines.part(unread(lines))
+    return lines.part(unread(lines), "pictures") if lines.lines else lines.part(ONLY_PICTURES)

@@ -13,13 +13,24 @@ from typing import IO
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import WithheldError
 from dagrep.tools.core.humanize import size_text
-from dagrep.tools.core.note import BINARY, CUT, DAMAGED, GUESSED, PARTLY_READ, UNREADABLE
+from dagrep.tools.core.note import (
+    BINARY,
+    CUT,
+    DAMAGED,
+    GUESSED,
+    PARTLY_READ,
+    PICTURES,
+    RECOGNISED,
+    UNREADABLE,
+    WORDLESS,
+    Note,
+)
 from dagrep.tools.formats import packed
 from dagrep.tools.formats.conversion import Facts, convert
 from dagrep.tools.formats.encodings import HEAD_BYTES
 from dagrep.tools.formats.parts import UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
-from dagrep.tools.formats.registry import format_of, unpacked_name
+from dagrep.tools.formats.registry import Format, format_of, unpacked_name
 from dagrep.tools.fs.secrets import SEARCHED_BYTES
 from dagrep.tools.fs.source import Source
 
@@ -31,6 +42,10 @@ _CONVERSIONS_AT_ONCE = min(os.cpu_count() or 1, 4)
 
 def decode(line: bytes) -> str:
     return line.removesuffix(b"\n").removesuffix(b"\r").decode("utf-8", "replace")
+
+
+def note_for(binary: Format) -> Note:
+    return WORDLESS if binary.is_wordless else BINARY
 
 
 class TextFile(AbstractContextManager["TextFile"]):
@@ -80,6 +95,11 @@ class TextFile(AbstractContextManager["TextFile"]):
     def sections(self) -> list[tuple[int, str]]:
         """The first line and the label of each page, slide or sheet of a document."""
         return [] if self._outer.is_plain else self._converted().sections
+
+    @property
+    def wraps(self) -> dict[int, int]:
+        """The lines of a document that end inside a paragraph, and where each goes on."""
+        return {} if self._outer.is_plain else self._converted().wraps
 
     @property
     def is_slow(self) -> bool:
@@ -217,7 +237,11 @@ class TextFile(AbstractContextManager["TextFile"]):
     def _report(self, facts: Facts) -> None:
         out, path = self._out, self.path
         if facts.binary:
-            out.note_file(BINARY, path, f"{facts.binary}, {size_text(self.size)}")
+            hint = ", which table and sql read" if facts.binary.tables else ""
+            detail = f"{facts.binary.name}{hint}, {size_text(self.size)}"
+            out.note_file(note_for(facts.binary), path, detail)
+        for remark, places in facts.remarks.items():
+            out.note_file(PICTURES if remark == "pictures" else RECOGNISED, path, places)
         if facts.problem:
             note = PARTLY_READ if facts.has_text else UNREADABLE
             out.note_file(note, path, facts.problem)

@@ -21,11 +21,12 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Columns, Fusion, Tool, Traits
 from dagrep.tools.core.arguments import Arguments, spelled, words_for
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import BINARY, info
+from dagrep.tools.core.note import WORDLESS, info
 from dagrep.tools.core.patterns import Regex, group_names, has_plain_text, without_names
 from dagrep.tools.core.result import Result
 from dagrep.tools.core.values import type_column
-from dagrep.tools.formats.text import TextFile, converted_ahead
+from dagrep.tools.formats.registry import named_format
+from dagrep.tools.formats.text import TextFile, converted_ahead, note_for
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import composed, shown
@@ -136,14 +137,14 @@ def _grep_among(
     if not out.rows:
         _explain_absence(arguments, out, in_scope)
     elif prefiltered:
-        out.retract(BINARY)  # a large tree has some, and nobody expects them to match
+        out.retract(WORDLESS)  # a large tree has some, and nobody expects them to match
     return out.result()
 
 
 def _without_binary(paths: Iterable[str], prefilter: Prefilter, out: Collector) -> Iterator[str]:
     for path in paths:
-        if prefilter.is_binary(path):
-            out.note_file(BINARY, path)
+        if prefilter.is_binary(path) and (format := named_format(path)):
+            out.note_file(note_for(format), path)
         else:
             yield path
 
