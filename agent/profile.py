@@ -42,6 +42,8 @@ class Profile:
     look_seconds: ClassVar[float] = 2.0
     # Why the model may not replan, if it may not.
     plans_once: ClassVar[str | None] = None
+    # Whether it is told of the last answer's tables.
+    follows_up: ClassVar[bool] = True
 
     @property
     def map_chars(self) -> int:

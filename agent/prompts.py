@@ -128,6 +128,14 @@ def folder(today: str, folder_map: str) -> str:
     return f"Today is {today}. The folder:\n{as_data(folder_map)}"
 
 
+def previous(tables: Iterable[str]) -> str:
+    listed = as_data("\n".join(tables))
+    return (
+        "The last answer's tables are kept whole. To build on one, refer to it as to a node, "
+        f"in sql too. Their columns, with the first row's values:\n{listed}"
+    )
+
+
 def repair(problems: Iterable[tuple[str, str]]) -> str:
     listed = "\n".join(f"- {id}: {problem}" for id, problem in problems)
     return (

@@ -38,8 +38,15 @@ class NodeRecord(BaseModel):
     retries: int = 0
     started_ms: float | None = None
     duration_ms: float | None = None
-    # Its tool's trait of that name.
+    # Its tool's traits of these names.
     calls_model: bool = False
+    recalls: bool = False
+    # How to draw its rows: kind, x, y and series.
+    chart: dict[str, Any] | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.round}:{self.id}"
 
     @model_validator(mode="before")
     @classmethod
@@ -122,6 +129,10 @@ class RunRecord(BaseModel):
     warnings: list[str] = []
     calls: list[ModelCall] = []
     nodes: list[NodeRecord] = []
+    # The keys of the nodes whose rows are the answer: those that it shows, or else the last ones.
+    tables: list[str] = []
+    # The id under which its conversation keeps the whole run.
+    kept: str | None = None
     # Nodes left out so that the record stays small enough to store with a message.
     omitted_nodes: int = 0
 

@@ -94,6 +94,8 @@ class Settings(BaseSettings):
     """The compiler passes to use. They change the time that a plan takes, not its results."""
     checkpoint_node_kb: int = Field(64, ge=1)
     """Kilobytes of a checkpoint for one node. A larger result is recomputed after a resume."""
+    kept_mb: int = Field(100, ge=0)
+    """Megabytes of whole runs that a conversation keeps, before compression. 0 keeps none."""
 
     evidence_tokens: int = Field(12_000, ge=100)
     """Tokens of results shown to the model each round."""

@@ -8,7 +8,8 @@ from uuid import uuid4
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Event
-from dagrep.agent.loop.run import run_plan
+from dagrep.agent.kept import KeptRun, NotKeptError
+from dagrep.agent.loop.run import Memory, run_plan
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.agent.record import RunRecord
 from dagrep.agent.users import Root, RootFunction
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from langgraph.store.base import BaseStore
     from langgraph.types import Checkpointer
 
+    from dagrep.export.charts import Picture
     from dagrep.graphs.driver import Approver
     from dagrep.graphs.wiring import Graph
 
@@ -74,8 +76,10 @@ class FilesystemAgent:
         store: "BaseStore | None" = None,
         **settings: Any,
     ) -> None:
-        self._engine = Engine(root, model, tools, write_tools, **settings)
+        self._engine = Engine(root, model, tools, write_tools, **settings | {"kept_mb": 0})
         self._engine.open()
+        # In place of a conversation that would keep it.
+        self._last: KeptRun | None = None
         self._approve, self._store = approve or _reject, store
         self._may_pause = bool(write_tools) or self._engine.settings.review_plan
 
@@ -94,6 +98,7 @@ class FilesystemAgent:
         from langgraph.checkpoint.memory import InMemorySaver
 
         from dagrep.graphs.driver import stream_events
+        from dagrep.graphs.keeper import remembering
 
         self._engine.models.require()
         # A run can only pause with a checkpointer. False also declines that of a calling graph.
@@ -101,11 +106,12 @@ class FilesystemAgent:
             self._graph.copy({"checkpointer": InMemorySaver()}) if self._may_pause else self._graph
         )
         messages = {"messages": [*(history or ()), ("user", question)]}
-        events = stream_events(
-            graph, messages, {"configurable": {"thread_id": str(uuid4())}}, self._approve
-        )
+        memory = Memory(self._last if _ends_with(history, self._last) else None)
+        config = remembering({"configurable": {"thread_id": str(uuid4())}}, memory)
+        events = stream_events(graph, messages, config, self._approve)
         async with aclosing(events):
             async for event in events:
+                self._last = memory.last if event["type"] == "done" else self._last
                 yield event
 
     def run_plan(self, plan: WrittenPlan) -> RunRecord:
@@ -114,17 +120,42 @@ class FilesystemAgent:
 
     async def arun_plan(self, plan: WrittenPlan) -> RunRecord:
         inject = injection.outside_a_graph(self._store)
-        return await run_plan(self._engine, parse_plan(plan), inject=inject)
+        memory = Memory()
+        record = await run_plan(self._engine, parse_plan(plan), inject=inject, memory=memory)
+        self._last = memory.last
+        return record
+
+    def rows(self, node: str | None = None) -> list[dict[str, Any]]:
+        """Every row of a node of the last run, or else of the answer's table."""
+        return [*map(dict, self._last_run().result(node or self._last_run().table().key).rows)]
+
+    def chart(self, node: str | None = None) -> "Picture":
+        """That of a node of the last run, or else of its last `chart` node."""
+        from dagrep.export.charts import Picture
+
+        return Picture(self._last_run().chart(node))
 
     def get_cache_stats(self) -> dict[str, Any]:
         """Hits, misses, time saved and size, of all who share this cache, since it was cleared."""
         return self._engine.store.stats()
+
+    def _last_run(self) -> KeptRun:
+        if self._last is None:
+            raise NotKeptError("Nothing has run yet. Call chat or run_plan first.")
+        return self._last
 
     @cached_property
     def _graph(self) -> "Graph":
         from dagrep.graphs.wiring import build_graph
 
         return build_graph(self._engine, checkpointer=False, store=self._store)
+
+
+def _ends_with(history: "History", run: KeptRun | None) -> bool:
+    from langchain_core.messages import convert_to_messages
+
+    said = [message.text.strip() for message in convert_to_messages([*(history or ())][-2:])]
+    return run is not None and said == [run.question, run.record.answer.strip()]
 
 
 async def _reject(request: dict[str, Any]) -> list[dict[str, str]]:

@@ -7,7 +7,13 @@ import shutil
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import (
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +26,9 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import StateSnapshot
 
 from dagrep.agent.errors import SetupError
+from dagrep.agent.kept import NotKeptError
 from dagrep.agent.record import RunRecord
+from dagrep.graphs import keeper
 
 logger = logging.getLogger(__name__)
 
@@ -119,7 +127,8 @@ class Conversations:
                 elif record := message.response_metadata.get("dagrep"):
                     newest = question, record
             if newest:
-                return (newest[0], RunRecord.model_validate(newest[1])), unanswered
+                record = await self._whole(conversation, RunRecord.model_validate(newest[1]))
+                return (newest[0], record), unanswered
         return None, unanswered
 
     async def rename(self, thread_id: str, title: str) -> None:
@@ -147,13 +156,17 @@ class Conversations:
                 Path(shutil.copy(data, kept.with_suffix(".part"))).replace(kept)
 
     async def compact(self, thread_id: str) -> None:
-        """After a finished question. Its last checkpoint holds every message, so keep only that."""
+        """After a finished question. Its last checkpoint holds every message, so keep only that,
+        and the whole runs.
+        """
         # The checkpointer has no call for this, so it goes by LangGraph's own tables.
         for table in ("writes", "checkpoints"):
             await self._execute(
-                f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_id != (SELECT "
+                f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_ns NOT GLOB ? "
+                "AND checkpoint_id != (SELECT "
                 "max(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = '')",
                 thread_id,
+                f"{keeper.NAMESPACE}:*",
                 thread_id,
             )
 
@@ -171,6 +184,13 @@ class Conversations:
     def explained(self) -> AbstractContextManager[None]:
         """Turns the errors of `checkpointer` into StoreError."""
         return _explained(self._folder, errors=(sqlite3.Error,))
+
+    async def _whole(self, conversation: Conversation, bounded: RunRecord) -> RunRecord:
+        runs = keeper.Keeper(self.checkpointer, conversation.thread_id)
+        with self.explained(), suppress(NotKeptError):
+            if bounded.kept:
+                return (await runs.get(bounded.kept)).record
+        return bounded
 
     async def _set_up(self) -> None:
         # SQLite does not wait when two processes switch a new file to WAL at once.

@@ -6,6 +6,7 @@ that finds nothing under the token is in a resumed run, and rebuilds the turn fr
 
 import asyncio
 import secrets
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cached_property, partial
 from typing import Any
@@ -19,10 +20,12 @@ from langgraph.runtime import get_runtime
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Event, event
+from dagrep.agent.kept import KeptRun, NotKeptError
 from dagrep.agent.loop.state import Progress, TurnState
 from dagrep.agent.loop.turn import Turn
 from dagrep.agent.record import RunRecord
 from dagrep.graphs import background, injection, ledger, tool_messages
+from dagrep.graphs.keeper import keeper_of, memory_of
 from dagrep.graphs.state import NOT_APPLIED, Context, State
 
 _PATIENCE_SECONDS = 60.0
@@ -63,6 +66,7 @@ class Visit:
         self._state, self._stored = state, state.get("turn") or {}
         self._config, self._runtime, self._context = get_config(), get_runtime(), copy_context()
         self._message_id = str(uuid4())
+        self._keeper, self._memory = keeper_of(self._config, blocking), memory_of(self._config)
 
     @cached_property
     def saved(self) -> TurnState:
@@ -118,6 +122,8 @@ class Visit:
             known = {message.id for message in self._state["messages"]}
             calls = [*tool_messages.unreported(self.turn, known)]
         if run.record:
+            await self._keep(self.turn)
+            self._runtime.stream_writer(event("done", **run.record.model_dump()))
             return {"messages": [*calls, self._answer(run.record)], "turn": None}
         saved = self.turn.save().dump()
         # A person may take days, and meanwhile the folder changes: nothing stays live.
@@ -128,12 +134,38 @@ class Visit:
         """The update that ends a question for which no turn could be made."""
         record = RunRecord(status="error", answer=reason, latency_ms=0)
         self._report(event("error", message=reason))
-        self._report(event("done", **record.model_dump()))
+        self._runtime.stream_writer(event("done", **record.model_dump()))
         return {"messages": [self._answer(record)], "turn": None}
 
     def _answer(self, record: RunRecord) -> AIMessage:
         metadata = {"dagrep": record.bounded()}
         return AIMessage(record.answer, id=self._message_id, response_metadata=metadata)
+
+    async def _keep(self, turn: Turn) -> None:
+        whole, room = turn.run.whole(turn.question), turn.run.settings.kept_mb << 20
+        if self._memory:
+            self._memory.last = whole
+        if not (self._keeper and room and whole.record.nodes):
+            return
+        whole.record.kept = uuid4().hex
+        try:
+            await self._keeper.put(whole.record.kept, whole, room)
+        except Exception as error:  # each checkpointer has its own, and none may cost the answer
+            whole.record.kept = None
+            turn.run.journal.warn(f"The whole results of this run could not be kept: {error}")
+            whole.record.warnings = turn.run.journal.facts.warnings
+
+    async def _last_run(self) -> KeptRun | None:
+        """That of the last answer in the conversation."""
+        if self._memory and self._memory.previous:
+            return self._memory.previous
+        answers = (m for m in reversed(self._state["messages"]) if isinstance(m, AIMessage))
+        records = (answer.response_metadata.get("dagrep") for answer in answers)
+        last = next((r for r in records if isinstance(r, dict) and r.get("status") != "error"), {})
+        with suppress(NotKeptError):
+            if self._keeper and last.get("kept"):
+                return await self._keeper.get(last["kept"])
+        return None
 
     def _adopt(self) -> Turn | None:
         return self._parking.adopt(self._stored.get("token", ""))
@@ -143,7 +175,14 @@ class Visit:
         server, thread = self._runtime.server_info, self._config["configurable"].get("thread_id")
         engine = await self._engine.for_user(server and server.user, thread and str(thread))
         settings = Context(**state.context).narrow(engine.settings)
-        return Turn(engine, await engine.sandbox(), settings, self._state["messages"], state)
+        return Turn(
+            engine,
+            await engine.sandbox(),
+            settings,
+            self._state["messages"],
+            state,
+            await self._last_run(),
+        )
 
     def _attach(self, turn: Turn) -> Turn:
         self.turn = turn
@@ -163,7 +202,8 @@ class Visit:
         return [name for name in NOT_APPLIED if sent.get(name) is not None]
 
     def _report(self, event: Event) -> None:
-        self._runtime.stream_writer(event)
+        if event["type"] != "done":  # that waits until the run is kept
+            self._runtime.stream_writer(event)
         if event["type"] == "token":
             push_message(AIMessageChunk(content=event["text"], id=self._message_id), state_key=None)
         elif event["type"] == "reset":

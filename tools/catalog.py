@@ -7,6 +7,7 @@ from dagrep.tools.code.outline import OUTLINE
 from dagrep.tools.files.listing import FIND, LS, TREE
 from dagrep.tools.files.reading import CAT, HEAD, TAIL, WC
 from dagrep.tools.grep.grep import GREP
+from dagrep.tools.rows.chart import CHART
 from dagrep.tools.rows.combine import COMBINE
 from dagrep.tools.rows.count import COUNT
 from dagrep.tools.rows.filter import FILTER
@@ -31,6 +32,7 @@ _ALL: list[Tool[Any]] = [
     SEARCH,
     TABLE,
     SQL,
+    CHART,
 ]
 
 TOOLS: dict[str, Tool[Any]] = {tool.name: tool for tool in _ALL}

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from pydantic import ValidationError
 
@@ -186,6 +186,11 @@ class Builtin(Action):
             self._roles[name] is Role.ROWS and len(getattr(arguments, name).rows) <= _FEW_ROWS
             for name in inputs
         )
+
+
+def needs_the_engine(arguments: Any, call: Call) -> NoReturn:
+    """The function of a built-in tool whose action runs it in a way of its own."""
+    raise TypeError("this tool runs only as a node of a plan")
 
 
 class SharedPass:

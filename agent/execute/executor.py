@@ -78,7 +78,7 @@ class Executor:
             attempt,
             target=job.id,
             retries=context.settings.retries if job.traits.idempotent else 0,
-            breaker=self._breakers[action.name],
+            breaker=self._breakers.get(action.name) or Breaker(action.name, context.settings),
             journal=context.journal,
             settings=context.settings,
         )

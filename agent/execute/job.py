@@ -1,7 +1,7 @@
 """A node of a plan, as it lives through a run."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
@@ -146,6 +146,8 @@ class Job:
             "round": self.round,
             "tool": self.tool,
             "calls_model": self.traits.calls_model,
+            "recalls": self.traits.recalls,
+            "chart": result.chart and asdict(result.chart) | {"y": [*result.chart.y]},
             "args": self.args,
             "depends_on": list(self.inputs),
             "earlier": {id: round for id, round in rounds.items() if round != self.round},

@@ -1,17 +1,16 @@
 """The `llm` tool: the model as one more node of a plan."""
 
 import asyncio
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator, WithJsonSchema
 
 from dagrep.agent import prompts
-from dagrep.agent.execute.actions import Builtin, Context
+from dagrep.agent.execute.actions import Builtin, Context, needs_the_engine
 from dagrep.agent.execute.rendering import fitting, with_a_start
 from dagrep.agent.retry import Failure
 from dagrep.tools.cache.call_cache import Stopwatch
 from dagrep.tools.cache.store import Entry, key_of
-from dagrep.tools.call.call import Call
 from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments, Role
 from dagrep.tools.core.errors import ToolError
@@ -36,16 +35,12 @@ class LlmArguments(Arguments):
     input: Annotated[Parts, Role.DATA] = Field((), description="A reference such as #node1")
 
 
-def _needs_a_model(arguments: LlmArguments, call: Call) -> NoReturn:
-    raise TypeError("llm calls the model, so it runs through LlmTool")
-
-
 class LlmTool(Builtin):
     def __init__(self) -> None:
         description = "have a model summarize, classify or extract -> text"
         traits = Traits[LlmArguments](local=False, calls_model=True, default_input="input")
         super().__init__(
-            Tool("llm", description, LlmArguments, _needs_a_model, lambda *_: ("text",), traits)
+            Tool("llm", description, LlmArguments, needs_the_engine, lambda *_: ("text",), traits)
         )
 
     async def run(self, arguments: LlmArguments, context: Context) -> Result:

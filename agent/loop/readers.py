@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -28,7 +29,7 @@ class PlanReader(Reader):
     """
 
     def __init__(self, turn: Turn) -> None:
-        self._run, self._state = turn.run, turn.state
+        self._turn, self._run, self._state = turn, turn.run, turn.state
         self._parser = PlanParser(turn.run.dag.actions)
         self._iteration: int | None = None
         self._tail = ""
@@ -59,6 +60,7 @@ class PlanReader(Reader):
             for node in self._parser.close():
                 self._add(node)
             self._state.template = self._parser.answer or self._state.template
+            self._turn.declare_previous(self._state.template, self._iteration)
         elif self._declared:
             lost = "the end of the plan was lost at the model's output limit"
             self._state.template = None
@@ -87,6 +89,7 @@ class PlanReader(Reader):
             if not old.problem:
                 self._state.template = None  # it was written for what this id meant before
             run.scheduler.withdraw(old)
+        self._turn.declare_previous(replace(node, id=""), self._iteration)
         job = run.scheduler.add(node, self._iteration)
         self._declared.add(job.key)
         if job.writes:  # a repair may give the same write another id
@@ -181,6 +184,7 @@ class CallReader(AnswerReader):
             if not isinstance(args, dict):
                 node = Node(id, node.tool, problem="the arguments are not valid JSON")
             call["id"] = call["id"] if call["id"] and call["id"] not in self.jobs else f"call_{id}"
+            self._turn.declare_previous(node, self._iteration)
             self.jobs[str(call["id"])] = run.scheduler.add(node, self._iteration).key
         run.scheduler.close_round()
         return len(self.jobs)

@@ -1,6 +1,7 @@
 """The live machinery of a question, or of a plan that is given whole. None of it is saved."""
 
 import asyncio
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,9 +13,11 @@ from dagrep.agent.events import Listener
 from dagrep.agent.execute.actions import Context, Injector
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.executor import Executor
+from dagrep.agent.execute.job import Job
 from dagrep.agent.execute.scheduler import Scheduler
 from dagrep.agent.execute.tracing import Tracer
 from dagrep.agent.journal import Journal
+from dagrep.agent.kept import KeptRun
 from dagrep.agent.loop.evidence import is_final
 from dagrep.agent.model.choice import ModelLoader
 from dagrep.agent.plan.nodes import Plan
@@ -24,6 +27,14 @@ from dagrep.tools.fs.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from dagrep.agent.model.caller import Caller
+
+
+@dataclass
+class Memory:
+    """For a caller in this process: the run that a follow-up builds on, and the one that ended."""
+
+    previous: KeptRun | None = None
+    last: KeptRun | None = None
 
 
 class Run:
@@ -85,10 +96,28 @@ class Run:
             citations=self.writer.citations,
             warnings=self.journal.facts.warnings,
             calls=self.journal.facts.calls,
+            tables=[job.key for job in self._tables()],
             nodes=[job.record(all_rows) for job in self.dag.jobs.values()],
         )
         self.journal.emit("done", **record.model_dump())
         return record
+
+    def whole(self, question: str) -> KeptRun:
+        """After `finish`."""
+        assert self.record
+        jobs, settings = self.dag.jobs.values(), self.settings
+        results = {job.key: job.result for job in jobs if job.status == "completed"}
+        return KeptRun(question, self.record, results, settings.deny, settings.allow)
+
+    def _tables(self) -> list[Job]:
+        """Those that the answer shows, or else the results that no other node went on from."""
+        dag = self.dag
+        return [dag.jobs[key] for key in self.writer.tables if key in dag.jobs] or [
+            job
+            for job in dag.planned(dag.round)
+            if job.status == "completed"
+            and all(other.outcome and other.outcome.not_chosen for other in dag.dependents(job))
+        ]
 
     async def cancel(self) -> None:
         await asyncio.gather(*self.scheduler.cancel(), return_exceptions=True)
@@ -96,7 +125,11 @@ class Run:
 
 
 async def run_plan(
-    engine: Engine, plan: Plan, listener: Listener | None = None, inject: Injector | None = None
+    engine: Engine,
+    plan: Plan,
+    listener: Listener | None = None,
+    inject: Injector | None = None,
+    memory: Memory | None = None,
 ) -> RunRecord:
     """Run a whole plan with no planner and no joiner. The record has every row."""
     settings = engine.settings
@@ -129,7 +162,10 @@ async def run_plan(
     if partial := caveat(run.dag, {}, {}, ()):
         run.writer.paragraph(partial)
     failed = any(job.status == "failed" for job in run.dag.jobs.values())
-    return run.finish("limit" if failed else "answered", all_rows=True)
+    record = run.finish("limit" if failed else "answered", all_rows=True)
+    if memory:
+        memory.last = run.whole("")
+    return record
 
 
 def check_plan(engine: Engine, plan: Plan) -> list[NodeRecord]:

@@ -10,8 +10,11 @@ from langchain_core.runnables import RunnableConfig
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Listener
+from dagrep.agent.execute import previous
 from dagrep.agent.execute.actions import of_no_use, offered, stoppable
+from dagrep.agent.execute.previous import Previous
 from dagrep.agent.journal import Journal
+from dagrep.agent.kept import KeptRun
 from dagrep.agent.loop.replay import Replies
 from dagrep.agent.loop.run import Run
 from dagrep.agent.loop.state import Progress, TurnState
@@ -37,12 +40,16 @@ class Turn:
         settings: Settings,
         conversation: Sequence[BaseMessage],
         state: TurnState | None = None,
+        last: KeptRun | None = None,
     ) -> None:
         """With a saved state, its nodes are declared again, and take their saved outcomes."""
         self.state = state or TurnState()
         self.run = run = Run(engine, sandbox, settings, Journal(self.state.journal))
         self._transcript = Transcript(conversation, settings.instructions)
         self.question = self._transcript.question
+        self._previous = None if previous.NAME in run.dag.actions else Previous.of(last, settings)
+        if self._previous:
+            run.dag.actions = {**run.dag.actions, previous.NAME: self._previous}
         # None where replies are not replayed, and so after a resume.
         self._replies: Replies | None = None
         run.journal.listen(lambda _: None)  # these events were sent the first time
@@ -64,6 +71,12 @@ class Turn:
         self.state.template = None
         self.run.scheduler.open_round()
         self.run.scheduler.pause(self.unreviewed)
+
+    def declare_previous(self, written: object, iteration: int | None) -> None:
+        """Make a node of each table of the last answer that this refers to."""
+        for node in self._previous.nodes_for(written) if self._previous else ():
+            if not self.run.dag.newest(node.id):
+                self.run.scheduler.add(node, iteration)
 
     async def ask(self, role: CallRole, reader: Reader, **request: Any) -> Reply:
         """The reply to the transcript: the one kept from the last time, or else the model's."""
@@ -99,7 +112,7 @@ class Turn:
         if replays and (names := await stoppable(warming.names_digest, new_call(), _NAMES_SECONDS)):
             asked = (told.host_instructions, told.history, told.question)
             model = (await run.caller()).model.identity
-            tools = profile.instructions(iterative=False)
+            tools = profile.instructions(iterative=False) + self._kept_tables(profile)
             setting = key_of(asked, model, tools, run.sandbox.identity, state.today, names)
             self._replies = Replies(run, self.question, setting, state.look.text)
         run.executor.prefetch.add(warming.take_snapshot)
@@ -139,10 +152,14 @@ class Turn:
         seen = await stoppable(see, run.executor.context.new_call(), run.settings.tool_timeout)
         self.state.left_out = of_no_use(run.dag.actions, seen)
 
+    def _kept_tables(self, profile: Profile) -> str:
+        return f"\n\n{self._previous.described()}" if self._previous and profile.follows_up else ""
+
     async def _ask_model(self, role: CallRole, reader: Reader, **request: Any) -> Reply:
         run, state, profile = self.run, self.state, await self.profile()
         instructions = profile.instructions(iterative=role == "iterative")
         opening = profile.opening(instructions, state.today, state.look, self.question)
+        opening = opening[0] + self._kept_tables(profile), opening[1]
         messages = partial(self._transcript.messages, opening, state.exchanges, run.dag)
         ran = sum(job.started_ms is not None for job in run.dag.jobs.values())
         return await (await run.caller()).call(Request(role, messages, reader, **request), ran)

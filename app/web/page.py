@@ -24,6 +24,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+PRIVATE = _HEADERS | {"Cache-Control": "no-store"}
 # By its address, so that no request ever names a file on the disk.
 _FILES = {"/chat": _STATIC / "index.html"} | {
     f"/chat/static/{file.relative_to(_STATIC).as_posix()}": file
@@ -81,4 +82,4 @@ def _static(address: str, request: Request) -> Response:
 
 
 def _private(body: dict[str, Any]) -> Response:
-    return JSONResponse(body, headers=_HEADERS | {"Cache-Control": "no-store"})
+    return JSONResponse(body, headers=PRIVATE)

@@ -4,7 +4,9 @@ from fastapi import FastAPI
 
 from dagrep.agent.engine import Engine
 from dagrep.web.guard import Guard
+from dagrep.web.hosts import open_thread
 from dagrep.web.page import PUBLIC, page_routes
+from dagrep.web.results import result_routes
 from dagrep.web.settings import ServerSettings
 
 _settings = ServerSettings.load()
@@ -13,4 +15,5 @@ _engine = Engine(None) if "root" in _settings.model_fields_set else None
 
 app = FastAPI(title="dagrep")  # Aegra takes no plain Starlette app
 app.include_router(page_routes(_engine))
+app.include_router(result_routes(open_thread))
 app.add_middleware(Guard, settings=_settings, public=PUBLIC)

@@ -97,7 +97,7 @@ def test_braces_in_a_message_are_text():
 
 
 def test_a_real_model_writes_a_sound_plan(tiny_model):
-    prompt = prompts.short(TOOLS.values())
+    prompt = prompts.short(tool for tool in TOOLS.values() if tool.traits.local)
     assert len(tiny_model.runtime.server.ask("/tokenize", {"content": prompt})["tokens"]) < 750
     question = prompts.short_question("2030-01-02", "notes.txt", "Where is the word budget?")
     reply = tiny_model.invoke(

@@ -29,6 +29,7 @@ ARGUMENTS = {
     "llm": {"prompt": "Sum this up.", "input": "#cat"},
     "search": {"query": "parse flags"},
     "outline": {"path": "src/main.py"},
+    "chart": {"input": "#table", "x": "item", "y": "price"},
     "table": {"path": "sales.csv"},
     "sql": {"query": "SELECT count(*) FROM 'sales.csv'"},
 }

@@ -14,6 +14,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from support.kept import check_kept_runs
 from support.mock_openai import STALL, MockOpenAI, Stream
 from support.plans import node
 from support.servers import by_question, cluster, cluster_lacks, new_thread, question, record
@@ -54,6 +55,10 @@ def servers(place, model, own_graphs):
 @pytest.fixture
 def instances(servers):
     return servers["aegra1"], servers["aegra2"]
+
+
+def test_a_whole_run_that_one_instance_kept_is_read_on_the_other(instances, model):
+    check_kept_runs(instances[0], model, "0.ini", 2, instances[1])
 
 
 def lookup(n, key, id="node1"):

@@ -8,6 +8,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from dagrep.tools.catalog import TOOLS
+from support.kept import check_kept_runs
 from support.mock_openai import STALL, Stream, in_chunks, tool_calls
 from support.plans import answer_text, node, of_type
 from support.servers import by_question, new_thread, question, record
@@ -149,3 +150,7 @@ async def test_the_official_mcp_client_can_ask(server, model):
     assert list(tools["dagrep"].input_schema["properties"]) == ["messages"]
     assert not result.is_error
     assert "Port 8080." in result.content[0].text
+
+
+def test_whole_runs_are_kept_with_their_thread(server, model):
+    check_kept_runs(server, model, "app.ini", 2)

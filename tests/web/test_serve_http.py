@@ -19,6 +19,7 @@ from dagrep.web.settings import ServerSettings
 from dagrep.web.standalone import app as standalone
 from dagrep.web.standalone.listening import listen
 from dagrep.web.standalone.runs import Runs
+from support.kept import check_kept_runs
 from support.mock_openai import STALL, Stream
 from support.plans import node
 from support.servers import DAGREP, environment, question
@@ -211,3 +212,7 @@ def test_a_port_in_use_is_named():
         port = taken.getsockname()[1]
         with pytest.raises(SetupError, match=f"Port {port} is in use"):
             listen("127.0.0.1", port, has_key=False)
+
+
+def test_whole_runs_are_kept_with_their_thread(served, model):
+    check_kept_runs(served, model, "app.ini", 3)

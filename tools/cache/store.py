@@ -39,7 +39,7 @@ class Entry:
 
 def key_of(*parts: Any) -> str:
     """`parts` are JSON data or dataclasses."""
-    return hashlib.sha256(_dumps([_RESULTS, *parts])).hexdigest()[:32]
+    return hashlib.sha256(dumps([_RESULTS, *parts])).hexdigest()[:32]
 
 
 class Store:
@@ -70,7 +70,7 @@ class Store:
                 yield key, found
 
     def put(self, key: str, entry: Entry) -> None:
-        value = _dumps(entry.value)
+        value = dumps(entry.value)
         size = len(value) + len(entry.data) + _ROW_BYTES
         if size > min(_LARGEST_ENTRY, self._max_bytes // 2):
             return
@@ -139,7 +139,7 @@ class Store:
                 is_bytes = isinstance(value, bytes) and isinstance(data, bytes)
                 if not is_bytes or checksum != _checksum(value, data):
                     raise sqlite3.DatabaseError("an entry has a wrong checksum")
-                return Entry(kind, label, _loads(value), cost_ms, data)
+                return Entry(kind, label, loads(value), cost_ms, data)
             return None
 
         return self.database.attempt(read)
@@ -174,12 +174,12 @@ def _text(label: str) -> str:
     return label.encode(errors="backslashreplace").decode()
 
 
-def _dumps(value: Any) -> bytes:
+def dumps(value: Any) -> bytes:
     try:
         return orjson.dumps(value)
     except orjson.JSONEncodeError:  # a name that is not UTF-8, or a number past 64 bits
         return b" " + json.dumps(value, default=asdict).encode()
 
 
-def _loads(value: bytes) -> Any:
+def loads(value: bytes) -> Any:
     return json.loads(value) if value.startswith(b" ") else orjson.loads(value)

@@ -49,6 +49,8 @@ class Traits(Generic[A]):
     local: bool = True
     # Each call is paid for, and its result is the model's own prose.
     calls_model: bool = False
+    # Its rows are those of an earlier question, so a plan that uses it cannot stand alone.
+    recalls: bool = False
     # The argument that takes a node's item or one dependency, if the node refers to nothing.
     default_input: str | None = None
     # It still runs when one of its inputs is a branch that WHEN or UNLESS did not choose.

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from dagrep.tools.core.errors import ToolError, unknown
 from dagrep.tools.core.note import Note
@@ -12,6 +12,16 @@ from dagrep.tools.core.origin import Origin, origin_of
 # Values are JSON scalars. Rows are shared between nodes, so nobody changes one in place.
 # A row that was read from lines of a source also has an origin.
 Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """How to draw a result. All but `kind` are names of its columns."""
+
+    kind: Literal["bar", "line", "scatter"]
+    x: str
+    y: tuple[str, ...]
+    series: str | None = None
 
 
 @dataclass
@@ -30,6 +40,7 @@ class Result:
     # What its rows were worked out from, beyond their own origins and the results that it took in:
     # the rows that a query added up, or the other side of a join.
     basis: list[Origin] = field(default_factory=list)
+    chart: Chart | None = None
 
     def __post_init__(self) -> None:
         self.columns = self.columns or columns_of(self.rows)

@@ -1,5 +1,8 @@
 """sort."""
 
+from dataclasses import replace
+from itertools import takewhile
+from operator import itemgetter
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -48,19 +51,24 @@ def sort(arguments: SortArguments, call: Call) -> Result:
     return out.result()
 
 
+def in_order(result: Result, column: str, descending: bool) -> Result:
+    """By one column, as `sort` has it."""
+    ranked = list(zip(map(_rank, result.column(column)), result.rows, strict=True))
+    filled = sorted((pair for pair in ranked if pair[0]), key=itemgetter(0), reverse=descending)
+    rows = [row for _, row in filled] + [row for rank, row in ranked if not rank]
+    return replace(result, rows=rows)
+
+
 def _ranks(cells: list[Any], call: Call) -> list[Any]:
-    """Comparable keys: numbers, then text without regard to case. None for a blank."""
-    ranks: list[Any] = []
-    for cell in cells:
-        if call.stopped():
-            break
-        if cell is None or cell == "":
-            ranks.append(None)
-        elif (numeric := number(cell)) is not None:
-            ranks.append((0, numeric))
-        else:
-            ranks.append((1, composed(cell).casefold()))
-    return ranks
+    return [*map(_rank, takewhile(lambda _: not call.stopped(), cells))]
+
+
+def _rank(cell: Any) -> tuple[int, Any] | None:
+    """A comparable key: numbers, then text without regard to case. None for a blank."""
+    if cell is None or cell == "":
+        return None
+    numeric = number(cell)
+    return (1, composed(cell).casefold()) if numeric is None else (0, numeric)
 
 
 SORT = Tool(

@@ -4,16 +4,20 @@ import asyncio
 import socket
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
+from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from dagrep.agent.engine import Engine
 from dagrep.conversations import Conversations, StoreError
 from dagrep.web.guard import Guard
+from dagrep.web.hosts import require_thread
 from dagrep.web.page import PUBLIC, page_routes
+from dagrep.web.results import result_routes
 from dagrep.web.settings import ServerSettings
 from dagrep.web.standalone.bodies import BodyLimit
 from dagrep.web.standalone.runs import Runs
@@ -48,7 +52,12 @@ async def serve(
 def build_app(
     engine: Engine, settings: ServerSettings, store: Conversations, runs: Runs
 ) -> FastAPI:
+    async def open_thread(request: Request, thread_id: str) -> BaseCheckpointSaver[Any]:
+        await require_thread(request, thread_id)
+        return store.checkpointer
+
     app = FastAPI(openapi_url=None)
+    app.include_router(result_routes(open_thread))
     app.include_router(page_routes(engine))
     app.include_router(thread_routes(store, runs, engine.open().roots.subject))
     app.add_middleware(BodyLimit)

@@ -42,6 +42,10 @@ def thread_routes(store: Conversations, runs: Runs, roots: Sequence[Path]) -> AP
         found = await store.list(roots, body.offset + body.limit)
         return [_describe(conversation) for conversation in found[body.offset :]]
 
+    @thread.get("")
+    async def get(thread_id: str) -> Json:
+        return _describe(await known(thread_id))
+
     @thread.patch("")
     async def rename(thread_id: str, body: bodies.Thread) -> Json:
         await store.rename(thread_id, body.metadata.title)
