@@ -4,7 +4,8 @@
 
 QUESTIONS has a JSON object a line, with `question` and `files`. A path is right if it and one of
 `files` end alike, so `src/pkg/a.py` stands for `pkg/a.py`. The baseline reads only the files that
-match `--glob`, while `search` reads them all.
+match `--glob`, while `search` reads them all. With `--index` it first builds an index in a
+temporary cache, which changes only the time.
 """
 
 import argparse
@@ -12,12 +13,17 @@ import json
 import math
 import re
 import statistics
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
+from dagrep.tools.cache.call_cache import CallCache
+from dagrep.tools.cache.snapshot import Snapshot
+from dagrep.tools.cache.store import Store
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.fs.sandbox import Sandbox
+from dagrep.tools.search import index
 from dagrep.tools.search.search import SEARCH
 
 
@@ -68,15 +74,28 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--glob", default="*.py", help="the files that the baseline reads")
     parser.add_argument("--misses", action="store_true", help="print what search missed")
+    parser.add_argument("--index", action="store_true", help="search with an index")
     options = parser.parse_args()
     cases = [json.loads(line) for line in options.questions.read_text().splitlines() if line]
     sandbox, baseline = Sandbox(options.folder), WholeFiles(options.folder, options.glob)
 
+    home = tempfile.TemporaryDirectory()
+    store = Store(Path(home.name), 1_000)
+
+    def new_call() -> Call:
+        cache = CallCache(store, Snapshot(by_content=False)) if options.index else None
+        return Call(sandbox, Limits(), cache)
+
+    if options.index:
+        started = time.perf_counter()
+        index.update(new_call())
+        size = store.stats()["size_bytes"] / 1e6
+        print(f"indexed in {time.perf_counter() - started:.1f} s, {size:.0f} MB")
     places, seconds = [], []
     for case in cases:
         arguments = SEARCH.arguments.parse({"query": case["question"]})
         started = time.perf_counter()
-        paths = SEARCH.run(arguments, Call(sandbox, Limits())).column("path")
+        paths = SEARCH.run(arguments, new_call()).column("path")
         seconds.append(time.perf_counter() - started)
         places.append(place(paths, case["files"]))
         if options.misses and places[-1] > 5:

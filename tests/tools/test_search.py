@@ -1,5 +1,8 @@
+import time
+
 import pytest
 
+from dagrep.tools.call.call import Limits
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.search import survey
 
@@ -110,11 +113,25 @@ def test_a_stop_keeps_the_best_of_the_files_so_far(folder, monkeypatch):
     assert "narrow the path" in result.note_texts[0]
 
 
-def test_the_best_file_survives_when_the_worst_are_dropped(folder, monkeypatch):
-    monkeypatch.setattr(survey, "_KEPT_FILES", 10)
-    folder.write({f"{n:02}.txt": "walrus\n" for n in range(40)} | {"05.txt": "walrus tusk\n"})
-    result = folder.run("search", query="walrus tusk", limit=50)
-    assert (result.rows[0]["path"], result.complete) == ("05.txt", False)
+def test_counting_ends_in_time_for_the_best_files_to_give_rows(folder, monkeypatch):
+    folder.write({f"{n}.txt": "walrus\n" for n in range(5)}).limits = Limits(tool_timeout=0.3)
+    count = survey.needle_counts
+
+    def count_slowly(file, needles):
+        time.sleep(0.3 * (file.path == "2.txt"))
+        return count(file, needles)
+
+    monkeypatch.setattr(survey, "needle_counts", count_slowly)
+    result = folder.run("search", query="walrus")
+    assert (result.column("path"), result.complete) == (["0.txt", "1.txt"], False)
+
+
+def test_source_comes_before_tests_and_changelogs_unless_they_are_asked_for(folder):
+    text = "def retry():\n    pass  # test of a change\n"
+    folder.write({"a/tests/net.py": text, "b/CHANGELOG.md": f"# Retry\n{text}", "c/net.py": text})
+    assert folder.paths("search", query="retry")[0] == "c/net.py"
+    assert folder.paths("search", query="tests of retry")[0] == "a/tests/net.py"
+    assert folder.paths("search", query="retry in the changelog")[0] == "b/CHANGELOG.md"
 
 
 def test_secrets_are_not_searched(folder):

@@ -1,4 +1,4 @@
-"""The cache's SQLite file. Whatever is wrong with it costs one warning, and never an answer."""
+"""An SQLite file of the cache. Whatever is wrong with it costs one warning, and never an answer."""
 
 import os
 import sqlite3
@@ -16,9 +16,7 @@ FORMAT = 1
 _BUSY_SECONDS = 1.0
 _REST_SECONDS = 60.0
 # Values stand apart, so that noting a use does not rewrite one.
-_SCHEMA = f"""
-PRAGMA auto_vacuum = FULL;
-BEGIN IMMEDIATE;
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS entries (
     id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, label TEXT NOT NULL,
     size INTEGER NOT NULL, cost_ms REAL NOT NULL, used REAL NOT NULL
@@ -31,16 +29,20 @@ CREATE TABLE IF NOT EXISTS contents (
 CREATE TABLE IF NOT EXISTS counts (
     kind TEXT NOT NULL, name TEXT NOT NULL, total REAL NOT NULL, PRIMARY KEY (kind, name)
 );
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
+
+
+def remove(file: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{file}{suffix}").unlink(missing_ok=True)
 
 
 class Database:
     """Threads take turns on one connection, and processes share the file. Opened on first use."""
 
-    def __init__(self, folder: Path) -> None:
-        self.file = folder / "cache.db"
+    def __init__(self, file: Path, schema: str = _SCHEMA) -> None:
+        self.file = file
+        self._schema = schema
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
         self._opened: tuple[int, int] | None = None  # by which process, and which file
@@ -90,7 +92,10 @@ class Database:
         if version > FORMAT:
             raise sqlite3.OperationalError(f"a newer dagrep wrote it, in format {version}")
         if version < FORMAT:
-            connection.executescript(_SCHEMA)
+            connection.executescript(
+                "PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE;"
+                f"{self._schema} PRAGMA user_version = {FORMAT}; COMMIT;"
+            )
         with suppress(sqlite3.OperationalError):  # another process is switching it just now
             connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = NORMAL")
@@ -102,8 +107,7 @@ class Database:
         reason = getattr(error, "strerror", None) or error
         if type(error) is sqlite3.DatabaseError or "no such" in str(error):
             with suppress(OSError):
-                for suffix in ("", "-wal", "-shm"):
-                    Path(f"{self.file}{suffix}").unlink(missing_ok=True)
+                remove(self.file)
                 self._warning = f"The cache was damaged ({reason}), so it starts afresh."
                 return
         self._resting_until = time.monotonic() + _REST_SECONDS

@@ -8,13 +8,14 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import orjson
 
-from dagrep.tools.cache.database import Database
+from dagrep.tools.cache.database import Database, remove
 
 # Part of every key. Raise it when a tool comes to give another result for the same files.
 _RESULTS = 4
@@ -44,7 +45,7 @@ def key_of(*parts: Any) -> str:
 
 class Store:
     def __init__(self, home: Path, max_mb: int) -> None:
-        self.database = Database(home / "cache")
+        self.database = Database(home / "cache" / "cache.db")
         self._max_bytes = max_mb << 20
         # Reads leave the file alone. What they would note waits here for `flush`.
         self._lock = threading.Lock()
@@ -83,10 +84,25 @@ class Store:
             contents = (id, _checksum(value, entry.data), value, entry.data)
             db.execute("INSERT INTO contents VALUES (?, ?, ?, ?)", contents)
             oldest = "DELETE FROM entries WHERE id = (SELECT id FROM entries ORDER BY used LIMIT 1)"
-            while _size(db) > self._max_bytes and db.execute(oldest).rowcount:
+            room = self._max_bytes - min(sum(self._indexes().values()), self._max_bytes // 2)
+            while _size(db) > room and db.execute(oldest).rowcount:
                 pass
 
         self.database.attempt(write)
+
+    def index_file(self, name: str) -> Path:
+        """Where a folder's search index is kept."""
+        return self.database.file.with_name(f"index-{name}.db")
+
+    def make_room_for(self, index: Path) -> bool:
+        """Whether it may grow. Indexes share half of the cache, and the least used go first."""
+        sizes = self._indexes()
+        for file in [file for file in sizes if file != index]:
+            if sum(sizes.values()) > self._max_bytes // 2:
+                del sizes[file]
+                with suppress(OSError):
+                    remove(file)
+        return sum(sizes.values()) <= self._max_bytes // 2
 
     def count(self, kind: Kind, use: Use, saved_ms: float = 0.0) -> None:
         with self._lock:
@@ -110,7 +126,10 @@ class Store:
 
         totals = dict.fromkeys((*_COUNTS, "entries", "size_bytes"), 0)
         kinds: dict[str, dict[str, int]] = {}
-        for kind, name, number in sorted(self.database.attempt(read) or ()):
+        found = self.database.attempt(read) or []
+        if sizes := self._indexes().values():
+            found += [("index", "entries", len(sizes)), ("index", "size_bytes", sum(sizes))]
+        for kind, name, number in sorted(found):
             kinds.setdefault(kind, dict.fromkeys(totals, 0))[name] = int(number)
             totals[name] += int(number)
         uses = totals["hits"] + totals["partial_hits"] + totals["misses"]
@@ -124,8 +143,18 @@ class Store:
             db.execute("DELETE FROM counts")
             db.commit()
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            for file in self._indexes():
+                remove(file)
 
         self.database.attempt(erase)
+
+    def _indexes(self) -> dict[Path, int]:
+        """The size of each, the least recently used first."""
+        found = []
+        for file in self.database.file.parent.glob(self.index_file("*").name):
+            with suppress(OSError):
+                found.append((file.stat().st_mtime, file, file.stat().st_size))
+        return {file: size for _, file, size in sorted(found)}
 
     def _select(self, key: str) -> Entry | None:
         query = (

@@ -70,3 +70,15 @@ class Call:
                 yield later
         finally:
             timer.cancel()
+
+    @contextmanager
+    def ending_after(self, seconds: float) -> Iterator["Call"]:
+        """A call that stops with this one, or sooner."""
+        sooner = Call(self.sandbox, self.limits, self.cache)
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), sooner.stop)
+        timer.start()
+        try:
+            with self.stopping(sooner.stop):
+                yield sooner
+        finally:
+            timer.cancel()

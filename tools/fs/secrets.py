@@ -27,7 +27,7 @@ SECRETS = (
     # a remote's address may hold a token
     "**/{*.git,*.git/modules/**}/config",
     # what browsers keep and export
-    "{passwords.csv,* passwords.csv,login data,key4.db}",
+    "{passwords.csv,* passwords.csv,login data,key4.db,cookies.sqlite,**/default/**/cookies}",
     # conversations kept by LangGraph's development server
     "**/.langgraph_api/**",
 )

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from dagrep.tools.code.sections import SectionFinder
 from dagrep.tools.formats.text import TextFile
-from dagrep.tools.search.survey import blocks, saturated
+from dagrep.tools.search.needles import blocks
+from dagrep.tools.search.survey import saturated
 from dagrep.tools.search.terms import Matcher, folded
 
 _MAX_LINES, _MAX_CHARACTERS, _USUAL_CHARACTERS = 50, 3_000, 1_000
@@ -30,11 +31,11 @@ def passages(file: TextFile, matcher: Matcher, section_of: SectionFinder) -> Ite
     for block in blocks(file):
         text = block.decode(errors="replace")
         if matcher.any_needle.search(folded(text)):
-            yield from _cut(text.removesuffix("\n").split("\n"), first, section_of)
+            yield from cut(text.removesuffix("\n").split("\n"), first, section_of)
         first += block.count(b"\n")
 
 
-def _cut(lines: list[str], first: int, section_of: SectionFinder) -> Iterator[Passage]:
+def cut(lines: list[str], first: int, section_of: SectionFinder) -> Iterator[Passage]:
     passage, size = Passage(first, [], None), 0
     for number, line in enumerate(lines, first):
         if line.strip():

@@ -25,6 +25,7 @@ from dagrep.tools.search.terms import MAX_TERMS, Matcher, terms_of
 COLUMNS = ("path", "line", "end_line", "text", "section", "score")
 
 _SHORTLIST = 40
+_COUNTING_SHARE = 0.8
 # How much the whole file counts beside the passage: a question's words are often spread over it.
 _FILE_WEIGHT = 1.0
 # Each further passage of a file counts for less, so that the first rows show several files.
@@ -49,17 +50,21 @@ def search(arguments: SearchArguments, call: Call) -> Result:
     if len(terms) > MAX_TERMS:
         out.note(info("long_query", f"Only the first {MAX_TERMS} words of the query were used."))
     matcher = Matcher(terms[:MAX_TERMS])
-    survey = Survey(matcher)
+    survey = Survey(matcher, arguments.query)
     with Scope(out, arguments.path) as scope:
-        survey.cover(scope)
-        if call.stopped():
-            text = f"Only the first {survey.files:,} files were ranked; narrow the path."
-            out.note(info("timeout", text))
+        listings = scope.in_order()[0]
+        # Counting stops early, so that the best files so far have time to give their passages.
+        with call.ending_after(call.limits.tool_timeout * _COUNTING_SHARE) as counting:
+            is_whole = survey.cover(scope, listings, counting)
+        if not is_whole:
+            text = f"Only {survey.files:,} files were ranked in time; narrow the path."
+            out.note(gap("timeout", text))
         scorer = Scorer(matcher, survey.rarities())
         files = survey.ranked()
-        # After a stop, the best files so far still give their passages.
         with call.with_grace() as later, scope.fork(Collector(later)) as again:
-            found = _ranked(again, files, matcher, scorer, arguments.limit)
+            found = ranked_passages(
+                again, files, survey, _SHORTLIST + arguments.limit, arguments.limit + 1
+            )
             best = heapq.nlargest(arguments.limit + 1, found, key=lambda hit: hit[0])
             out.complete &= again.out.complete
     for score, path, is_document, passage in best[: arguments.limit]:
@@ -70,26 +75,24 @@ def search(arguments: SearchArguments, call: Call) -> Result:
     if len(best) > arguments.limit:
         text = f"These are the best {arguments.limit}; other passages match too."
         out.note(info("best_only", text))
-    elif survey.dropped_some:
-        out.note(gap("best_only", "Only the likeliest files were read closely; narrow the path."))
-    elif not best and not out.done():
+    elif not best and is_whole and not out.done():
         text = "No passage has any of these words; try others that mean the same."
         out.note(info("no_match", text))
     return out.result()
 
 
-def _ranked(
-    scope: Scope, files: list[tuple[float, str]], matcher: Matcher, scorer: Scorer, limit: int
+def ranked_passages(
+    scope: Scope, files: dict[str, float], survey: Survey, wanted: int, each: int
 ) -> Iterator[tuple[float, str, bool, Passage]]:
+    """The score, path, whether that is a document, and passage: `each` of `wanted` files."""
+    scorer = Scorer(survey.matcher, survey.rarities())
     # A file may hold a needle only inside other words, so go on until enough have real matches.
-    wanted = _SHORTLIST + limit
-    scores = {path: score for score, path in files}
-    for file in scope.each_open(scores, ahead=False):
-        found = passages(file, matcher, section_finder(scope.out.call, file))
-        best = scorer.best(found, limit + 1, is_code=language_of(file.path) is not None)
+    for file in scope.each_open(files, ahead=False):
+        found = passages(file, survey.matcher, section_finder(scope.out.call, file))
+        best = scorer.best(found, each, is_code=language_of(file.path) is not None)
         for place, (score, passage) in enumerate(best):
-            total = (score + _FILE_WEIGHT * scores[file.path]) * _REPEAT ** min(place, 3)
-            yield total, file.path, bool(file.sections), passage
+            total = score * survey.weight(file.path) + _FILE_WEIGHT * files[file.path]
+            yield total * _REPEAT ** min(place, 3), file.path, bool(file.sections), passage
         if not (wanted := wanted - bool(best)):
             return
 

@@ -16,6 +16,7 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.core.humanize import counted
 from dagrep.tools.files.reading import WC
 from dagrep.tools.look import warming
+from dagrep.tools.search import index
 
 T = TypeVar("T")
 
@@ -40,6 +41,8 @@ async def fill(engine: Engine) -> Exit:
         documents = await do(warming.documents)
         bar = progress.add_task("Reading documents", total=len(documents))
         await asyncio.gather(*map(prepare, documents))
+        progress.add_task("Indexing for search", total=None)
+        await do(index.update)
         progress.add_task("Counting lines", total=None)
         counts = await do(lambda call: WC.run(WC.arguments.parse({"path": "."}), call))
     await asyncio.to_thread(engine.store.flush)
