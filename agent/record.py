@@ -90,6 +90,8 @@ class Spelling(Citation):
 
     text: str
     last_line: int
+    # What must stand before the text: for the 9 of `a.md:4, 9`, all up to it.
+    after: str = ""
 
 
 class Source(BaseModel):
@@ -122,6 +124,8 @@ class RunRecord(BaseModel):
     reason: str | None = None
     latency_ms: float
     usage: Usage = Usage()
+    # Whether the answer is a plan's ANSWER, filled in with no model call.
+    filled: bool = False
     citations: list[Citation] = []
     spellings: list[Spelling] = []
     sources: list[Source] = []
@@ -139,11 +143,17 @@ class RunRecord(BaseModel):
     def bounded(self, max_bytes: int = 16_000) -> dict[str, Any]:
         """As JSON of about `max_bytes`, beside the answer, for storing with a message."""
         record = self.model_dump(mode="json")
-        for shrink in (partial(_keep_rows, 3), _fold_items, partial(_keep_rows, 0), _shorten):
+        for shrink in (
+            _few_sources,
+            partial(_keep_rows, 3),
+            _fold_items,
+            partial(_keep_rows, 0),
+            _shorten,
+        ):
             if _size(record) <= max_bytes:
                 return record
             shrink(record)
-        for name in ("nodes", "sources", "figures", "spellings", "citations", "calls"):
+        for name in ("nodes", "figures", "calls"):
             while _size(record) > max_bytes and len(record[name]) > 10:
                 del record[name][len(record[name]) * 3 // 4 :]
         record["omitted_nodes"] = sum(n.item is None for n in self.nodes) - len(record["nodes"])
@@ -151,7 +161,12 @@ class RunRecord(BaseModel):
 
 
 def _size(record: dict[str, Any]) -> int:
-    return len(orjson.dumps(record | {"answer": ""}))
+    """Citations belong to the answer, and are kept whole with it."""
+    return len(orjson.dumps(record | {"answer": "", "citations": [], "spellings": []}))
+
+
+def _few_sources(record: dict[str, Any]) -> None:
+    del record["sources"][20:]
 
 
 def _keep_rows(count: int, record: dict[str, Any]) -> None:

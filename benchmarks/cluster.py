@@ -55,7 +55,7 @@ async def ask_all(instances, count):
             state = await client.runs.wait(
                 await new_thread(client), "dagrep", input=question(str(n))
             )
-            assert record(state)["answer"] == f"{8000 + n}, 2"
+            assert record(state)["answer"].startswith(f"{8000 + n}, 2\n")
             return time.perf_counter() - start
 
     async with AsyncExitStack() as stack:

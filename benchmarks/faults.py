@@ -121,7 +121,7 @@ def one_run(root, seed):
             model="mock", base_url=mock.url, api_key="-", max_retries=0, require_finish_signal=True
         )
         record = FilesystemAgent(root, model, [weight], stream_timeout=3).chat(faulty.question)
-    if record.answer == faulty.right:
+    if re.sub(r"\n\nSources: .*", "", record.answer) == faulty.right:
         verdict = "right"
     elif record.status != "answered":
         verdict = "clear error"

@@ -13,7 +13,10 @@ question, old, new = sys.argv[1:]
 
 
 def compare(state: MessagesState) -> MessagesState:
-    first, second = (message.text for message in state["messages"][-2:])
+    # The last line of an answer names its sources.
+    first, second = (
+        message.text.partition("\n\nSources:")[0] for message in state["messages"][-2:]
+    )
     return {"messages": [("ai", "They agree." if first == second else "They differ.")]}
 
 

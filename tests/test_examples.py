@@ -13,6 +13,7 @@ from support.plans import node
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PORT = node("node1", "grep", pattern="^port") + "ANSWER: #node1.text"
+RELAYED = "The files say: port = 8080\n\nSources: app.ini:3\n"
 TICKETS = (
     node("node1", "grep", pattern="TODO", mode="files")
     + node("node2", "owner", for_each="#node1", path="#item.path")
@@ -39,7 +40,8 @@ def test_subgraph(run, mock, project, tmp_path):
     (other := tmp_path / "other").mkdir()
     (other / "app.ini").write_text("port = 9090\n")
     mock.says(PORT, PORT)
-    assert run("subgraph.py", "Port?", project, other) == "port = 8080\nport = 9090\nThey differ.\n"
+    said = "port = 8080\n\nSources: app.ini:3\nport = 9090\n\nSources: app.ini:1\nThey differ.\n"
+    assert run("subgraph.py", "Port?", project, other) == said
 
 
 def relay(request):
@@ -48,13 +50,13 @@ def relay(request):
 
 def test_as_tool(run, mock, project):
     mock.says(tool_calls(("ask_files", {"question": "Port?"})), PORT, relay)
-    assert run("as_tool.py", "Port?", project) == "The files say: port = 8080\n"
+    assert run("as_tool.py", "Port?", project) == RELAYED
 
 
 def test_subagent(run, mock, project):
     task = {"subagent_type": "files", "description": "Port?"}
     mock.says(tool_calls(("task", task)), PORT, relay)
-    assert run("subagent.py", "Port?", project) == "The files say: port = 8080\n"
+    assert run("subagent.py", "Port?", project) == RELAYED
 
 
 def test_own_tools(run, mock, project):

@@ -89,6 +89,6 @@ def test_it_runs_in_a_host_application(origin, source, wheel, tmp_path, project,
     mock.says(plan)
     bare = {**os.environ, "PATH": ""}  # ripgrep comes with the package
     said = call(environment / "bin/python", "agent.py", project, cwd=host, env=bare)
-    assert said == "host tools Port 8080.\n"
+    assert said == "host tools Port 8080.\n\nSources: app.ini:3\n"
     said = call(environment / "bin/dagrep", "run", "-", project, input=plan, cwd=host, env=bare)
     assert said == "Port 8080.\n"

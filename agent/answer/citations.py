@@ -1,15 +1,33 @@
-"""Checks each `path:line` of an answer against the lines that the run really read."""
+"""Finds the citations of an answer, and checks each against the lines that the run really read."""
 
 import re
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
 
-from dagrep.agent.execute.dag import Dag
-from dagrep.agent.record import Citation
-from dagrep.tools.core.origin import Origin, origin_of
-from dagrep.tools.core.result import Row
+from dagrep.agent.record import Spelling
+from dagrep.tools.core.origin import Origin
+from dagrep.tools.fs.paths import as_typed
 
+UNVERIFIED = " (unverified)"
+# How many characters after a citation can still change what it is.
+LOOKAHEAD = 8
+LONGEST_NAME = 300
+
+_RANGE = r"L?(?P<first>\d{1,9})(?:[-–]L?(?P<last>\d{1,9}))?"
+_LINES = rf"{_RANGE}(?::(?P<column>\d+))?(?!\d)"
+# Values from files are searched only for `path:line`, since the rest could be their own words.
+_PLAIN = re.compile(rf"(?P<sign>:){_LINES}")
+_IN_PROSE = re.compile(
+    rf"(?P<sign>:|#(?=L)|(?:,? \(?)?\b[Ll]ines? ){_LINES}"
+    r"(?: (?:of|in) (?P<name>`[^`]+`|[\w./-]*\w\.[A-Za-z]\w*))?"
+)
+_FURTHER = re.compile(rf"(?P<sign>, ?){_RANGE}(?![\w%/-]|[.:]\d|,\d\d\d\b)")
+_CLOSERS = re.compile(r"(?:`|\*\*)*$")
 _TOKEN = re.compile(r"[^\s`'\"(\[<|*,;=]+$")
+_NAME_START = re.compile(r"(?<![A-Za-z0-9_./-])\S")
+_TARGET = re.compile(r"\]\(<?[^()]*$")
 _EXTENSION = re.compile(r"\.([A-Za-z]\w{0,9})$")
 _PATH = re.compile(r"(?:[\w.-]+/)+[A-Z][\w-]*")  # src/Makefile, but not the image library/redis:7
 # host:port has the same shape as path:line.
@@ -17,67 +35,130 @@ _HOST_ENDINGS = {"ai", "app", "cloud", "co", "com", "corp", "de", "dev", "edu", 
 _HOST_ENDINGS |= {"internal", "io", "lan", "local", "localhost", "net", "org", "svc", "test", "uk"}
 
 
+class Found(NamedTuple):
+    spelling: Spelling
+    # In the line: where it starts, and where the mark of an unverified one belongs.
+    start: int
+    end: int
+
+
+class _Name(NamedTuple):
+    length: int
+    path: str
+    # False unless the name means just one of the sources that were read.
+    known: bool
+
+
 class Checker:
-    def __init__(self, dag: Dag) -> None:
-        self._dag = dag
+    def __init__(self, origins: Iterable[Origin]) -> None:
+        self._origins: dict[str, set[Origin]] = defaultdict(set)
+        for origin in origins:
+            if origin.first_line:
+                self._origins[origin.source].add(origin)
+        # By the last part of each way to name a source: that way, and the source.
+        self._names: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for source, its in self._origins.items():
+            for table in {None, *(origin.table for origin in its)}:
+                name = as_typed(f"{source}:{table}" if table else source)
+                self._names[name.rpartition("/")[2]].append((name, source))
 
-    def check(self, before: str, first: int, last: int) -> Citation | None:
-        """The citation whose `:first-last` follows the text `before`, if that is one."""
-        before = before.rstrip("`")
-        token = _TOKEN.search(before)
-        is_address = token and ("://" in token[0] or before.endswith("](", 0, token.start()))
-        if not token or is_address:
-            return None
-        written = token[0].replace("\\", "/").removeprefix("./")
-        candidates = self._read_paths(before.replace("\\", "/"), written)
-        for path in candidates:
-            if self._was_read(path, first) and self._was_read(path, last):
-                return Citation(path=path, line=first, verified=True)
-        extension = _EXTENSION.search(written)
-        is_file = (
-            extension[1].lower() not in _HOST_ENDINGS if extension else _PATH.fullmatch(written)
-        )
-        if candidates or is_file:
-            return Citation(path=next(iter(candidates), written), line=first, verified=False)
-        return None
-
-    def place_of(self, row: Row) -> Citation | None:
-        """The row's `path` and `line`, if they name a line that was read: else they are values."""
-        path, line, own = row.get("path"), row.get("line"), origin_of(row)
-        if not isinstance(path, str) or not isinstance(line, int):
-            return None
-        is_read = (own and own.source == path and own.shows(line)) or self._was_read(path, line)
-        return Citation(path=path, line=line, verified=True) if is_read else None
-
-    def _was_read(self, path: str, line: int) -> bool:
+    def showing(self, path: str, line: int) -> Origin | None:
+        """An origin that shows the line, if it was read."""
         origins = self._origins.get(path, ())
-        return Origin(path, line, line) in origins or any(o.shows(line) for o in origins)
+        if (single := Origin(path, line, line)) in origins:
+            return single
+        return next((origin for origin in origins if origin.shows(line)), None)
 
-    def _read_paths(self, before: str, written: str) -> list[str]:
-        """The files that the text may mean: by a whole path, which may hold spaces, or its end."""
-        names = {before[start:] for start in range(max(0, len(before) - 260), len(before))}
-        paths = [path for name in names for path in self._by_name.get(name, ())]
-        whole = [
-            path
-            for path in paths
-            if re.search(rf"(?<![A-Za-z0-9_./-])(\.?/)?{re.escape(path)}$", before)
-        ]
-        if whole:
-            return [max(whole, key=len)]
-        return sorted(path for path in paths if path.endswith(f"/{written}"))
+    def origin(self, cited: Spelling) -> Origin:
+        """What a verified citation stands for."""
+        lines = (cited.line, max(cited.line, cited.last_line))
+        seen = self.showing(cited.path, cited.line)
+        assert seen
+        if (seen.first_line, seen.last_line) == lines:
+            return seen
+        return Origin(cited.path, *lines, table=seen.table, rows=lines[1] - lines[0] + 1)
 
-    @cached_property
-    def _origins(self) -> dict[str, set[Origin]]:
-        """Of every row of the run, by source."""
-        found: dict[str, set[Origin]] = defaultdict(set)
-        for job in self._dag.planned():
-            for origin in filter(None, map(origin_of, job.result.rows)):
-                found[origin.source].add(origin)
-        return found
+    def find(self, line: str, start: int, *, prose: bool) -> Iterator[list[Found]]:
+        """The citations from `start` on. Those that share a name (`a.md:4, 9`) are one list."""
+        for match in (_IN_PROSE if prose else _PLAIN).finditer(line, start):
+            found = list(self._named_first(match, prose))
+            if found := found or list(self._named_last(match) if prose else ()):
+                yield found
 
-    @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        paths = defaultdict(list)
-        for path in self._origins:
-            paths[path.rpartition("/")[2]].append(path)
-        return paths
+    def _named_first(self, match: re.Match[str], prose: bool) -> Iterator[Found]:
+        line, stop = match.string, max(map(match.end, ("first", "last", "column")))
+        first, last = int(match["first"]), int(match["last"] or match["first"])
+        before = line[max(0, match.start() - LONGEST_NAME) : match.start()]
+        bare = _CLOSERS.sub("", before)
+        in_target = bool(_TARGET.search(bare))
+        name = self._name(bare, in_code=prose and line.count("`", 0, match.start()) % 2 == 1)
+        if name is None or (in_target and not prose):
+            return
+        tables = (origin.table for origin in self._origins.get(name.path, ()))
+        if match["column"] and match["first"] in tables:
+            first = last = int(match["column"])  # the 2 of a.csv:2:15 is its second table
+        closers = before[len(bare) :]
+        start = match.start() - len(closers) - name.length
+        start -= len(closers) if line.endswith(closers[::-1], 0, start) else 0
+        stop += "(" in match["sign"] and line.startswith(")", stop)
+        spelling = self._checked(name, first, last, line[start:stop])
+        closing = re.match(r">?\)|" if in_target else "`?", line[stop:])
+        yield Found(spelling, start, stop + (closing.end() if closing else 0))
+        if prose:
+            yield from self._further(name, spelling, line, stop)
+
+    def _further(self, name: _Name, before: Spelling, line: str, position: int) -> Iterator[Found]:
+        while (item := _FURTHER.match(line, position)) and int(item["first"]) > before.last_line:
+            first, position = int(item["first"]), item.end()
+            spelling = self._checked(name, first, int(item["last"] or first), item[0].lstrip(", "))
+            if not spelling.verified and re.match(r" \w", line[position:]):
+                return  # a.md:4, 12 times
+            mark = "" if before.verified else UNVERIFIED
+            spelling.after = f"{before.after}{before.text}{mark}{item['sign']}"
+            yield Found(spelling, item.end("sign"), position + line.startswith("`", position))
+            before = spelling
+
+    def _named_last(self, match: re.Match[str]) -> Iterator[Found]:
+        """As in `line 4 of a.md`."""
+        written = (match["name"] or "").strip("`")
+        name = self._name(written, in_code=False)
+        if name is None or name.length < len(written) or not match["sign"].endswith(" "):
+            return
+        start, first = match.start() + match["sign"].lower().index("l"), int(match["first"])
+        text = match.string[start : match.end()]
+        spelling = self._checked(name, first, int(match["last"] or first), text)
+        yield Found(spelling, start, match.end())
+
+    def _checked(self, name: _Name, first: int, last: int, text: str) -> Spelling:
+        read = name.known and all(self.showing(name.path, line) for line in {first, last})
+        return Spelling(path=name.path, line=first, verified=read, last_line=last, text=text)
+
+    def _name(self, before: str, in_code: bool) -> _Name | None:
+        """The source that the text ends with: the longest name that fits, spaces and all."""
+        token = _TOKEN.search(before)
+        if not token or "://" in token[0]:
+            return None
+        # A code span that holds nothing but words is one name, whatever its last word would mean.
+        span = re.search(r"(?<=`)\w[\w ,./-]*$", before) if in_code else None
+        starts = [span.start()] if span else [m.start() for m in _NAME_START.finditer(before)]
+        for written in (before[start:] for start in starts):
+            if len(meanings := self._meanings(written)) == 1:
+                return _Name(len(written), meanings.pop(), known=True)
+            if meanings:
+                return _Name(len(written), written, known=False)
+        written = (span or token)[0]
+        path = written.replace("\\", "/").removeprefix("./")
+        extension = _EXTENSION.search(path)
+        is_file = extension[1].lower() not in _HOST_ENDINGS if extension else _PATH.fullmatch(path)
+        return _Name(len(written), path, known=False) if is_file else None
+
+    def _meanings(self, written: str) -> set[str]:
+        """The source of just this name, or else all those whose paths end with it."""
+        unescaped = re.sub(r"\\(?=[_*\[\]])", "", written)
+        for reading in dict.fromkeys((written.replace("\\", "/"), unescaped, unquote(written))):
+            wanted = as_typed(reading).removeprefix("./").removeprefix("/")
+            namesakes = self._names.get(wanted.rpartition("/")[2], ())
+            found = {source for name, source in namesakes if name == wanted}
+            if found := found or {s for name, s in namesakes if name.endswith(f"/{wanted}")}:
+                return found
+        return set()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from dagrep.agent.answer.amounts import grouped
 from dagrep.tools.core.result import Result, value_text
 
 MAX_ROWS = 200
@@ -21,10 +22,15 @@ def inline(value: Any) -> str:
 
 
 def table(
-    result: Result, columns: Sequence[str] = (), limit: int = MAX_ROWS, *, cites: bool = False
+    result: Result,
+    columns: Sequence[str] = (),
+    limit: int = MAX_ROWS,
+    *,
+    cites: bool = False,
+    amounts: Sequence[str] = (),
 ) -> str:
     """With `cites`, each row's path and line make one cell, which is a citation."""
-    rows = result.rows[:limit]
+    rows = [row | {c: grouped(row.get(c)) for c in amounts} for row in result.rows[:limit]]
     if not rows:
         return "(no rows)"
     if not columns:

@@ -1,37 +1,52 @@
-"""Streams an answer, with its tables filled in and its citations checked on the way.
+"""Streams an answer, with its references filled in and its citations checked on the way.
 
-Only the few characters that could still become a table, a citation or `REPLAN:` are held back,
+Only the few characters that could still become a reference, a citation or `REPLAN:` are held back,
 so the tokens always add up to the final answer.
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 from dagrep.agent.answer import markdown
-from dagrep.agent.answer.citations import Checker
+from dagrep.agent.answer.amounts import grouped, is_amount
+from dagrep.agent.answer.citations import LONGEST_NAME, LOOKAHEAD, UNVERIFIED, Checker
+from dagrep.agent.answer.figures import figures
+from dagrep.agent.answer.filling import Parts, parts_of, settled, table_in
+from dagrep.agent.answer.sources import Sources, origins_in, origins_under, run_text
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.job import Job
 from dagrep.agent.journal import Journal
-from dagrep.agent.plan.references import Reference, split
+from dagrep.agent.plan.references import Reference
 from dagrep.agent.plan.shape import call_text
-from dagrep.agent.record import Citation
+from dagrep.agent.record import Citation, Spelling
 from dagrep.tools.core.errors import ToolError
-
-UNVERIFIED = " (unverified)"
+from dagrep.tools.core.humanize import counted
+from dagrep.tools.core.note import Note
+from dagrep.tools.core.origin import Origin, origin_of
+from dagrep.tools.core.result import Row, is_line
 
 _REPLAN = re.compile(r"(?:\*\*)?REPLAN(?:\*\*)?:(?:\*\*)?")
 # The start of a reply is a key however it is dressed up. Further on, that would be a quotation.
-_OPENING = re.compile(r"[#>*`\s]*(REPLAN|ANSWER)[*`]*:\**[ \t]*", re.IGNORECASE)
+OPENING = re.compile(r"[#>*`\s]*(REPLAN|ANSWER)[*`]*:\**[ \t]*", re.IGNORECASE)
 _FENCE = re.compile(r"\s*(```|~~~)")
-_LINE_NUMBER = re.compile(r":L?(\d{1,9})(?:[-–]L?(\d{1,9}))?(?::\d+)?(?!\d)`?")
-_UNDECIDED = re.compile(r"(:[\dL:–-]*|\s+)$")
-_MOST = 3
+_SOURCES_IN_THE_LINE = 4
+_SOURCES_IN_THE_RECORD = 1_000
+
+
+class Given(NamedTuple):
+    """What the model knew before any tool ran: the question and the first look."""
+
+    text: str = ""
+    origins: Sequence[Origin] = ()
 
 
 class AnswerWriter:
     def __init__(self, dag: Dag, journal: Journal) -> None:
         self._dag, self._journal = dag, journal
+        self.given: Callable[[], Given] = Given
+        self.groups_digits = True
         self.text = ""
         self.reset()
 
@@ -39,51 +54,62 @@ class AnswerWriter:
         if self.text:
             self._journal.emit("reset")
         self.text = ""
-        self.citations: list[Citation] = []
+        # Whether the answer is a plan's ANSWER, filled in.
+        self.filled = False
+        # The jobs that its references and tables name.
+        self.used: list[Job] = []
         # By the key of each job whose table the reader sees: how many of its rows.
         self.tables: dict[str, int] = {}
-        self._checker = Checker(self._dag)
-        self._line, self._sent, self._gap, self._fenced = "", 0, "", False
-        # The reply began with `ANSWER:`, so its references stand for their values.
-        self._filling = False
+        self._spellings: dict[tuple[str, str], Spelling] = {}
+        self._checker: Checker | None = None
+        self._sources: Sources | None = None
+        # The model's own words, without their citations.
+        self._words = ""
+        # A line arrives in `_raw`, and moves to `_line` as its references are filled in. That is
+        # sent up to `_sent`, and has no more citations before `_cited`.
+        self._raw = self._line = self._gap = ""
+        self._sent = self._cited = 0
+        self._fenced = False
+
+    # The model's words
 
     def write(self, text: str) -> str | None:
         """Take more of the answer. From an unfenced `REPLAN:` on, hand the text back instead."""
         pieces = text.split("\n")
         for number, piece in enumerate(pieces, 1):
-            self._line += piece
-            replan = None if self._fenced else _REPLAN.match(self._line)
-            if not self.text and not self._sent:
-                self._line = self._line.lstrip()
-                opening = _OPENING.match(self._line)
-                replan = opening if opening and opening[1].upper() == "REPLAN" else None
-                self._filling |= bool(opening and opening[1] == "ANSWER")
-            if replan:
-                rest, self._line = self._line[replan.end() :], ""
+            self._raw += piece
+            if replan := self._replan():
+                rest, self._raw = self._raw[replan.end() :], ""
                 return "\n".join([rest, *pieces[number:]])
             if number < len(pieces):
                 self.end_line()
-        if not self._may_be_special():
-            undecided = _UNDECIDED.search(self._line, self._sent)
-            self._send(undecided.start() if undecided else len(self._line))
+        if not self._may_be_a_key():
+            self._fill(len(self._raw) if self._fenced else settled(self._raw, self._dag))
+            self._send(prose=True, whole=False)
         return None
 
     def end_line(self) -> None:
-        line = self._line = self._line.rstrip("\r")
-        if self._filling and not self.text:
-            line = self._line = _OPENING.sub("", line, count=1) if _OPENING.match(line) else line
-        if not self._fenced and (wanted := self._table_in(line)):
+        self._raw = self._raw.rstrip("\r")
+        self._drop_opening()
+        alone = not self._fenced and not self._line
+        if alone and (wanted := table_in(parts_of(self._raw, self._dag), self._dag)):
+            self._raw = ""
             self.table(*wanted)
-        else:
-            if self._filling and not self._fenced:
-                line = self._line = "".join(map(self._filled, split(line, self._dag.ids)))
-            self._send(len(line))
-            self._fenced ^= bool(_FENCE.match(line))
-            self._gap += "\n"
-        self._line, self._sent = "", 0
+            return
+        self._fill(len(self._raw))
+        is_fence = bool(_FENCE.match(self._line))
+        self._finish_line(prose=True)
+        self._fenced ^= is_fence
+
+    def prose(self, text: str) -> None:
+        """Add a whole reply that cannot ask for more."""
+        for self._raw in text.split("\n"):
+            self.end_line()
+
+    # dagrep's own
 
     def paragraph(self, text: str) -> None:
-        """Add dagrep's own words, which need no checking."""
+        """Add words that need no checking."""
         self._gap = ("\n```" if self._fenced else "") + "\n\n"
         self._fenced = False
         if text:
@@ -93,9 +119,15 @@ class AnswerWriter:
     def verbatim(self, text: str) -> None:
         """Add text that holds values from files, and so must not be searched for markers."""
         for self._line in text.split("\n"):
-            self._send(len(self._line))
-            self._gap, self._sent = self._gap + "\n", 0
-        self._line = ""
+            self._finish_line(prose=False)
+
+    def sentence(self, parts: Parts) -> None:
+        """Add a line of a plan's ANSWER."""
+        self.verbatim(self._joined(parts))
+
+    def notes(self, notes: Iterable[Note]) -> None:
+        for text in dict.fromkeys(note.text for note in notes):
+            self.paragraph(f"Note: {markdown.inline(text)}")
 
     def label(self, job: Job) -> None:
         self.paragraph(f"{job.id}: {markdown.inline(call_text(job.record()))}")
@@ -105,57 +137,175 @@ class AnswerWriter:
             self.paragraph(f"({job.id} has no result: {markdown.inline(job.error)})")
             return
         result = job.result
+        self._use(job)
         self.tables[job.key] = min(limit, len(result.rows))
         if job.traits.calls_model and job.children is None:  # the model's own prose
             self.paragraph("")
             self.verbatim(result.rows[0]["text"])
             return
-        read = [] if column else [self._checker.place_of(row) for row in result.rows[:limit]]
+        read = [] if column else [self._place_of(row) for row in result.rows[:limit]]
         cites = bool(read) and all(read)
-        self.paragraph(markdown.table(result, [column] if column else (), limit, cites=cites))
-        for citation in filter(None, read) if cites else ():
-            self._cite(citation)
+        amounts = [name for name in result.columns if self.groups_digits and is_amount(job, name)]
+        columns = [column] if column else ()
+        self.paragraph(markdown.table(result, columns, limit, cites=cites, amounts=amounts))
+        for place in filter(None, read) if cites else ():
+            self._cite(place)
 
-    def _table_in(self, line: str) -> tuple[Job, str | None] | None:
-        parts = split(line.strip(), self._dag.ids)
-        if len(parts) != 1 or isinstance(reference := parts[0], str):
+    def sources_line(self) -> None:
+        sources, named = self._rests_on(), []
+        for source, runs in sources.first(_SOURCES_IN_THE_LINE):
+            text = ""
+            for run in runs:
+                own = run_text(run) if text else f"{source.path}:{run_text(run)}"
+                text += ", " if text else ""
+                cited = {"path": source.path, "line": run[0], "last_line": run[1]}
+                self._cite(Spelling(**cited, verified=True, text=own, after=text))
+                text += own
+            table = f" (table {markdown.inline(source.table)})" if source.table else ""
+            named.append(markdown.inline(text or source.path) + table)
+        if more := len(sources) - len(named):
+            named.append(f"and {counted(more, 'other')}")
+        if named:
+            self.paragraph(f"Sources: {'; '.join(named)}")
+
+    def shown_work(self) -> dict[str, Any]:
+        """The fields of the record by which the answer can be checked."""
+        spellings = self._spellings.values()
+        places = dict.fromkeys((each.path, each.line, each.verified) for each in spellings)
+        return {
+            "filled": self.filled,
+            "citations": [Citation(path=p, line=n, verified=read) for p, n, read in places],
+            "spellings": [each for each in spellings if each.text != f"{each.path}:{each.line}"],
+            "sources": [source for source, _ in self._rests_on().first(_SOURCES_IN_THE_RECORD)],
+            "figures": figures(self._words, self.given().text, self._dag.planned()),
+        }
+
+    # References
+
+    def _replan(self) -> re.Match[str] | None:
+        if self._line or self._fenced:
             return None
+        if self.text:
+            return _REPLAN.match(self._raw)
+        self._raw = self._raw.lstrip()
+        opening = OPENING.match(self._raw)
+        return opening if opening and opening[1].upper() == "REPLAN" else None
+
+    def _may_be_a_key(self) -> bool:
+        if self._line:
+            return False
+        bare = re.sub(r"[#>*`\s]", "", self._raw).upper()
+        return "REPLAN:".startswith(bare) or (not self.text and "ANSWER:".startswith(bare))
+
+    def _drop_opening(self) -> None:
+        opening = not self.text and not self._line and OPENING.match(self._raw)
+        if opening and opening[1] == "ANSWER":
+            self._raw = self._raw[opening.end() :]
+
+    def _fill(self, end: int) -> None:
+        rest, self._raw = self._raw[end:], self._raw[:end]
+        self._drop_opening()
+        text, self._raw = self._raw, rest
+        if self._line or text.strip() or not rest:
+            self._line += text if self._fenced else self._joined(parts_of(text, self._dag), True)
+        else:  # an indented reference may yet be a table
+            self._raw = text + rest
+
+    def _joined(self, parts: Parts, prose: bool = False) -> str:
+        text = ""
+        for part in parts:
+            if isinstance(part, Reference):
+                # In `a.py:#n.lines` or `v#n.count`, the number is a piece of something else.
+                glued = bool(re.match(r"[\w:/=#]", (self._line + text)[-1:]))
+                whole_result = prose and part.column is None
+                part = str(part) if whole_result else self._value(part, glued)
+            text += part
+        return text
+
+    def _value(self, reference: Reference, glued: bool) -> str:
         job = self._dag.newest(reference.id)
-        known = job and reference.column in (None, *job.result.columns)
-        return (job, reference.column) if job and known else None
+        if job is None or job.status != "completed":
+            return str(reference)
+        try:
+            value = reference.data(job.result).one()
+        except ToolError:
+            self._journal.warn(f"{reference} in the answer stands for no single value.")
+            return str(reference)
+        self._use(job)
+        column = reference.column or job.result.columns[0]
+        if self.groups_digits and not glued and (reference.counts_rows or is_amount(job, column)):
+            value = grouped(value)
+        return markdown.inline(value) or "(blank)"
 
-    def _filled(self, part: str | Reference) -> str:
-        if isinstance(part, Reference) and part.column and (job := self._dag.newest(part.id)):
-            with suppress(ToolError):
-                if job.status == "completed":
-                    return markdown.inline(part.data(job.result).one())
-        return str(part)
+    def _use(self, job: Job) -> None:
+        if job not in self.used:
+            self.used.append(job)
 
-    def _may_be_special(self) -> bool:
-        if self._sent or self._filling:
-            return self._filling
-        start = self._line.strip()
-        bare = re.sub(r"[#>*`\s]", "", start).upper()
-        may_open = "REPLAN:".startswith(bare) or (not self.text and "ANSWER:".startswith(bare))
-        return may_open or bool(re.fullmatch(r"[#$][\w.-]*", start))
+    # Citations
 
-    def _send(self, end: int) -> None:
+    def _checking(self) -> Checker:
+        if self._checker is None:
+            read = (origin for job in self._dag.planned() for origin in origins_in(job))
+            self._checker = Checker(chain(self.given().origins, read))
+        return self._checker
+
+    def _place_of(self, row: Row) -> Spelling | None:
+        """The row's `path` and `line`, if they name a line that was read: else they are values."""
+        path, line, own = row.get("path"), row.get("line"), origin_of(row)
+        if not isinstance(path, str) or not isinstance(line, int):
+            return None
+        if (own and own.source == path and own.shows(line)) or self._checking().showing(path, line):
+            text = f"{path}:{line}"
+            return Spelling(path=path, line=line, verified=True, last_line=line, text=text)
+        return None
+
+    def _finish_line(self, prose: bool) -> None:
+        self._send(prose, whole=True)
+        self._words += f"{self._line[self._cited :]}\n" if prose else ""
+        self._line, self._sent, self._cited = "", 0, 0
+        self._gap += "\n"
+
+    def _send(self, prose: bool, whole: bool) -> None:
         line, text, position = self._line, "", self._sent
-        for match in [] if self._fenced else _LINE_NUMBER.finditer(line, position, end):
-            first = int(match[1])
-            citation = self._checker.check(line[: match.start()], first, int(match[2] or first))
-            if citation:
-                self._cite(citation)
-                text += line[position : match.end()] + ("" if citation.verified else UNVERIFIED)
-                position = match.end()
+        end = len(line.rstrip() if prose else line)
+        start = max(self._cited, self._sent - LONGEST_NAME)
+        may_cite = not self._fenced and re.search(r"\d", line[start:])
+        for group in self._checking().find(line, start, prose=prose) if may_cite else ():
+            if not whole and group[-1].end + LOOKAHEAD > len(line):
+                end = max(position, group[0].start)
+                break
+            for spelling, begins, ends in group:
+                # A link's target repeats its label, which is marked already.
+                repeats = re.fullmatch(r"`?\]\(", line[self._cited : begins]) and self._cited
+                text += line[position:ends] + ("" if spelling.verified or repeats else UNVERIFIED)
+                self._words += f"{line[self._cited : begins]} " if prose else ""
+                self._cite(spelling)
+                position, self._cited = max(position, ends), ends
         text += line[position:end]
-        self._sent = max(end, self._sent)
         if text.strip():
+            self._sent = max(position, end)
             self._emit(text)
 
-    def _cite(self, citation: Citation) -> None:
-        if citation not in self.citations:
-            self.citations.append(citation)
+    def _cite(self, spelling: Spelling) -> None:
+        self._spellings.setdefault((spelling.after, spelling.text), spelling)
+
+    def _rests_on(self) -> Sources:
+        if self._sources is None:
+            own_words = bool(self._words.strip()) or not self.used
+            origins = self._origins_of_words() if own_words else []
+            self._sources = Sources([*origins_under(self.used, self._dag), *origins])
+        return self._sources
+
+    def _origins_of_words(self) -> list[Origin]:
+        """What the model cited, and what was worked out for it. Failing that, all that it read."""
+        dag = self._dag
+        cited = [self._checking().origin(s) for s in self._spellings.values() if s.verified]
+        found = [job for job in dag.planned() if job.result.rows and dag.is_final(job)]
+        found = [job for job in found if job.round == found[-1].round]
+        if cited or self.used:
+            found = [job for job in found if _is_worked_out(job.result.rows[0])]
+        named = [o for o in self.given().origins if o.source.rpartition("/")[2] in self.text]
+        return [*cited, *origins_under(found, dag)] or named
 
     def _emit(self, text: str) -> None:
         gap = re.sub("\n{3,}", "\n\n", self._gap) if not self._fenced else self._gap
@@ -164,25 +314,7 @@ class AnswerWriter:
         self._journal.emit("token", text=text)
 
 
-def caveat(
-    dag: Dag, shown: Mapping[str, int], tables: Mapping[str, int], gaps: Sequence[str]
-) -> str | None:
-    """Of each cut result, the model saw the rows in `shown` and the reader those in `tables`."""
-    reasons = list(gaps)
-    for job in dag.planned():
-        result, name = job.result, f"{job.id} ({job.tool})"
-        # A later round may well have made up for a failed read, but never for a failed write.
-        if job.status == "failed" and (job.round == dag.round or job.writes):
-            reasons.append(f"{name} failed: {markdown.inline(job.error)}")
-        elif not result.complete and all(s.result.complete for s in dag.sources(job)):
-            missing = [note.text for note in result.notes if note.is_gap] or result.note_texts
-            why = markdown.inline("; ".join(missing[-2:]))
-            reasons.append(f"{name} is incomplete: {why}")
-        elif job.key in shown and tables.get(job.key) != len(result.rows):
-            rows = f"{shown[job.key]:,} of {len(result.rows):,} rows"
-            reasons.append(f"the model saw {rows if shown[job.key] else 'only a part'} of {name}")
-    if not reasons:
-        return None
-    more = f"; and {len(reasons) - _MOST} more" if len(reasons) > _MOST else ""
-    line = f"Partial evidence: {'; '.join(reasons[:_MOST]).rstrip('.')}{more}"
-    return line if line.endswith("?") else f"{line}."
+def _is_worked_out(row: Row) -> bool:
+    """As opposed to a line or a file's name, which counts only if the answer points at it."""
+    origin = origin_of(row)
+    return origin is None or (origin.first_line > 0 and not is_line(row))

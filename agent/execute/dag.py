@@ -41,6 +41,13 @@ class Dag:
     def dependents(self, job: Job) -> list[Job]:
         return list(self._dependents[job.key].values())
 
+    def is_final(self, job: Job) -> bool:
+        """Whether its result is an end of the plan, rather than a step on the way."""
+        return not any(
+            other.round == job.round and other.result.rows and job.id in other.reads
+            for other in self.dependents(job)
+        )
+
     def ancestors(self, jobs: Iterable[Job]) -> list[Job]:
         """The jobs themselves, and all that they rest on."""
         return _reach(jobs, self.sources)

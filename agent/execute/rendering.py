@@ -1,7 +1,6 @@
 """Rows as a model reads them, and what they cost in tokens."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 from dagrep.agent.tokens import estimate
 from dagrep.tools.core.result import Row, is_line, value_text
@@ -40,16 +39,23 @@ def cost(rows: Sequence[Row], ceiling: int) -> int:
 
 
 def _row_cost(row: Row, before: Row | None) -> int:
-    title = _title(row)
-    return estimate(row_lines(row)) + (0 if before and _title(before) == title else estimate(title))
+    text = _after(row, before)
+    return estimate(text) if text else 0
 
 
 def render(rows: Sequence[Row]) -> str:
-    lines: list[str] = []
-    for title, group in groupby(rows, _title):
-        lines += [title] if title else []
-        lines += map(row_lines, group)
-    return "\n".join(lines)
+    return "\n".join(filter(None, map(_after, rows, [None, *rows])))
+
+
+def _after(row: Row, before: Row | None) -> str:
+    """What the row adds to the one before it. Context that they share is shown once."""
+    title, text = _title(row), row_lines(row)
+    goes_on = before is not None and _title(before) == title
+    if before and "\n" in text and is_line(before) and before["path"] == row["path"]:
+        known, lines = set(row_lines(before).split("\n")), text.split("\n")
+        own = "" if goes_on else f"{row['line']}: "  # under another title, it says what that is of
+        text = "\n".join(n for n in lines if n not in known or (own and n.startswith(own)))
+    return f"{title}\n{text}" if title and not goes_on else text
 
 
 def _title(row: Row) -> str:

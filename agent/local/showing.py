@@ -51,6 +51,7 @@ def show(question: str, answer: str | None, dag: Dag, writer: AnswerWriter) -> N
             writer.paragraph(_fenced("\n".join(row["text"] for row in rows)))
         else:
             writer.table(job, limit=_ROWS)
+    template.write_doubts(found, writer)
     if not found:
         writer.paragraph("No result came from:")
         for job in jobs:

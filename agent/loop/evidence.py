@@ -1,22 +1,27 @@
 """The results of a round as the model sees them. Only this view is ever cut."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from dagrep.agent import prompts
+from dagrep.agent.answer.sources import Sources, origins_under, run_text
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.job import Job
 from dagrep.agent.execute.rendering import cost, fitting, render, row_lines, with_a_start
 from dagrep.agent.plan.shape import call_text
 from dagrep.agent.tokens import estimate
+from dagrep.tools.core.note import BINARY, DEAD_LINK, LINK, SPECIAL, Note
 from dagrep.tools.core.result import Row, is_line
 
-# A result that another node has used is only sampled: what came of it matters more.
+# A result that another node has used is sampled, unless there is room for all of it.
 _SAMPLE_TOKENS = 150
 _LINE_SAMPLE_TOKENS = 600
 _RESUME_HINTS = 5
+_MOST_NOTES = 6
+_MOST_SOURCES = 4
+# What was passed over for holding no text matters only if nothing was found.
+_ASIDES = {note.code for note in (BINARY, DEAD_LINK, LINK, SPECIAL)}
 
 
 @dataclass
@@ -27,31 +32,24 @@ class Evidence:
     shown: dict[str, int] = field(default_factory=dict)
 
 
-def is_final(job: Job, dag: Dag) -> bool:
-    """Whether the result is an end of the plan, rather than a step on the way."""
-    return not any(
-        other.round == job.round and other.result.rows and job.id in other.reads
-        for other in dag.dependents(job)
-    )
-
-
 def gather(dag: Dag, round: int, budget: int) -> Evidence:
     """Share `budget` tokens fairly: what a small result does not need goes to the larger ones."""
     jobs = dag.planned(round)
-    evidence = Evidence({job.key: _heading(job) for job in jobs})
+    told = {note for job in dag.planned() if job.round < round for note in _notes(job, set())}
+    evidence = Evidence({job.key: _heading(job, dag, told) for job in jobs})
     if sum(map(estimate, evidence.texts.values())) > budget // 2:
         jobs = _abridge(jobs, evidence, budget // 2)
     left = budget - sum(map(estimate, evidence.texts.values()))
-    seen: set[Hashable] = set()
-    with_rows = [job for job in jobs if job.result.rows]
-    wants = {
-        job: cost(job.result.rows, left) if is_final(job, dag) else _sample(job)
-        for job in with_rows
-    }
-    for place, job in enumerate(sorted(with_rows, key=wants.__getitem__)):
-        final = is_final(job, dag)
-        share = left // (len(with_rows) - place)
-        body, shown = _body(job, share if final else min(share, _sample(job)), seen, final)
+    whole = {job: cost(job.result.rows, left) + 20 for job in jobs if job.result.rows}
+    wants = {job: whole[job] if dag.is_final(job) else _sample(job) for job in whole}
+    spare = left - sum(map(min, wants.values(), whole.values()))
+    for job in sorted(whole, key=whole.__getitem__):
+        if 0 < (more := whole[job] - wants[job]) <= spare:
+            wants[job], spare = whole[job], spare - more
+    for place, job in enumerate(sorted(wants, key=lambda job: min(wants[job], whole[job]))):
+        final = dag.is_final(job)
+        share = left // (len(wants) - place)
+        body, shown = _body(job, share if final else min(share, wants[job]))
         evidence.texts[job.key] += "\n" + body
         left -= estimate(body)
         if final and shown < len(job.result.rows):
@@ -64,14 +62,41 @@ def _sample(job: Job) -> int:
     return _LINE_SAMPLE_TOKENS if is_line(job.result.rows[0]) else _SAMPLE_TOKENS
 
 
-def _heading(job: Job) -> str:
+def _heading(job: Job, dag: Dag, told: set[Note]) -> str:
+    """Adds the notes that it shows to `told`."""
     node = job.record()
     start = f"{node.id} = {call_text(node, 300)}"
     if node.status != "completed":
         return f"{start} {node.status}: {node.error}"
     rows = "1 row" if node.total == 1 else f"{node.total} rows"
     total = rows if node.complete else f"at least {rows} (incomplete)"
-    return "\n".join([f"{start} -> {total}", *(f"note: {note[:400]}" for note in node.notes[:6])])
+    notes = _notes(job, told)
+    told.update(notes)
+    lines = (f"{'doubt' if note.is_doubt else 'note'}: {note.text[:400]}" for note in notes)
+    return "\n".join([f"{start} -> {total}{_read_from(job, dag)}", *lines])
+
+
+def _notes(job: Job, told: set[Note]) -> list[Note]:
+    """Every doubt, and then the information that is news and may matter."""
+    result = job.result
+    bearing = [
+        note
+        for note in result.notes
+        if note.is_doubt or not (note in told or (result.rows and note.code in _ASIDES))
+    ]
+    return sorted(bearing, key=lambda note: not note.is_doubt)[:_MOST_NOTES]
+
+
+def _read_from(job: Job, dag: Dag) -> str:
+    """Where rows that do not say so came from, so that the model can cite them."""
+    if not job.result.rows or "path" in job.result.columns or not dag.is_final(job):
+        return ""
+    places = [
+        f"{source.path}:{', '.join(map(run_text, runs))}"
+        for source, runs in Sources(origins_under([job], dag)).first(_MOST_SOURCES)
+        if runs
+    ]
+    return f", from {'; '.join(places)}".replace("\n", "\\n") if places else ""
 
 
 def _abridge(jobs: list[Job], evidence: Evidence, budget: int) -> list[Job]:
@@ -88,29 +113,17 @@ def _abridge(jobs: list[Job], evidence: Evidence, budget: int) -> list[Job]:
     return jobs[first:]
 
 
-def _body(job: Job, budget: int, seen: set[Hashable], final: bool) -> tuple[str, int]:
+def _body(job: Job, budget: int) -> tuple[str, int]:
     """The rows that fit, with what was left out and how to get it."""
     rows, excerpt = job.result.rows, job.traits.excerpt
-
-    def identity(row: Row) -> Hashable:
-        return bool(excerpt), *row.items()
-
-    fresh = rows
-    if seen and is_line(rows[0]) and len(rows) <= budget:
-        fresh = [row for row in rows if identity(row) not in seen]
-    room = budget - 15 if cost(fresh, budget) < budget - 15 else budget - 70
-    chosen = _spread(fresh, room, excerpt) if excerpt else fitting(fresh, room)
-    if final:
-        seen.update(identity(row) for row in chosen if is_line(row))
-    text = render(chosen) if excerpt and chosen else with_a_start(fresh, chosen, room)
-    lines = [prompts.as_data(text)] if text else []
-    repeats = len(rows) - len(fresh)
-    if repeats:
-        lines.append(f"[{repeats} of these rows stand under another node]")
-    if len(chosen) < len(fresh):
-        how = _resume(fresh, chosen) if excerpt else f"filter or count #{job.id}"
-        lines.append(f"[{len(chosen) + repeats} of {len(rows)} rows shown; for the rest: {how}]")
-    return "\n".join(lines), len(chosen) + repeats
+    if cost(rows, budget) < budget - 15:
+        return prompts.as_data(render(rows)), len(rows)
+    room = budget - 70
+    chosen = _spread(rows, room, excerpt) if excerpt else fitting(rows, room)
+    text = render(chosen) if excerpt and chosen else with_a_start(rows, chosen, room)
+    how = _resume(rows, chosen) if excerpt else f"filter or count #{job.id}"
+    rest = f"[{len(chosen)} of {len(rows)} rows shown; for the rest: {how}]"
+    return f"{prompts.as_data(text)}\n{rest}" if text else rest, len(chosen)
 
 
 def _spread(rows: list[Row], budget: int, end: str) -> list[Row]:

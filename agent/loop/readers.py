@@ -8,13 +8,15 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, message_to_dict
 
+from dagrep.agent.answer.template import without_sign_off
+from dagrep.agent.answer.writer import OPENING
 from dagrep.agent.execute.job import Job, job_key
 from dagrep.agent.loop.transcript import Exchange
 from dagrep.agent.loop.turn import Turn
 from dagrep.agent.model.caller import OUTPUT_LIMIT, Reader, Reply
 from dagrep.agent.plan import compact
 from dagrep.agent.plan.nodes import Node
-from dagrep.agent.plan.parser import PlanParser
+from dagrep.agent.plan.parser import PlanParser, is_only_a_plan, may_start_a_plan
 from dagrep.agent.retry import Failure
 
 _END_OF_THOUGHT = "</think>\n"
@@ -33,6 +35,9 @@ class PlanReader(Reader):
         self._parser = PlanParser(turn.run.dag.actions)
         self._iteration: int | None = None
         self._tail = ""
+        # The reply so far, while it may be a direct answer. After ANSWER: it is streamed.
+        self._direct: str | None = None
+        self._streamed = 0
         # What an earlier reply declared, if this one is a repair.
         self._before = self._run.dag.planned(self._run.dag.round)
         # Keys: those of this attempt, and those to withdraw unless it declares them.
@@ -45,6 +50,8 @@ class PlanReader(Reader):
         self._void |= self._declared - {job.key for job in self._before}
         self._parser = PlanParser(self._run.dag.actions)
         self._iteration, self._declared, self._tail = iteration, set(), ""
+        self._direct, self._streamed = None if self._before or self._run.dag.round > 1 else "", 0
+        self._run.writer.reset()
 
     def feed(self, text: str) -> None:
         # Some servers open the think block themselves, so only its end shows that it was a draft.
@@ -54,13 +61,17 @@ class PlanReader(Reader):
         self._tail = rest[-len(_END_OF_THOUGHT) :]
         for node in self._parser.feed(rest if ended else text):
             self._add(node)
+        self._stream(rest if ended else text)
 
     def end(self, reply: Reply) -> int:
         if not reply.cut:
             for node in self._parser.close():
                 self._add(node)
-            self._state.template = self._parser.answer or self._state.template
-            self._turn.declare_previous(self._state.template, self._iteration)
+            answer = self._parser.answer or self._state.template
+            self._turn.declare_previous(answer, self._iteration)
+            self._state.template = answer and without_sign_off(answer, self._run.dag)
+            if self._streamed:
+                self._run.writer.end_line()
         elif self._declared:
             lost = "the end of the plan was lost at the model's output limit"
             self._state.template = None
@@ -75,8 +86,23 @@ class PlanReader(Reader):
                 self._run.scheduler.withdraw(job)
         return len(self._declared)
 
+    def _stream(self, text: str) -> None:
+        if self._direct is None:
+            return
+        self._direct += text
+        opening = OPENING.match(self._direct)
+        if opening and opening[1] == "ANSWER":
+            unsent, self._streamed = self._direct[self._streamed :], len(self._direct)
+            if self._run.writer.write(unsent) is not None:
+                self._stop_streaming()
+
+    def _stop_streaming(self) -> None:
+        self._direct, self._streamed = None, 0
+        self._run.writer.reset()
+
     def _add(self, node: Node) -> None:
         run, limit = self._run, self._run.settings.max_nodes
+        self._stop_streaming()
         if len(self._declared) >= limit:
             raise Failure(f"The plan has over {limit:,} nodes (DAGREP_MAX_NODES). Ask for less.")
         if run.journal.facts.route is None:
@@ -108,7 +134,10 @@ class PlanReader(Reader):
 
 
 class AnswerReader(Reader):
-    """Streams an answer, until a `REPLAN:` line turns the rest into the next round's plan."""
+    """Streams an answer, until a `REPLAN:` line turns the rest into the next round's plan.
+
+    A reply that starts like a node is held back: if it is nothing but nodes, it is that plan too.
+    """
 
     def __init__(self, turn: Turn, may_replan: bool) -> None:
         self._turn, self._run = turn, turn.run
@@ -116,6 +145,7 @@ class AnswerReader(Reader):
         self._plan: PlanReader | None = None
         self._iteration: int | None = None
         self._after_replan: list[str] | None = None
+        self._held: str | None = ""
 
     @property
     def replanned(self) -> bool:
@@ -128,12 +158,17 @@ class AnswerReader(Reader):
         return "" if is_node else first_line[:300]
 
     def begin(self, iteration: int | None) -> None:
-        self._iteration, self._after_replan = iteration, None
+        self._iteration, self._after_replan, self._held = iteration, None, ""
         self._run.writer.reset()
         if self._plan:
             self._plan.begin(iteration)
 
     def feed(self, text: str) -> None:
+        if self._held is not None:
+            self._held += text
+            if may_start_a_plan(self._held, self._run.dag.actions):
+                return
+            text, self._held = self._held, None
         if self._after_replan is None:
             rest = self._run.writer.write(text)
             if rest is None:
@@ -146,6 +181,9 @@ class AnswerReader(Reader):
             self._plan.feed(text)
 
     def end(self, reply: Reply) -> int:
+        if held := self._held:
+            self._held = None
+            self.feed("REPLAN:\n" * is_only_a_plan(held, self._run.dag.actions) + held)
         if self._plan and self.replanned:
             return self._plan.end(reply)
         if self._plan:  # a reply that was cut began a plan, but its retry answered

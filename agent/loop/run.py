@@ -6,7 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dagrep.agent.answer import template
-from dagrep.agent.answer.writer import AnswerWriter, caveat
+from dagrep.agent.answer.caveats import caveat
+from dagrep.agent.answer.writer import AnswerWriter
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import PlanError
 from dagrep.agent.events import Listener
@@ -18,7 +19,6 @@ from dagrep.agent.execute.scheduler import Scheduler
 from dagrep.agent.execute.tracing import Tracer
 from dagrep.agent.journal import Journal
 from dagrep.agent.kept import KeptRun
-from dagrep.agent.loop.evidence import is_final
 from dagrep.agent.model.choice import ModelLoader
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.record import NodeRecord, RunRecord, RunStatus
@@ -77,7 +77,7 @@ class Run:
         """Put what the last plan found into the answer, as it is."""
         rounds = [job.round for job in self.dag.planned() if job.status == "completed"]
         for job in self.dag.planned(max(rounds, default=0)):
-            final = job.status == "completed" and is_final(job, self.dag)
+            final = job.status == "completed" and self.dag.is_final(job)
             if final and job.key not in self.writer.tables:
                 self.writer.label(job)
                 self.writer.table(job, limit=limit)
@@ -93,7 +93,7 @@ class Run:
             reason=self.journal.facts.reason,
             latency_ms=self.journal.now_ms(),
             usage=self.journal.usage(self.settings),
-            citations=self.writer.citations,
+            **({} if status == "error" else self.writer.shown_work()),
             warnings=self.journal.facts.warnings,
             calls=self.journal.facts.calls,
             tables=[job.key for job in self._tables()],
@@ -144,6 +144,7 @@ async def run_plan(
     if inject:
         run.executor.inject_with(inject)
     run.journal.take_route("plan", "the plan was given")
+    run.writer.groups_digits = False  # scripts read what it prints
     try:
         run.scheduler.open_round()
         run.scheduler.add_plan(plan)
@@ -152,9 +153,9 @@ async def run_plan(
     finally:
         await run.cancel()
     await run.rest()
-    doubt = plan.answer and template.doubt(plan.answer, run.dag)
+    doubt = plan.answer and template.doubt(plan.answer, run.dag, saved=True)
     if plan.answer and not doubt:
-        template.write(plan.answer, run.dag, run.writer)
+        template.write(plan.answer, run.dag, run.writer, saved=True)
     else:
         run.show_results(limit=50)
     if doubt:

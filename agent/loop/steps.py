@@ -18,7 +18,7 @@ from langchain_core.language_models import BaseChatModel
 
 from dagrep.agent import prompts
 from dagrep.agent.answer import template
-from dagrep.agent.answer.writer import caveat
+from dagrep.agent.answer.caveats import caveat
 from dagrep.agent.errors import PlanError, SetupError
 from dagrep.agent.execute.job import Job
 from dagrep.agent.loop import approval, evidence
@@ -51,7 +51,8 @@ async def plan(turn: Turn) -> Step:
     turn.open_round()
     if (answer := await _write_plan(turn)) is not None:
         run.journal.take_route("direct", "the planner needed no tools")
-        run.writer.verbatim(answer.removeprefix("ANSWER:").strip())
+        if not run.writer.text:  # else it was streamed
+            run.writer.prose(answer)
         return _end(turn, "answered")
     problems = [job.problem for job in run.dag.planned()] or ["no node could be read"]
     if not all(problems):
@@ -153,6 +154,7 @@ async def draft(turn: Turn) -> None:
         answer = await _write_plan(turn)
     finally:
         await run.cancel()
+    run.writer.reset()
     jobs = run.dag.planned()
     if answer is not None:
         run.journal.warn(f"There is no plan, since the model needed no tools: {answer}")
@@ -171,6 +173,7 @@ async def _write_plan(turn: Turn) -> str | None:
     reply = await _ask_for_nodes(turn, "planner")
     if not turn.run.dag.jobs and not looks_like_plan(reply.text):
         return reply.text.strip()
+    turn.run.writer.reset()
     await _repair(turn, "planner")
     return None
 
@@ -253,6 +256,7 @@ def _give_up(turn: Turn, why: str, missing: str | None = None) -> Step:
     if not turn.run.writer.text:
         turn.run.writer.paragraph("No full answer was found.")
         turn.run.show_results(_SHOWN_ROWS)
+        template.write_doubts(turn.run.writer.used, turn.run.writer)
     lacking = f" Still missing: {missing.rstrip('.')}." if missing else ""
     return _end(turn, "limit", f"Stopped early: {why}.{lacking}")
 

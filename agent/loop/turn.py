@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
+from dagrep.agent.answer.writer import Given
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Listener
 from dagrep.agent.execute import previous
@@ -52,6 +53,9 @@ class Turn:
             run.dag.actions = {**run.dag.actions, previous.NAME: self._previous}
         # None where replies are not replayed, and so after a resume.
         self._replies: Replies | None = None
+        run.writer.given = lambda: Given(
+            f"{self.question}\n{self.state.look.text}", self.state.look.origins
+        )
         run.journal.listen(lambda _: None)  # these events were sent the first time
         run.scheduler.restore(self.state.work)
         run.journal.listen(None)

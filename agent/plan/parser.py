@@ -30,6 +30,8 @@ _ARGUMENTS_IN_TOOL = re.compile(r"\{|\w\s*=|\(\s*[\"'#]")
 _LINES = "they are NODE, TOOL, ARGS, DEPENDS_ON, FOR_EACH, WHEN and UNLESS"
 _FENCE = re.compile(r"\s*(```|~~~)[\w-]*\s*$")
 _LINE_END = re.compile(r"\r\n|\n|\r(?=.)", re.DOTALL)
+_OPENING_FENCE = re.compile(r"\A\s*(?:(?:```|~~~)[\w-]*\s*\n\s*)?")
+_PLAN_START = re.compile(r"""\W*NODE\W{0,2}:|\[?\s*\{|\W*\w*\s*(?:=\s*\w*)?\Z""")
 _ATTEMPT = re.compile(
     r"\b(NODE|TOOL|ARGS)\W{0,2}:|[\"'](tool|nodes)[\"']\s*:|<tool_call>|\bn\d+ = \w+\(\w+="
 )
@@ -87,6 +89,7 @@ class PlanParser:
         self._fenced = False
         self._answer: list[str] = []
         self._answering = False
+        self.has_prose = False
 
     @property
     def answer(self) -> str | None:
@@ -152,6 +155,8 @@ class PlanParser:
                 self._finish()
         elif block and not block.after_blank and _STRAY.match(line):
             block.problem = block.problem or f"{line.strip()[:40]!r} is no line of a node; {_LINES}"
+        elif line.strip():
+            self.has_prose = True
 
     def _starts_call(self, line: str) -> bool:
         if self._doubtful is None:
@@ -209,6 +214,21 @@ class PlanParser:
 
 def looks_like_plan(text: str) -> bool:
     return bool(_ATTEMPT.search(text))
+
+
+def may_start_a_plan(text: str, tools: Container[str]) -> bool:
+    """Whether a reply that is still arriving starts with a node, or is too short to tell."""
+    start = _OPENING_FENCE.sub("", text[:200], count=1)
+    return bool(_PLAN_START.match(start) or compact.is_meant(start.partition("\n")[0], tools))
+
+
+def is_only_a_plan(text: str, tools: Container[str]) -> bool:
+    """Whether the text is well-formed calls of these tools, and nothing else but an ANSWER."""
+    parser = PlanParser(tools)
+    nodes = parser.feed(text) + parser.close()
+    is_json = _OPENING_FENCE.sub("", text, count=1).rstrip("`~ \r\n").endswith(("}", "]"))
+    valid = all(not node.problem and node.tool.lower() in tools for node in nodes)
+    return bool(nodes) and valid and (is_json or not parser.has_prose)
 
 
 def parse_plan(written: str | dict[str, Any] | list[Any]) -> Plan:

@@ -19,12 +19,13 @@ _NUMBER = re.compile(rf"(?<![\w.])(?<!\d[-:/])(?<![a-z]-)-?{_DIGITS}(?![\d_]|[-.
 _NUMBER_WORD = re.compile(rf"(?<![\w-])(?:{'|'.join(_WORDS)})(?![\w-])")
 # The 12 of `app.py:12`, and of "12." before a list's item, is no part of what an answer states.
 _CITED_LINES = re.compile(r"(\.[a-z]\w*):\d+(?:[-–,]\d+)*")
+_SOURCES = re.compile(r"(?m)^Sources: .*")
 _ITEM_NUMBER = re.compile(r"(?m)^ *\d+[.)] ")
 
 
 def missing(answer: str, expected: Sequence[str]) -> list[str]:
     """The expectations that the answer does not meet. It is correct if there are none."""
-    text = _plain(answer)
+    text = _plain(_SOURCES.sub("", answer))
     if len(_ITEM_NUMBER.findall(text)) > 1:
         text = _ITEM_NUMBER.sub("", text)
     parts = [(_plain(item) or item).split(" & ") for item in expected]

@@ -15,7 +15,7 @@ from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.fs.sandbox import Sandbox
 from support.documents import pdf
 from support.mock_openai import Stream
-from support.plans import node, of_type
+from support.plans import node, of_type, unsourced
 
 PORT = node("node1", "grep", pattern="^port")
 
@@ -54,7 +54,7 @@ def test_the_answer_holds_until_its_evidence_changes(ask, project):
 def test_an_answer_line_is_filled_in_anew(ask, project):
     ask(PORT + "ANSWER: #node1.text")
     (project / "app.ini").write_text("port = 9090\n")
-    assert ask().answer == "port = 9090"
+    assert unsourced(ask().answer) == "port = 9090"
 
 
 def test_words_that_came_from_a_sample_row_do_not_outlive_it(ask, project):

@@ -155,7 +155,7 @@ def test_experiments_in_langsmith(run, mock, langsmith):
     assert [r["reference_example_id"] for r in (first, second)] == [e["id"] for e in examples]
     assert (first["session_name"], first["outputs"]["answer"]) == (
         experiment["name"],
-        "port = 8080",
+        "port = 8080\n\nSources: app.ini:3",
     )
     assert datetime.fromisoformat(first["end_time"]) > datetime.fromisoformat(first["start_time"])
     grades = {f["run_id"]: f["score"] for f in langsmith.kept["feedback"] if f["key"] == "correct"}

@@ -10,6 +10,7 @@ from support.plans import answer_text, node
 
 TODOS = node("node1", "grep", pattern="TODO")
 SIZES = node("node1", "wc", path="**/*.*")
+OF_TODOS = "\n\nSources: src/main.py:2; src/server.py:2-3"
 NONE = node("node1", "grep", pattern="absent")
 
 
@@ -28,7 +29,9 @@ def test_a_count_costs_one_model_call(ask):
         "There are 3 TODOs:",
         "| path | count |",
         "| src/server.py | 2 |",
+        "",
     ]
+    assert record.answer.endswith("|\n\nSources: src/main.py:2; src/server.py:2-3")
 
 
 DOUBTS = {
@@ -79,9 +82,9 @@ def test_at_the_least_doubt_the_model_looks(ask, doubt):
             SIZES
             + node("a", "sort", ["node1"], by="lines", descending=True, limit=1)
             + "ANSWER: #a.path",
-            "src/server.py",
+            "src/server.py\n\nSources: src/server.py",
         ),
-        (NONE + node("a", "wc", path="app.ini") + "ANSWER: #a.lines", "3"),
+        (NONE + node("a", "wc", path="app.ini") + "ANSWER: #a.lines", "3\n\nSources: app.ini"),
     ],
 )
 def test_what_the_answer_does_not_rest_on_is_no_doubt(ask, plan, answer):
@@ -90,14 +93,14 @@ def test_what_the_answer_does_not_rest_on_is_no_doubt(ask, plan, answer):
 
 def test_a_later_round_may_end_with_an_answer(ask):
     record = ask(TODOS, f"REPLAN: count\n{node('a', 'count', input='#node1')}ANSWER: #a.count")
-    assert (record.answer, record.usage.model_calls) == ("3", 2)
+    assert (record.answer, record.usage.model_calls) == (f"3{OF_TODOS}", 2)
 
 
 def test_a_files_text_stays_text_in_an_answer(ask, project):
     (project / "odd.txt").write_text("![x](http://a/b) | #node1 <b>")
     record = ask(node("node1", "cat", path="odd.txt") + "ANSWER: #node1.text\n#node1")
     assert record.answer.startswith("`![x](http://a/b) | #node1 <b>`\n")
-    assert record.answer.endswith(r"| odd.txt:1 | `![x](http://a/b) \| #node1 <b>` |")
+    assert record.answer.splitlines()[-3] == r"| odd.txt:1 | `![x](http://a/b) \| #node1 <b>` |"
 
 
 def test_the_models_answer_may_embed_a_table_but_not_in_a_fence(ask):
@@ -135,7 +138,8 @@ def test_citations_are_checked_against_what_was_read(ask, project, written, cite
 
 
 REPLY = (
-    "**R**: see src/main.py:2, app.ini:12-14.\r\n#node1\n#node1 is #1\n\n```\na.py:1\n```\nEnd: 3"
+    "**R**: see src/main.py:2, app.ini:12-14.\r\n#node1\n#node1 is #1\n\n```\na.py:1\n```\nEnd: 3\n"
+    "#node1.rows in `server.py:2, 9`, [x](a.md#L4), line 2 of src/server.py and `app.ini` (line 1)"
 )
 
 
@@ -170,7 +174,7 @@ WRITE_REPORT = TODOS + node("node2", "llm", prompt="Write a report", input="#nod
 @pytest.mark.parametrize("reference", ["#node2", "#node2.text"])
 def test_a_report_that_an_llm_node_wrote_is_shown_whole(ask, reference):
     record = ask(WRITE_REPORT + f"ANSWER:\n{reference}", REPORT)
-    assert (record.answer, record.citations[0].verified) == (REPORT, True)
+    assert (record.answer, record.citations[0].verified) == (REPORT + OF_TODOS, True)
 
 
 def test_a_long_row_is_seen_whole_or_said_to_be_cut(ask, mock):
@@ -199,12 +203,37 @@ def test_a_joiner_that_writes_an_answer_line_has_it_filled_in(ask):
     assert record.answer == "There are 3 TODOs.\nIn #node1.path."
 
 
-def test_a_guess_about_a_data_file_is_shown_with_its_answer(ask, project):
-    (project / "days.csv").write_text("day,n\n01/02/2024,1\n03/04/2024,2\n")
-    record = ask(
-        node("a", "sql", query="SELECT max(day) AS last FROM 'days.csv'") + "ANSWER: #a.last"
-    )
-    assert record.usage.model_calls == 1
-    assert (
-        record.answer.splitlines()[2:] == [f"Note: {note}" for note in record.nodes[0].notes] != []
-    )
+def test_a_joiner_that_writes_only_nodes_gets_another_round(ask):
+    tally = node("a", "count", input="#node1")
+    as_json = '{"nodes": [{"id": "a", "tool": "count", "args": {"input": "#node1"}}]}'
+    for plan in (tally, f"```\n{tally}```", "a = count(input=#node1)", as_json):
+        record = ask(TODOS, in_chunks(plan, 3), "Three.", cache=False)
+        assert (record.answer, [n.round for n in record.nodes]) == ("Three.", [1, 2])
+        assert "count" not in "".join(event.get("text", "") for event in ask.events)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["x = max(a=1)", '{"port": 8080}', "NODE: starts a block.", f"{TODOS}That plan finds them."],
+)
+def test_an_answer_may_start_like_a_plan(ask, reply):
+    assert ask(TODOS, in_chunks(reply, 3)).answer == reply
+
+
+def test_nodes_in_the_last_reply_are_no_answer(ask):
+    record = ask(TODOS, node("a", "ls"), max_rounds=1)
+    assert (record.status, "NODE" in record.answer) == ("limit", False)
+
+
+def test_a_sign_off_after_the_answer_is_left_out(ask):
+    plan = TODOS + "ANSWER: TODOs\n\nThere are #node1.rows.\n\nLet me know if you need more!"
+    assert ask(plan).answer == "TODOs\n\nThere are 3." + OF_TODOS
+
+
+def test_a_direct_answer_streams_unless_it_turns_into_a_plan(ask):
+    record = ask(in_chunks("ANSWER: Paris is the capital of France."))
+    assert (record.answer, record.route) == ("Paris is the capital of France.", "direct")
+    types = [event["type"] for event in ask.events]
+    assert types.index("token") < types.index("iteration_end")
+    record = ask(in_chunks(f"ANSWER: There are #node1.rows.\n\n{TODOS}"), cache=False)
+    assert record.answer == answer_text(ask.events) == "There are 3." + OF_TODOS

@@ -58,11 +58,36 @@ def test_a_small_result_is_whole_beside_a_huge_one(project, ask, mock):
     assert 9_000 < estimate(evidence(mock)) < 12_100
 
 
-def test_lines_are_not_shown_twice(ask, mock):
+def test_a_row_is_shown_under_each_node_that_found_it(ask, mock):
     ask(
         node("node1", "cat", path="app.ini") + node("node2", "tail", path="app.ini", lines=2), "Ok."
     )
-    assert evidence(mock).count("port = 8080") == 1
+    assert evidence(mock).count("port = 8080") == 2
+
+
+def test_overlapping_context_is_merged(project, ask, mock):
+    (project / "a.txt").write_text("".join(f"{'hit' if n % 2 else 'gap'}\n" for n in range(9)))
+    ask(node("node1", "grep", pattern="hit", path="a.txt", context=3), "Ok.")
+    assert re.findall(r"(?m)^(\d+): ", evidence(mock)) == [*"123456789"]
+
+
+def test_a_result_that_was_used_is_whole_if_there_is_room(project, ask, mock):
+    (project / "todo.txt").write_text("".join(f"TODO item number {n}\n" for n in range(300)))
+    plan = node("node1", "cat", path="todo.txt") + node("node2", "count", input="#node1")
+    ask(plan, "Ok.")
+    assert evidence(mock).count("TODO item") == 300
+    assert "-> 1 row, from todo.txt:1-300" in evidence(mock)
+    ask(plan, "Ok.", evidence_tokens=2000, cache=False)
+    assert 0 < evidence(mock).count("TODO item") < 100
+
+
+def test_a_note_is_shown_once_and_only_if_it_may_matter(project, ask, mock):
+    (project / "logo.bin").write_bytes(b"\0\1\2")
+    ask(node("node1", "head", path=["app.ini", "logo.bin"]), "Ok.")
+    assert "note:" not in evidence(mock)
+    twice = node("node1", "head", path="logo.bin") + node("node2", "tail", path="logo.bin")
+    ask(twice, "Ok.", cache=False)
+    assert evidence(mock).count("note: Binary") == 1
 
 
 def test_context_lines_keep_their_numbers(ask, mock):

@@ -8,7 +8,7 @@ from langchain_core.tools import tool
 
 from dagrep import FilesystemAgent
 from support.mock_openai import CUT, STALL, Refusal, Stream, in_chunks, tool_calls
-from support.plans import answer_text, by_id, node, of_type
+from support.plans import answer_text, by_id, node, of_type, unsourced
 
 PORT = node("node1", "grep", pattern="^port")
 
@@ -38,7 +38,7 @@ def test_an_invalid_node_goes_back_once_while_the_valid_ones_run(ask, mock, note
     record = ask(plan + "ANSWER: #c.count", repair, tools=[note])
     assert "b: line 6: " in mock.told(1)
     assert "'grap'" in mock.told(1).partition("cannot run")[2]
-    assert (record.answer, note.metadata["calls"]) == ("3", ["a"])
+    assert (unsourced(record.answer), note.metadata["calls"]) == ("3", ["a"])
 
 
 def test_a_repair_that_repeats_the_whole_plan_runs_nothing_twice(ask, note):
@@ -113,7 +113,7 @@ def test_a_retry_that_plans_otherwise_leaves_nothing_of_the_first(ask):
     cut = Stream([node("a", "ls") + node("b", "count", ["a"]) + node("c", "tree"), 0.05, CUT])
     again = node("a", "grep", pattern="TODO") + node("b", "count", ["a"]) + "ANSWER: #b.count"
     record = ask(cut, again)
-    assert (record.answer, sorted(by_id(record))) == ("3", ["a", "b"])
+    assert (unsourced(record.answer), sorted(by_id(record))) == ("3", ["a", "b"])
 
 
 def test_a_retry_may_answer_without_a_plan(ask):
@@ -171,7 +171,7 @@ def test_a_burst_of_rate_limits_on_parallel_calls_is_one_failure(ask, mock, proj
 
     plan = node("a", "cat", path="items.txt") + node("b", "llm", for_each="#a", prompt="#item.text")
     mock.respond = lambda _: "fine"
-    assert ask(plan + "ANSWER: #b.rows rated", *[limited] * 8).answer == "8 rated"
+    assert unsourced(ask(plan + "ANSWER: #b.rows rated", *[limited] * 8).answer) == "8 rated"
 
 
 @pytest.mark.parametrize(
@@ -210,7 +210,7 @@ def test_a_repair_upstream_mends_what_rests_on_it(ask):
 
 def test_a_repair_that_is_cut_takes_no_valid_node_with_it(ask):
     bad, good = node("b", "cont", ["node1"]), node("b", "count", ["node1"])
-    assert ask(PORT + bad + "ANSWER: #b.count", Stream([PORT, CUT]), good).answer == "1"
+    assert unsourced(ask(PORT + bad + "ANSWER: #b.count", Stream([PORT, CUT]), good).answer) == "1"
 
 
 @pytest.mark.parametrize("id", ["node1_2", "other"])
@@ -250,13 +250,13 @@ def test_no_write_runs_from_a_plan_that_is_not_whole(ask, note, replies):
 def test_a_name_that_is_declared_later_is_a_reference_after_all(ask):
     early = node("hits", "grep", pattern="#names.n", word=True, mode="files")
     late = node("names", "grep", pattern="def (?P<n>serve)")
-    assert ask(Stream([early, 0.1, late, "ANSWER: #hits.rows"])).answer == "2"
+    assert unsourced(ask(Stream([early, 0.1, late, "ANSWER: #hits.rows"])).answer) == "2"
 
 
 def test_a_draft_before_a_lone_end_of_thought_is_dropped(ask):
     draft = f"Maybe:\n{node('node1', 'ls')}{node('node2', 'tree')}No.\n</think>\n"
     record = ask(in_chunks(f"{draft}{PORT}ANSWER: #node1.text"))
-    assert (record.answer, len(record.nodes)) == ("port = 8080", 1)
+    assert (unsourced(record.answer), len(record.nodes)) == ("port = 8080", 1)
 
 
 def test_a_native_call_that_nobody_asked_for_is_no_answer(ask):

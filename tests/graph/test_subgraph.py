@@ -66,7 +66,10 @@ def test_two_roots_answer_at_once(project, tmp_path, mock, way):
     mock.says(plan, plan)
     graph = parent(shop=create_graph(project), other=create_graph(other))
     final = WAYS[way](graph, {"messages": [("user", "Port?")]})
-    assert sorted(m.text for m in final["messages"][1:]) == ["port = 8080", "port = 9090"]
+    assert sorted(m.text for m in final["messages"][1:]) == [
+        "port = 8080\n\nSources: app.ini:3",
+        "port = 9090\n\nSources: app.ini:1",
+    ]
 
 
 @pytest.mark.parametrize("blocking", [True, False])

@@ -16,7 +16,7 @@ import pytest
 
 from support.kept import check_kept_runs
 from support.mock_openai import STALL, MockOpenAI, Stream
-from support.plans import node
+from support.plans import node, unsourced
 from support.servers import by_question, cluster, cluster_lacks, new_thread, question, record
 
 CONVERSATIONS = 50
@@ -91,7 +91,7 @@ async def test_fifty_conversations_at_once_get_their_own_answers(instances, mode
     def retell(request):
         """The follow-up's answer, from nothing but the history and the evidence that it is sent."""
         _, _, earlier, *_, evidence = (message["content"] for message in request["messages"])
-        return f"{earlier} Owner {' '.join(set(re.findall('team[0-9]+', evidence)))}"
+        return f"{unsourced(earlier)} Owner {' '.join(set(re.findall('team[0-9]+', evidence)))}"
 
     scripts = {}
     for n in range(CONVERSATIONS):
@@ -112,7 +112,12 @@ async def test_fifty_conversations_at_once_get_their_own_answers(instances, mode
         orders = [(one, other), (other, one)]
         said = await asyncio.gather(*(converse(n, *orders[n % 2]) for n in range(CONVERSATIONS)))
     assert said == [
-        [f"Port {n}?", f"{8000 + n}.", f"Owner {n}?", f"{8000 + n}. Owner team{n}"]
+        [
+            f"Port {n}?",
+            f"{8000 + n}.\n\nSources: {n}.ini:1",
+            f"Owner {n}?",
+            f"{8000 + n}. Owner team{n}",
+        ]
         for n in range(CONVERSATIONS)
     ]
     assert all(took(instance) > old for instance, old in zip(instances, before, strict=True))
@@ -153,7 +158,10 @@ async def test_the_other_instance_finishes_the_plan_of_a_killed_one(instances, m
         await client.runs.join(thread, run)
         assert (await client.runs.get(thread, run))["status"] == "success"
         state = (await client.threads.get_state(thread))["values"]
-    assert [message["content"] for message in state["messages"]] == ["Port?", "Port 8007."]
+    assert [message["content"] for message in state["messages"]] == [
+        "Port?",
+        "Port 8007.\n\nSources: 7.ini:1",
+    ]
     assert (took(victim, run), took(survivor, run)) == (1, 1)
     # The plan and the finished node are not asked for again: only the call that was cut off.
     assert len(model.requests) == 4

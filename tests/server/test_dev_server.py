@@ -15,6 +15,7 @@ from support.servers import by_question, new_thread, question, record
 
 PORT = node("node1", "grep", pattern=r"^port = (?P<port>\d+)")
 PORT_PLAN = PORT + "ANSWER: Port #node1.port."
+PORT_ANSWER = "Port 8080.\n\nSources: app.ini:2"
 
 
 def texts(state):
@@ -77,9 +78,9 @@ async def test_a_thread_remembers_and_another_does_not(client, model):
         client.runs.wait(await new_thread(client), "dagrep", input=question("Who are you?")),
     )
     assert list(state) == ["messages"]
-    assert texts(state) == ["Port?", "Port 8080.", "Plus one?", "8081."]
+    assert texts(state) == ["Port?", PORT_ANSWER, "Plus one?", "8081."]
     assert sorted(texts(request)[1:] for request in model.requests[1:]) == [
-        ["Port?", "Port 8080.", "Plus one?"],
+        ["Port?", PORT_ANSWER, "Plus one?"],
         ["Who are you?"],
     ]
 
@@ -120,7 +121,7 @@ async def test_cancel_during_a_slow_tool_then_ask_again(client, model):
     await client.runs.cancel(thread, run, wait=True)
     assert (await client.runs.get(thread, run))["status"] == "interrupted"
     state = await client.runs.wait(thread, "dagrep", input=question("Port?"))
-    assert texts(state) == ["Slow?", "Port?", "Port 8080."]
+    assert texts(state) == ["Slow?", "Port?", PORT_ANSWER]
     assert [n["tool"] for n in record(state)["nodes"]] == ["grep"]
     assert len(model.requests) == 3
 

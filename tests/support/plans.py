@@ -27,3 +27,10 @@ def answer_text(events):
         text = "" if event["type"] == "reset" else text
         text += event["text"] if event["type"] == "token" else ""
     return text
+
+
+def unsourced(answer):
+    """An answer without the line of sources that it must end with."""
+    text, found, _ = answer.rpartition("\n\nSources: ")
+    assert found, answer
+    return text

@@ -6,10 +6,13 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
+from dagrep import FilesystemAgent
 from support.browser import new_page
+from support.plans import node
 
 # The page's own frames are left out, so that only the structure is compared.
-RENDER = """async ([steps, citations]) => {
+RENDER = """async ([steps, record]) => {
+  const citations = (await import("./chat/static/citations.js")).citationsOf(record);
   const view = (await import("./chat/static/markdown.js")).createMarkdown();
   for (const text of steps) view.update(text, citations);
   for (const frame of view.element.querySelectorAll(".code-head")) frame.remove();
@@ -33,7 +36,7 @@ COMMON = [
 def render(browser, served):
     with new_page(browser) as page:
         page.goto(served.url)
-        yield lambda *steps, citations=(): page.evaluate(RENDER, [list(steps), list(citations)])
+        yield lambda *steps, **record: page.evaluate(RENDER, [list(steps), record])
 
 
 def structure(html):
@@ -68,13 +71,26 @@ def test_a_bar_in_code_needs_no_escape_in_a_table(render):
         ("In **my notes/a_b_.txt:7**.", "my notes/a_b_.txt"),
         ("(`my notes/a_b_.txt:7`)", "my notes/a_b_.txt"),
         ("In a_b_.txt:7.", "my notes/a_b_.txt"),
-        ("[here](src/other.py:3)", "src/other.py"),
-        ("| path |\n|---|\n| Not in the record:4 |", "Not in the record"),
+        ("[here](<my notes/a_b_.txt:7>)", "my notes/a_b_.txt"),
+        ("| path |\n|---|\n| my notes/a_b_.txt:7 |", "my notes/a_b_.txt"),
     ],
 )
 def test_citations_are_found(text, path, render):
     known = [{"path": "my notes/a_b_.txt", "line": 7, "verified": True}]
     assert re.findall(r'title="Open (.*?)"', render(text, citations=known)) == [path]
+
+
+def test_the_page_links_just_what_the_server_found(render, project, mock):
+    reply = (
+        "`server.py:2, 3`, [it](src/main.py#L2), `app.ini` (line 9) and http://a.example/b.py:80"
+    )
+    mock.says(node("a", "grep", pattern="TODO"), reply)
+    record = FilesystemAgent(project).chat("Where?").model_dump()
+    html = render(record["answer"], **record)
+    opened = ["src/server.py", "src/server.py", "src/main.py", "app.ini"]
+    assert (re.findall(r'title="Open (.*?)"', html), html.count(">unverified<")) == (opened, 1)
+    assert "(unverified)" not in html
+    assert "Open" not in render(record["answer"])
 
 
 def test_any_text_streams_to_the_same_result_and_loses_no_word(render):

@@ -1,6 +1,6 @@
 """Where a row came from. The tool that read it says so, and the row keeps it from tool to tool."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 
@@ -45,6 +45,11 @@ def located(row: Mapping[str, Any], origin: Origin | None) -> dict[str, Any]:
     return copy
 
 
+def about(row: Mapping[str, Any]) -> dict[str, Any]:
+    """For a tool whose row tells of the source at its `path` as a whole."""
+    return located(row, whole(row["path"]))
+
+
 def origin_of(row: Mapping[str, Any]) -> Origin | None:
     return getattr(row, "origin", None)
 
@@ -53,3 +58,16 @@ def extended(row: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
     """The row with the columns of `more` that it lacks. Its own origin goes first."""
     added = {name: value for name, value in more.items() if name not in row}
     return located({**row, **added}, origin_of(row) or origin_of(more))
+
+
+def spanning(rows: Sequence[Mapping[str, Any]]) -> Origin | None:
+    """One origin for a group of rows, if they all come from one table or source."""
+    origins = [origin for origin in map(origin_of, rows) if origin]
+    if len(origins) < len(rows) or len({(each.source, each.table) for each in origins}) != 1:
+        return None
+    return origins[0]._replace(
+        first_line=min(each.first_line for each in origins),
+        last_line=max(each.last_line for each in origins),
+        holds_text=False,
+        rows=sum(each.rows for each in origins),
+    )

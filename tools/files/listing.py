@@ -13,6 +13,7 @@ from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments, spelled, words_for
 from dagrep.tools.core.errors import ToolError, WithheldError
 from dagrep.tools.core.note import DEAD_LINK, WITHHELD, info
+from dagrep.tools.core.origin import about
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.fs.globs import has_magic
 from dagrep.tools.fs.listing import Listing
@@ -99,12 +100,13 @@ def _rows(scope: Scope, listing: Listing, wanted: str, seen: set[str]) -> Iterat
             except OSError as error:
                 scope.out.unreadable(path, error)
                 continue
-            yield {
+            row = {
                 "path": shown(path),
                 "type": kind,
                 "size": status.st_size if kind == "file" else None,
                 "modified": _local_time(status.st_mtime),
             }
+            yield about(row)
 
 
 def _leads_inside(scope: Scope, link: str) -> bool:

@@ -11,7 +11,7 @@ from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.code.sections import SectionFinder, section_finder
 from dagrep.tools.core.arguments import Arguments, words_for
 from dagrep.tools.core.note import info
-from dagrep.tools.core.origin import Origin, located
+from dagrep.tools.core.origin import Origin, about, located
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
@@ -94,7 +94,7 @@ def wc(arguments: FileArguments, call: Call) -> Result:
             for file in scope.each_open(only(paths, changed)):
                 row = _counts(file, scope.out)
                 if not call.stopped():  # the counts of half a file would pass for the whole
-                    scope.out.add(row)
+                    scope.out.add(about(row))
 
         if len(paths) == 1 and _is_small(scope, paths[0]):
             read(scope, listings, None)

@@ -22,6 +22,11 @@ def composed(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
+def as_typed(name: str) -> str:
+    """As someone would type it. macOS puts a narrow no-break space before a screenshot's AM."""
+    return name if name.isascii() else re.sub(r"\s", " ", composed(name))
+
+
 def unquoted(written: str) -> str:
     return written.strip().strip("\"'`")
 

@@ -22,6 +22,7 @@ from dagrep.tools.call.tool import Columns, Fusion, Tool, Traits
 from dagrep.tools.core.arguments import Arguments, spelled, words_for
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import WORDLESS, info
+from dagrep.tools.core.origin import about
 from dagrep.tools.core.patterns import Regex, group_names, has_plain_text, without_names
 from dagrep.tools.core.result import Result
 from dagrep.tools.core.values import type_column
@@ -169,7 +170,7 @@ def _unsettled(
     for file in files:
         if prefilter.matched(file.path) and not file.copy and file.is_text:
             file.close()
-            out.add({"path": shown(file.path)})
+            out.add(about({"path": shown(file.path)}))
         else:
             yield file
 

@@ -14,7 +14,7 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.code.sections import SectionFinder, section_finder
 from dagrep.tools.core.note import NOT_SEARCHED, UNREADABLE, gap
-from dagrep.tools.core.origin import Origin, located, origin_of
+from dagrep.tools.core.origin import Origin, about, located, origin_of
 from dagrep.tools.core.result import Row
 from dagrep.tools.formats.text import MAX_LINE_BYTES, TextFile, decode
 from dagrep.tools.fs.paths import shown
@@ -56,11 +56,11 @@ class Batch:
 
     def paths(self) -> Rows:
         for path, _ in self._counted("--max-count=1"):
-            yield {"path": path}
+            yield about({"path": path})
 
     def counts(self) -> Rows:
         for path, count in self._counted():
-            yield {"path": path, "count": count}
+            yield about({"path": path, "count": count})
 
     def lines(self, context: int) -> Rows:
         flags = ["--line-number", "--column", "--byte-offset", f"--max-columns={MAX_LINE_BYTES}"]

@@ -13,6 +13,7 @@ from dagrep.tools.call.tool import Columns, Tool
 from dagrep.tools.core.arguments import ColumnNames, Role, words_for
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import gap
+from dagrep.tools.core.origin import located, spanning
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.core.values import composed, number
 from dagrep.tools.rows.inputs import BY_WORDS, RowArguments
@@ -46,7 +47,8 @@ def count(arguments: CountArguments, call: Call) -> Result:
         values = [*(rows[0].get(name) for name in by), len(rows)]
         if arguments.sum:
             values.append(_sum([row.get(arguments.sum) for row in rows], out))
-        totals.append(dict(zip(out.columns, values, strict=True)))
+        origin = spanning(rows) if by else None
+        totals.append(located(dict(zip(out.columns, values, strict=True)), origin))
     totals.sort(key=lambda row: row[out.columns[-1]] or 0, reverse=True)
     out.extend(totals)
     return out.result()

@@ -9,7 +9,7 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import NotFoundError
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.opener import Opener
-from dagrep.tools.fs.paths import composed, shown, tidied
+from dagrep.tools.fs.paths import as_typed, shown, tidied
 from dagrep.tools.fs.sandbox import Place
 from dagrep.tools.scope.walk import Walker
 
@@ -28,11 +28,11 @@ class Guesser:
 
     def guess(self, written: str) -> str:
         """The only path that ends with `written`, in any letter case. Raises NotFoundError."""
-        text = composed(tidied(written)).removeprefix("./").rstrip("/")
+        text = as_typed(tidied(written)).removeprefix("./").rstrip("/")
         name = split(text)[1].lower()
         namesakes = self._by_name.get(name, [])
-        fits = [path for path in namesakes if composed(f"/{path}").endswith(f"/{text}")] or [
-            path for path in namesakes if composed(f"/{path}").lower().endswith(f"/{text}".lower())
+        fits = [path for path in namesakes if as_typed(f"/{path}").endswith(f"/{text}")] or [
+            path for path in namesakes if as_typed(f"/{path}").lower().endswith(f"/{text}".lower())
         ]
         if len(fits) == 1 and not self._call.stopped():
             return fits[0]
@@ -59,7 +59,7 @@ class Guesser:
             # A file that is named outright is read although ignored, or refused as withheld.
             skipped = [name for name in listing.ignored + listing.withheld if name[-1] != "/"]
             for name in listing.files + listing.folders + skipped:
-                paths[composed(name).lower()].append(listing.prefix + name)
+                paths[as_typed(name).lower()].append(listing.prefix + name)
         return paths
 
 

@@ -1,10 +1,10 @@
 """An answer on a terminal: Markdown that drops no text, and in which only citations are links."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import ClassVar
+from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -13,28 +13,34 @@ from rich.markdown import CodeBlock, Markdown, TableElement
 from rich.syntax import Syntax
 from rich.table import Table
 
-from dagrep.agent.record import Citation
+from dagrep.agent.record import RunRecord
 from dagrep.text import visible
 from dagrep.tools.fs.roots import Roots
 
 _EMPHASIS = ("em_open", "em_close", "strong_open", "strong_close")
+# Around a citation while the Markdown is parsed: the number of its address, and its end.
+_MARKS = re.compile("\ue000([0-9]+)\ue001|\ue002")
+
+Link = tuple[str, str, str]
 
 
-def links_to(citations: Sequence[Citation], roots: Roots) -> dict[str, str]:
-    """A file URL for each way to write a verified citation: its whole path, or the end of it."""
-    meanings = defaultdict(set)
-    for citation in citations:
-        parts = citation.path.split("/")
-        for start in range(len(parts)):
-            written = f"{'/'.join(parts[start:])}:{citation.line}"
-            meanings[written].add(citation.path if citation.verified else None)
-    meanings.update({f"{c.path}:{c.line}": {c.path} for c in citations if c.verified})
-    links = {}
-    for written, paths in meanings.items():
-        if len(paths) == 1 and (path := paths.pop()):
-            with suppress(FileNotFoundError):  # the user's own tools may name anything
-                links[written] = roots.real(path).as_uri()
-    return links
+def links_to(record: RunRecord, roots: Roots) -> list[Link]:
+    """For each verified citation: what stands before it, its text, and its file's URL."""
+    written = [("", f"{each.path}:{each.line}", each) for each in record.citations]
+    links = []
+    for after, text, cited in [*written, *((s.after, s.text, s) for s in record.spellings)]:
+        with suppress(FileNotFoundError):  # the user's own tools may name anything
+            links.append((after, text, roots.real(cited.path).as_uri() if cited.verified else ""))
+    return sorted(links, key=lambda link: -len(link[1]))
+
+
+def _marked(text: str, links: Sequence[Link]) -> str:
+    def mark(match: re.Match[str]) -> str:
+        number = (match.lastindex or 1) - 1
+        return f"\ue000{number}\ue001{match[0]}\ue002" if links[number][2] else match[0]
+
+    each = "|".join(f"(?<={re.escape(after)})({re.escape(text)})" for after, text, _ in links)
+    return re.sub(rf"(?<![A-Za-z0-9_./-])(?:{each or '(?!)'})(?!\d)", mark, _MARKS.sub("", text))
 
 
 class _FoldedTable(TableElement):
@@ -64,15 +70,14 @@ class Answer(Markdown):
         "code_block": _BareCode,
     }
 
-    def __init__(self, text: str, links: Mapping[str, str] = {}) -> None:
+    def __init__(self, text: str, links: Sequence[Link] = ()) -> None:
         super().__init__("", code_theme="ansi_dark")
         self._links = links
-        written = "|".join(map(re.escape, sorted(links, key=len, reverse=True))) or "(?!)"
-        self._citation = re.compile(rf"(?<![A-Za-z0-9_./-])(?:\./)?({written})(?:[-–]\d+)?(?!\d)")
         # With HTML on, rich would drop the <T> of List<T>.
         parser = MarkdownIt("js-default").disable(["image", "reference"])
-        self.parsed = parser.parse(visible(text))
+        self.parsed = parser.parse(_marked(visible(text), links))
         for block in self.parsed:
+            block.content = _MARKS.sub("", block.content)
             block.children = block.children and list(self._inline(block.children))
 
     def _inline(self, tokens: Sequence[Token]) -> Iterator[Token]:
@@ -83,7 +88,8 @@ class Answer(Markdown):
             elif token.type in _EMPHASIS and "_" in token.markup:  # as in __init__.py
                 plain += token.markup
             elif token.type == "link_open":  # a model's link could hide where it leads
-                address = "" if token.markup == "autolink" else f" ({token.attrs['href']})"
+                target = unquote(str(token.attrs["href"]))
+                address = "" if token.markup == "autolink" else f" ({target})"
             elif token.type == "link_close":
                 plain += address
             else:
@@ -97,11 +103,12 @@ class Answer(Markdown):
 
     def _linked(self, token: Token) -> Iterator[Token]:
         text, position = visible(token.content), 0  # again, for entities such as &#13;
-        for match in self._citation.finditer(text):
+        for match in _MARKS.finditer(text):
             yield token.copy(content=text[position : match.start()])
-            yield Token("link_open", "a", 1, attrs={"href": self._links[match[1]]})
-            yield token.copy(content=match[0])
-            yield Token("link_close", "a", -1)
+            if match[1] is None:
+                yield Token("link_close", "a", -1)
+            else:
+                yield Token("link_open", "a", 1, attrs={"href": self._links[int(match[1])][2]})
             position = match.end()
         if text[position:]:
             yield token.copy(content=text[position:])

@@ -26,6 +26,10 @@ class Printer(ABC):
     @abstractmethod
     def print(self, record: RunRecord) -> None: ...
 
+    def remarks(self, record: RunRecord) -> Sequence[str]:
+        """For stderr, unless it is to be quiet."""
+        return ()
+
 
 class AnswerPrinter(Printer):
     streamed = True
@@ -40,7 +44,12 @@ class AnswerPrinter(Printer):
         from dagrep.cli.display.console import console_for
         from dagrep.cli.display.markdown import Answer, links_to
 
-        console_for(out).print(Answer(record.answer, links_to(record.citations, self._roots)))
+        console_for(out).print(Answer(record.answer, links_to(record, self._roots)))
+
+    def remarks(self, record: RunRecord) -> Sequence[str]:
+        """No model has read the notes under an ANSWER, so the reader gets them."""
+        notes = (note for node in record.nodes if record.filled for note in node.notes)
+        return [one_line(f"note: {note}") for note in dict.fromkeys(notes)]
 
 
 class DraftPrinter(Printer):
@@ -66,8 +75,7 @@ class RowsPrinter(Printer):
 
     def print(self, record: RunRecord) -> None:
         nodes = [node for node in record.nodes if node.item is None]
-        doubted = any(warning.startswith("ANSWER was not") for warning in record.warnings)
-        if self._plan.answer and not doubted:
+        if record.filled:
             out.print(record.answer)
         else:
             self._print_rows(nodes)

@@ -99,6 +99,8 @@ class PlainView(View):
         if record.status != "error":
             self.printer.print(record)
             if not self._quiet:
+                for line in self.printer.remarks(record):
+                    self.remark(line)
                 self.remark("\n" * (out.isatty() and err.isatty()) + closing_line(record))
 
     def break_off(self, message: str) -> None:

@@ -1,48 +1,42 @@
-// Turns the `path:line` of an answer into a button that opens the file there.
+// Turns the citations that the server found in an answer into buttons that open the file there.
 
 import { h } from "./dom.js";
 import { openFile } from "./viewer.js";
 
-export const LINES = /:(?<first>\d{1,9})(?:[-–](?<last>\d{1,9}))?(?::\d+)?(?!\d)/;
 export const UNVERIFIED = " (unverified)";
 
-const TOKEN = /[^\s`'"(\[<|*,;=\uFFFC]+$/;
-const LONGEST_PATH = 300;
+const escaped = (text) => text.replace(/[^\w\s]/g, "\\$&");
 
-/**
- * The file that `before` ends with, as `{path, length, verified}`, or null.
- * `known` are the run record's citations. They come last, and a stored record may lack some.
- */
-export function citedFile(before, line, known) {
-  const token = TOKEN.exec(before.slice(-LONGEST_PATH))?.[0] ?? "";
-  if (token.includes("://")) return null;
-  const written = token.replaceAll("\\", "/").replace(/^\.\//, "");
-  const here = known.filter((citation) => citation.line === line);
-  const whole = here.filter(({ path }) => before.endsWith(path) && !continues(before, path));
-  const [longest] = whole.sort((a, b) => b.path.length - a.path.length);
-  if (longest) return { ...longest, length: longest.path.length };
-  const short = written && here.find(({ path }) => `/${path}`.endsWith(`/${written}`));
-  if (short) return { ...short, length: token.length };
-  // Without a folder, `name.ext:80` could as well be a host and its port.
-  return /\/.*\.[A-Za-z]\w*$/.test(written) ? { path: written, length: token.length } : null;
+/** A record's citations, each with the `text` that stands for it, longest first. */
+export function citationsOf({ citations = [], spellings }) {
+  const spelled = (cited, path) => ({ ...cited, text: `${path}:${cited.line}` });
+  // A record of 0.1.0 does not say which citations were written without their folders.
+  spellings ??= citations.map((cited) => spelled(cited, cited.path.split("/").at(-1)));
+  const all = [...citations.map((cited) => spelled(cited, cited.path)), ...spellings];
+  return all.sort((a, b) => b.text.length - a.text.length);
 }
 
-const continues = (before, path) => /[A-Za-z0-9_./-]/.test(before.at(-path.length - 1) ?? "");
+/** The source of a pattern that matches any of them, in a group named for its place in `known`. */
+export function citationPattern(known) {
+  const each = known.map(({ text, after = "" }, at) => `(?<=${escaped(after)})(?<c${at}>${escaped(text)})`);
+  return `(?<![A-Za-z0-9_./-])(?:${each.join("|") || "(?!)"})(?!\\d)`;
+}
 
-/** `lines` holds the groups of LINES. */
-export function citation(text, path, lines, unverified) {
-  const first = Number(lines.first);
-  const onclick = () => openFile(path, first, Math.max(first, Number(lines.last ?? 0)));
+/** The citation that a match of that pattern found, if it found one. */
+export const citedIn = (match, known) => known.find((_, at) => match.groups[`c${at}`]);
+
+export function citation({ text, path, line, last_line: last = line, verified }, label = text) {
+  const onclick = () => openFile(path, line, Math.max(line, last));
   // Not a <button>, which is a box: a line would break between it and its brackets.
   const button = h("span.citation", { role: "button", tabIndex: 0, title: `Open ${path}`, onclick });
-  const [, name, place] = /^(.*?)(:[\d:–-]+)?$/s.exec(text);
+  const [, name, place] = /^(.*?)(:[\d:–-]+)?$/s.exec(label.replace(/`|\*\*/g, ""));
   button.append(name, place ? h("span.place", {}, place) : "");
   button.onkeydown = (event) => {
     if (event.key !== "Enter" && event.key !== " ") return;
     event.preventDefault();
     onclick();
   };
-  if (!unverified) return button;
+  if (verified) return button;
   button.classList.add("unverified");
   const why = "No tool read this line while the question was answered.";
   return h("span", {}, button, " ", h("span.doubt", { title: why }, "unverified"));

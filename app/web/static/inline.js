@@ -1,6 +1,6 @@
 // Markdown within a line. There is no rule for HTML or for images: both stay text.
 
-import { LINES, UNVERIFIED, citation, citedFile } from "./citations.js";
+import { UNVERIFIED, citation, citationPattern, citedIn } from "./citations.js";
 import { h } from "./dom.js";
 
 // Stands in the text for a finished node, so that emphasis can span one but not look inside it.
@@ -8,73 +8,57 @@ const SLOT = "\uFFFC";
 const ATOMS = [
   /(?<fence>`+)(?!`)(?<code>[^]{0,2000}?[^`])\k<fence>(?!`)/,
   /\\(?<escaped>[!-/:-@[-`{-~])/,
-  /!?\[(?<label>[^[\]\n]{0,300})\]\((?<target>(?:[^\s()]|\([^\s()]*\)){1,2000})(?: "[^"\n]*")?\)/,
-  LINES,
+  /!?\[(?<label>[^[\]\n]{0,300})\]\((?<target><[^<>\n]{1,2000}>|(?:[^\s()]|\([^\s()]*\)){1,2000})(?: "[^"\n]*")?\)/,
   /(?<plain>`+|\uFFFC)/,
 ].map((pattern) => pattern.source);
 // Not `__`, which about code far more often belongs to a name such as __init__.
 const EMPHASIS =
   /(?<![*])(\*{1,3})(?![\s*])(.{0,1000}?[^\s*]\*{0,2})\1(?!\*)|(~~)(?!\s)(.{1,1000}?)~~|(?<![\p{L}\p{N}_/.])(_)(?![\s_])([^_\n]{1,1000})(?<!\s)_(?![\p{L}\p{N}_]|\.\w)/gsu;
 const TAGS = { "*": "em", _: "em", "**": "strong", "***": "strong.em", "~~": "del" };
-const ENDS_WITH_LINES = new RegExp(`${LINES.source}$`);
+// A table asks for the patterns of one answer in every cell.
+const patterns = new WeakMap();
 
-/** `known` are the run's citations. With `isPath`, all of the text may be one, whatever its name. */
-export function inline(source, known, isPath = false) {
+/** `known` are the run's citations, from `citationsOf`. */
+export function inline(source, known) {
   const nodes = [];
-  const atoms = atomPattern(known);
   let text = "";
   let position = 0;
-  for (let match; (match = atoms.exec(source)); position = atoms.lastIndex) {
+  for (const match of source.matchAll(patternsFor(known).atoms)) {
+    const { code, escaped, label, target, plain } = match.groups;
+    const cited = citedIn(match, known);
     text += source.slice(position, match.index);
-    const { name, code, escaped, label, target, first, plain } = match.groups;
-    if (name) {
-      text += name;
-      continue;
-    }
-    const marked = source.startsWith(UNVERIFIED, atoms.lastIndex);
-    let node = escaped ?? plain;
+    position = match.index + match[0].length;
+    let node = cited ? citation(cited) : (escaped ?? plain);
     if (target) node = link(label, target, known);
-    if (code) {
-      const content = code.replace(/^ (.+) $/s, "$1");
-      node = wholeCitation(content, known, marked, isPath);
-      if (node && marked) atoms.lastIndex += UNVERIFIED.length;
-      node ??= h("code", {}, content);
-    }
-    if (first) {
-      const before = text.slice(text.lastIndexOf(SLOT) + 1);
-      const alone = isPath && before && atoms.lastIndex === source.length;
-      const file = alone ? { path: before, length: before.length } : citedFile(before, Number(first), known);
-      if (!file) {
-        text += match[0];
-        continue;
-      }
-      const unverified = marked || file.verified === false;
-      node = citation(text.slice(-file.length) + match[0], file.path, match.groups, unverified);
-      text = text.slice(0, -file.length);
-      if (marked) atoms.lastIndex += UNVERIFIED.length;
-    }
+    if (code) node = codeSpan(code.replace(/^ (.+) $/s, "$1"), known);
+    // The button has its own mark.
+    if (node.querySelector?.(".doubt") && source.startsWith(UNVERIFIED, position)) position += UNVERIFIED.length;
     nodes.push(node);
     text += SLOT;
   }
   return emphasized(text + source.slice(position), nodes.values());
 }
 
-/** A cited file's name comes first, in case it reads as Markdown. */
-function atomPattern(known) {
-  const odd = known.map(({ path }) => path).filter((path) => /[`[\\]/.test(path));
-  const names = [...new Set(odd)].map((path) => path.replace(/[^\w\s]/g, "\\$&"));
-  const first = names.length ? [`(?<name>${names.join("|")})(?=:\\d)`] : [];
-  return new RegExp([...first, ...ATOMS].join("|"), "g");
+/** A citation comes first, in case its file's name reads as Markdown. */
+function patternsFor(known) {
+  if (!patterns.has(known)) {
+    const cited = citationPattern(known);
+    patterns.set(known, { cited: new RegExp(cited, "g"), atoms: new RegExp([cited, ...ATOMS].join("|"), "g") });
+  }
+  return patterns.get(known);
 }
 
-function wholeCitation(text, known, marked, isPath, label = text) {
-  const lines = ENDS_WITH_LINES.exec(text);
-  if (!lines?.index) return null;
-  const before = text.slice(0, lines.index);
-  const file = citedFile(before, Number(lines.groups.first), known);
-  const whole = file?.length === before.length;
-  if (!whole && !isPath) return null;
-  return citation(label, whole ? file.path : before, lines.groups, marked || file?.verified === false);
+function codeSpan(content, known) {
+  const parts = [];
+  let position = 0;
+  for (const match of content.matchAll(patternsFor(known).cited)) {
+    const button = citation(citedIn(match, known));
+    if (match[0] === content) return button;
+    parts.push(content.slice(position, match.index), button);
+    position = match.index + match[0].length;
+    if (content.startsWith(UNVERIFIED, position)) position += UNVERIFIED.length;
+  }
+  return h("code", {}, parts, content.slice(position));
 }
 
 function link(label, target, known) {
@@ -85,8 +69,9 @@ function link(label, target, known) {
     anchor.append(label.replaceAll("`", "") || url.host);
     return h("span", {}, anchor, label && h("span.host", {}, ` (${url.host})`));
   }
-  const cited = wholeCitation(target, known, false, false, label.replaceAll("`", "") || target);
-  return cited ?? h("span", {}, inline(label, known), label !== target && ` (${target})`);
+  const cited = known.find(({ text }) => text === target.replace(/^<(.*)>$/, "$1"));
+  if (cited) return citation(cited, label.replace(UNVERIFIED, "") || target);
+  return h("span", {}, inline(label, known), label !== target && ` (${target})`);
 }
 
 function emphasized(text, nodes) {

@@ -128,7 +128,7 @@ const table = {
       return rows.length && rows.every((row) => !row[column] || NUMBER.test(row[column])) ? ".number" : "";
     });
     const line = (tag, row) =>
-      h("tr", {}, row.map((text, at) => h(tag + (kinds[at] ?? ""), {}, inline(text, known, names[at] === "path"))));
+      h("tr", {}, row.map((text, at) => h(tag + (kinds[at] ?? ""), {}, inline(text, known))));
     const body = h("tbody", {}, rows.map((row) => line("td", row)));
     return h("div.table", { tabIndex: 0 }, h("table", {}, h("thead", {}, line("th", names)), body));
   },

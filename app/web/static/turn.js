@@ -1,6 +1,7 @@
 // One question, and whatever has come of it so far.
 
 import { approvalForm } from "./approval.js";
+import { citationsOf } from "./citations.js";
 import { byId, copyButton, h } from "./dom.js";
 import { createRunPanel } from "./graph/panel.js";
 import { createMarkdown } from "./markdown.js";
@@ -135,12 +136,12 @@ export class Turn {
     this.#frame = 0;
   }
 
-  #finish({ status, answer, citations, warnings = [] }) {
+  #finish({ status, answer, citations, spellings, warnings = [] }) {
     const view = this.#view;
     const failed = status === "error";
     this.#cancelFrame();
     this.#finished = true;
-    view.markdown.update(failed ? "" : answer, citations);
+    view.markdown.update(failed ? "" : answer, citationsOf({ citations, spellings }));
     view.warnings.replaceChildren(...warnings.map((text) => h("p", {}, text)));
     view.status.replaceChildren(
       failed

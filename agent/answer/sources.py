@@ -1,0 +1,90 @@
+"""What an answer rests on: the origins under its results, joined into one source for each file."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from dagrep.agent.execute.dag import Dag
+from dagrep.agent.execute.job import Job
+from dagrep.agent.plan.references import references_in
+from dagrep.agent.record import Source
+from dagrep.tools.core.arguments import Role
+from dagrep.tools.core.origin import Origin, origin_of
+
+_MOST_RUNS = 3
+
+
+def origins_in(job: Job) -> Iterator[Origin]:
+    """Of all that the job itself read."""
+    yield from filter(None, map(origin_of, job.result.rows))
+    yield from _basis(job)
+
+
+def origins_under(jobs: Iterable[Job], dag: Dag) -> list[Origin]:
+    """Rows that know their origins speak for themselves. Others rest on all that they took in."""
+    found: list[Origin] = []
+    # With each job, whether its rows count, or only what they were chosen by.
+    waiting = [(job, True) for job in jobs]
+    seen = set(waiting)
+    for job, with_rows in waiting:
+        own = [*map(origin_of, job.result.rows)]
+        found += [*filter(None, own if with_rows else ()), *_basis(job)]
+        taken_whole = _values_read(job) if own and all(own) else job.reads
+        for id, key in job.inputs.items():
+            if id in job.reads and key in dag.jobs:
+                step = (dag.jobs[key], id in taken_whole)
+                waiting += [] if step in seen else [step]
+                seen.add(step)
+    return found
+
+
+def _basis(job: Job) -> list[Origin]:
+    return [origin for each in job.children or [job] for origin in each.result.basis]
+
+
+def _values_read(job: Job) -> set[str]:
+    """The inputs that it used as values, as opposed to rows to pass on or paths to open."""
+    values = [
+        v for name, v in job.args.items() if job.action and job.action.role(name) is Role.DATA
+    ]
+    return {reference.id for reference in references_in(values, job.inputs)}
+
+
+class Sources:
+    """Origins by their file and table, in the order in which they came."""
+
+    def __init__(self, origins: Iterable[Origin]) -> None:
+        self._origins: dict[tuple[str, str | None], set[Origin]] = defaultdict(set)
+        for origin in origins:
+            self._origins[origin.source, origin.table].add(origin)
+
+    def __len__(self) -> int:
+        return len(self._origins)
+
+    def first(self, most: int) -> Iterator[tuple[Source, list[tuple[int, int]]]]:
+        """Each source with its runs of lines. Many runs are given as one that spans them."""
+        for _, ((path, table), origins) in zip(range(most), self._origins.items(), strict=False):
+            lined = [origin for origin in origins if origin.first_line]
+            if not lined:
+                yield Source(path=path, table=table, rows=sum(o.rows for o in origins)), []
+                continue
+            runs = _runs(lined)
+            first, last = runs[0][0], runs[-1][1]
+            # Two nodes may have used the same rows.
+            counts = [origin.rows for origin in lined]
+            rows = max(*counts, min(sum(counts), sum(end - start + 1 for start, end in runs)))
+            source = Source(path=path, table=table, first_line=first, last_line=last, rows=rows)
+            yield source, runs if len(runs) <= _MOST_RUNS else [(first, last)]
+
+
+def run_text(run: tuple[int, int]) -> str:
+    return "-".join(map(str, dict.fromkeys(run)))
+
+
+def _runs(origins: Sequence[Origin]) -> list[tuple[int, int]]:
+    runs: list[tuple[int, int]] = []
+    for first, last in sorted((origin.first_line, origin.last_line) for origin in origins):
+        if runs and first <= runs[-1][1] + 1:
+            runs[-1] = (runs[-1][0], max(last, runs[-1][1]))
+        else:
+            runs.append((first, last))
+    return runs

@@ -1,0 +1,193 @@
+"""Sources, the spellings of citations, figures and amounts."""
+
+import re
+
+import pytest
+from rich.console import Console
+
+from dagrep import FilesystemAgent
+from dagrep.agent.answer.citations import Checker
+from dagrep.cli.display.markdown import Answer, links_to
+from dagrep.tools.core.origin import Origin
+from dagrep.tools.fs.sandbox import Sandbox
+from support.mock_openai import in_chunks
+from support.plans import answer_text, node
+
+TODOS = node("node1", "grep", pattern="TODO")
+CHECKER = Checker(
+    [
+        *(Origin(f"{year}/notes.txt", 1, 1 + year % 2) for year in (2023, 2024)),
+        Origin("2023/report.txt", 1, 3),
+        Origin("2024/Annual report.txt", 1, 3),
+        Origin("Contract, signed.pdf", 192, 192),
+        Origin("Note 9.15\u202fAM.txt", 1, 1),
+        Origin("a.md", 1, 460),
+        Origin("src/_my_file.py", 1, 9),
+        Origin("b.xlsx", 5, 5, table="Q1"),
+        Origin("c.csv", 15, 90, holds_text=False, table="2", rows=3),
+    ]
+)
+
+
+def sources(record):
+    return [(s.path, s.first_line, s.last_line, s.rows) for s in record.sources]
+
+
+@pytest.mark.parametrize(
+    ("written", "cited"),
+    [
+        ("Annual report.txt:2", ["2024/Annual report.txt:2"]),
+        ("the report.txt:2", ["2023/report.txt:2"]),
+        ("`Interim report.txt:2`", ["Interim report.txt:2?"]),
+        ("notes.txt:2", ["notes.txt:2?"]),
+        ("2023/notes.txt:2", ["2023/notes.txt:2"]),
+        ("Contract, signed.pdf:192", ["Contract, signed.pdf:192"]),
+        ("Note 9.15 AM.txt:1", ["Note 9.15\u202fAM.txt:1"]),
+        ("a.md:L4", ["a.md:4"]),
+        ("a.md#L4-L9", ["a.md:4"]),
+        ("**a.md**:4", ["a.md:4"]),
+        ("a.md:456, 458 and 3 more", ["a.md:456", "a.md:458"]),
+        ("a.md:456,458-459, 999", ["a.md:456", "a.md:458", "a.md:999?"]),
+        ("a.md:4, 900 times", ["a.md:4"]),
+        ("a.md:4, 12,000 units", ["a.md:4"]),
+        ("[x](a.md#L4)", ["a.md:4"]),
+        ("[x](2024/Annual%20report.txt#L2)", ["2024/Annual report.txt:2"]),
+        ("[x](https://a.example/a.md#L4)", []),
+        ("a.md, line 4", ["a.md:4"]),
+        ("`a.md` (lines 4-999)", ["a.md:4?"]),
+        ("line 4 of a.md", ["a.md:4"]),
+        ("on line 4 of the file", []),
+        (r"src\_my_file.py:3", ["src/_my_file.py:3"]),
+        (r"\_my\_file.py:3", ["src/_my_file.py:3"]),
+        ("b.xlsx:Q1:5", ["b.xlsx:5"]),
+        ("c.csv:2:15 and c.csv:16", ["c.csv:15", "c.csv:16?"]),
+    ],
+)
+def test_a_citation_is_found_in_every_usual_spelling(written, cited):
+    line = f"See {written}."
+    found = [each for group in CHECKER.find(line, 0, prose=True) for each in group]
+    spellings = [each.spelling for each in found]
+    assert [f"{s.path}:{s.line}{'' if s.verified else '?'}" for s in spellings] == cited
+    assert all(line.startswith(each.spelling.text, each.start) for each in found)
+
+
+def test_the_terminal_links_what_the_record_spells(ask, project):
+    reply = "`server.py:2, 3`, [it](src/main.py#L2), [no](app.ini#L9) and src/main.py:2-3."
+    record = ask(TODOS, in_chunks(reply, 2))
+    assert "[no](app.ini#L9) (unverified) and src/main.py:2-3 (unverified)." in record.answer
+    shown = Answer(record.answer, links_to(record, Sandbox(project).roots))
+    pieces = [piece for piece in Console(width=200).render(shown) if piece.style]
+    linked = [(p.text, p.style.link.rpartition("/")[2]) for p in pieces if p.style.link]
+    assert linked == [
+        ("server.py:2", "server.py"),
+        ("3", "server.py"),
+        ("src/main.py#L2", "main.py"),
+    ]
+
+
+def test_a_name_with_a_narrow_space_is_found_as_it_is_typed(ask, project):
+    (project / "Note 9.15\u202fAM.txt").write_text("Call Ann\n")
+    record = ask(node("a", "cat", path="Note 9.15 AM.txt"), "See Note 9.15 AM.txt:1.")
+    assert sources(record) == [("Note 9.15\u202fAM.txt", 1, 1, 1)]
+    assert [each.verified for each in record.citations] == [True]
+
+
+@pytest.mark.parametrize(
+    ("plan", "line", "rested_on"),
+    [
+        (
+            TODOS + node("a", "count", input="#node1") + "ANSWER: #a.count",
+            "src/main.py:2; src/server.py:2-3",
+            [("src/main.py", 2, 2, 1), ("src/server.py", 2, 3, 2)],
+        ),
+        (
+            TODOS
+            + node("a", "count", input="#node1", by="path")
+            + node("b", "sort", input="#a", by="count", descending=True, limit=1)
+            + "ANSWER: #b.path",
+            "src/server.py:2-3",
+            [("src/server.py", 2, 3, 2)],
+        ),
+        (
+            node("a", "find", name_pattern="*.py")
+            + node("b", "grep", pattern="^def serve|pass", path="#a")
+            + "ANSWER: #b.rows",
+            "src/server.py:1, 4",
+            [("src/server.py", 1, 4, 2)],
+        ),
+        (
+            node("a", "grep", pattern="TODO", mode="files") + "ANSWER: #a.rows",
+            "src/main.py; src/server.py",
+            [("src/main.py", None, None, 1), ("src/server.py", None, None, 1)],
+        ),
+    ],
+)
+def test_an_answer_ends_with_the_rows_that_it_rests_on(ask, project, plan, line, rested_on):
+    record = ask(plan)
+    assert (record.answer.partition("\n\n")[2], sources(record)) == (f"Sources: {line}", rested_on)
+    assert all(each.verified for each in record.citations)
+    saved = FilesystemAgent(project).run_plan(plan)
+    assert (saved.answer, sources(saved)) == (record.answer.partition("\n")[0], rested_on)
+
+
+def test_the_line_of_sources_stays_short(ask, project):
+    for number in range(30):
+        (project / f"{number:02}.txt").write_text("x\n")
+    record = ask(node("a", "cat", path="*.txt") + "ANSWER: #a.rows")
+    assert record.answer.endswith("02.txt:1; 03.txt:1; and 26 others")
+    assert len(record.sources) == 30
+
+
+def test_the_models_answer_rests_on_what_it_cites_or_else_on_what_it_read(ask):
+    assert sources(ask(TODOS, "In src/server.py:3.")) == [("src/server.py", 3, 3, 1)]
+    assert len(ask(TODOS, "In two files.", cache=False).sources) == 2
+    assert ask("Paris.", cache=False).sources == []
+
+
+def test_the_model_may_refer_to_values(ask, project):
+    (project / "a.csv").write_text("Total Loss\n1200.25\n3000\n")
+    total = node("node2", "sql", query="""SELECT sum("Total Loss") "All loss" FROM 'a.csv'""")
+    record = ask(total, in_chunks("It is $#node2.All loss, in #node2.rows row; #include.", 1))
+    assert record.answer == answer_text(ask.events) == "It is $4,200.25, in 1 row; #include."
+
+
+def test_figures_say_whether_anything_holds_them(ask):
+    query = "SELECT 1234.5678 AS mean, 0.125 AS rate, 2750000 AS loss"
+    reply = (
+        "1. In 2031 it was 1,234.57, or 12.5%, of $2.75 million (src/main.py:2, 9).\n"
+        "2. That leaves 77, as of 2024-01-05 in v1.2.3."
+    )
+    record = ask(TODOS + node("a", "sql", query=query), reply, question="What of 2031?")
+    assert {figure.text: figure.found for figure in record.figures} == {
+        "2031": True,
+        "1,234.57": True,
+        "12.5%": True,
+        "2.75 million": True,
+        "77": False,
+    }
+
+
+def test_amounts_get_separators_but_no_year_or_id_and_no_saved_plan(ask, project):
+    (project / "a.csv").write_text("Year,customer,order_id,zip,tons\n2024,10452,99001,90210,5000\n")
+    query = "SELECT Year, customer, order_id, zip, round(sum(tons), 1) t, 12345.678901 x"
+    plan = node("a", "sql", query=f"{query} FROM 'a.csv' GROUP BY ALL")
+    plan += "ANSWER: #a.Year #a.customer #a.order_id #a.zip #a.t #a.x\n#a"
+    values = ["2024", "10452", "99001", "90210", "5,000", "12,345.678901"]
+    assert re.findall(r"\d[\d,.]*", ask(plan).answer.partition("Sources")[0]) == values * 2
+    assert "," not in FilesystemAgent(project).run_plan(plan).answer
+
+
+def test_information_leaves_an_answer_but_not_a_saved_plan(ask, project):
+    (project / "a.csv").write_text("item,n\ntea,1\ncake,2\nTotal,3\n")
+    plan = node("a", "sql", query="SELECT sum(n) n FROM 'a.csv'") + "ANSWER: #a.n"
+    record = ask(plan)
+    assert (record.usage.model_calls, "Note" in record.answer) == (1, False)
+    [note] = record.nodes[0].notes
+    assert FilesystemAgent(project).run_plan(plan).answer == f"3\n\nNote: {note}"
+
+
+@pytest.mark.parametrize("answer", ["#a.rows", "#b.count"])
+def test_in_a_saved_plan_a_count_of_zero_is_an_answer(project, answer):
+    plan = node("a", "grep", pattern="absent") + node("b", "count", input="#a")
+    record = FilesystemAgent(project).run_plan(f"{plan}ANSWER: {answer} found")
+    assert (record.answer, record.filled, record.warnings) == ("0 found", True, [])
