@@ -10,6 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, Durability
 
 from dagrep.agent.events import Event
+from dagrep.graphs.state import Context
 from dagrep.graphs.wiring import Graph
 
 # Given a human-in-the-loop request, returns the decisions. It may be sync or async.
@@ -17,7 +18,11 @@ Approver = Callable[[dict[str, Any]], Any]
 
 
 async def stream_events(
-    graph: Graph, input: Any, config: RunnableConfig, approve: Approver | None
+    graph: Graph,
+    input: Any,
+    config: RunnableConfig,
+    approve: Approver | None,
+    context: Context | None = None,
 ) -> AsyncGenerator[Event]:
     """`input` is messages, or None to go on with a stopped run. `done` comes once it is saved.
 
@@ -29,7 +34,12 @@ async def stream_events(
     while True:
         done, request = None, None
         parts = graph.astream(
-            input, config, stream_mode=["custom", "updates"], version="v2", durability=durability
+            input,
+            config,
+            context=context,
+            stream_mode=["custom", "updates"],
+            version="v2",
+            durability=durability,
         )
         async with aclosing(cast(AsyncGenerator[dict[str, Any]], parts)) as stream:
             async for part in stream:

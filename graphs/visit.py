@@ -18,6 +18,7 @@ from langgraph.func import task
 from langgraph.graph.message import push_message
 from langgraph.runtime import get_runtime
 
+from dagrep.agent.attachments import attach
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Event, event
 from dagrep.agent.kept import KeptRun, NotKeptError
@@ -175,14 +176,11 @@ class Visit:
         server, thread = self._runtime.server_info, self._config["configurable"].get("thread_id")
         engine = await self._engine.for_user(server and server.user, thread and str(thread))
         settings = Context(**state.context).narrow(engine.settings)
-        return Turn(
-            engine,
-            await engine.sandbox(),
-            settings,
-            self._state["messages"],
-            state,
-            await self._last_run(),
-        )
+        seen = await attach(await engine.sandbox(), self._state["messages"], settings)
+        turn = Turn(engine, seen.sandbox, settings, seen.messages, state, await self._last_run())
+        for warning in seen.warnings:
+            turn.run.journal.warn(warning)
+        return turn
 
     def _attach(self, turn: Turn) -> Turn:
         self.turn = turn

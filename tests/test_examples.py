@@ -33,7 +33,9 @@ def run(monkeypatch, capsys):
 
 
 def test_every_example_has_a_test():
-    assert all(f"test_{example.stem}" in globals() for example in EXAMPLES.glob("*.*"))
+    tests = "".join(file.read_text() for file in Path(__file__).parent.rglob("test_*.py"))
+    elsewhere = [e for e in EXAMPLES.glob("[a-z]*") if f"test_{e.stem}" not in globals()]
+    assert [each.name for each in elsewhere if f'"examples/{each.name}' not in tests] == []
 
 
 def test_subgraph(run, mock, project, tmp_path):

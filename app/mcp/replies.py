@@ -67,7 +67,7 @@ class PlanResult(BaseModel):
         answer = _clipped(record.answer, budget // 3) if with_answer else None
         left = budget - estimate(answer or "")
         # Failures first, and then from the end, where a plan's results are.
-        for node in sorted(planned[::-1], key=lambda node: node.status != "failed"):
+        for node in sorted(planned, key=lambda node: node.status == "failed")[::-1]:
             if left > budget // 3:
                 shown[node.id] = _without_rows(node)
                 left -= estimate(shown[node.id].model_dump_json(exclude_defaults=True))

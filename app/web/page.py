@@ -4,10 +4,9 @@ import hashlib
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
-from dagrep.agent.engine import Engine
 from dagrep.web import viewer
 
 _STATIC = Path(__file__).with_name("static")
@@ -35,9 +34,20 @@ _FILES = {"/chat": _STATIC / "index.html"} | {
 PUBLIC = frozenset({*_FILES, "/chat/"})
 
 
-def page_routes(engine: Engine | None) -> APIRouter:
-    """With no engine, the page opens no files. The routes are sync, so they run in threads."""
+def page_routes(find: viewer.Finder) -> APIRouter:
+    """The routes are sync, so they run in threads."""
     router = APIRouter(include_in_schema=False)
+
+    async def visible(
+        request: Request, thread: Annotated[str | None, Query(pattern=r"^[\w-]{1,200}$")] = None
+    ) -> viewer.Files | None:
+        return await viewer.files_for(find, request, thread)
+
+    def opened(files: Annotated[viewer.Files | None, Depends(visible)]) -> viewer.Files:
+        if files is None:
+            advice = "Export a graph of create_graph as `dagrep`, or set DAGREP_ROOT."
+            raise HTTPException(404, f"This server has no folder to open for you. {advice}")
+        return files
 
     @router.get("/chat")
     def page(request: Request) -> Response:
@@ -52,20 +62,19 @@ def page_routes(engine: Engine | None) -> APIRouter:
         return _static(f"/chat/static/{name}", request)
 
     @router.get("/chat/about")
-    def about() -> Response:
-        roots = engine and engine.open().roots
+    def about(files: Annotated[viewer.Files | None, Depends(visible)]) -> Response:
+        roots = files and files.sandbox.roots
         named = roots.named | roots.files if roots else {}
         return _private({"folders": [viewer.folder_name(*root) for root in named.items()]})
 
     @router.get("/chat/file")
     def file(
+        files: Annotated[viewer.Files, Depends(opened)],
         path: Annotated[str, Query(min_length=1, max_length=4096)],
         first: Annotated[int, Query(ge=1, le=10**12)] = 1,
         count: Annotated[int, Query(ge=1, le=viewer.MAX_LINES)] = viewer.MAX_LINES,
     ) -> Response:
-        if engine is None:
-            raise HTTPException(404, "To open files here, start the server with DAGREP_ROOT set.")
-        return _private(viewer.excerpt(engine, path, first, count))
+        return _private(viewer.excerpt(files, path, first, count))
 
     return router
 

@@ -1,21 +1,50 @@
 """Part of a file for a person who checks a citation, under the same rules as the tools."""
 
 import threading
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
+from langchain_core.messages import BaseMessage
 
+from dagrep.agent.attachments import attach
 from dagrep.agent.engine import Engine
+from dagrep.agent.settings import Settings
+from dagrep.agent.users import NoFolder
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError, WithheldError
 from dagrep.tools.core.note import WITHHELD
 from dagrep.tools.fs.paths import shown
+from dagrep.tools.fs.sandbox import Sandbox
 from dagrep.tools.scope.lookup import place_meant
 from dagrep.tools.scope.scope import Scope
 
 MAX_LINES = 500
+
+# Given a request and its thread's id: the engine that would answer it, and the thread's messages.
+Finder = Callable[[Request, str | None], Awaitable[tuple[Engine | None, Sequence[BaseMessage]]]]
+
+
+@dataclass(frozen=True)
+class Files:
+    """Those that the tools would read for one caller in one conversation."""
+
+    sandbox: Sandbox
+    settings: Settings
+
+
+async def files_for(find: Finder, request: Request, thread_id: str | None) -> Files | None:
+    try:
+        engine, messages = await find(request, thread_id)
+    except NoFolder:
+        return None
+    if engine is None:
+        return None
+    attached = await attach(await engine.sandbox(), messages, engine.settings)
+    return Files(attached.sandbox, engine.settings)
 
 
 def folder_name(name: str, folder: Path) -> str:
@@ -23,10 +52,10 @@ def folder_name(name: str, folder: Path) -> str:
     return shown(name or folder.name or "/")
 
 
-def excerpt(engine: Engine, path: str, first: int, count: int) -> dict[str, Any]:
+def excerpt(files: Files, path: str, first: int, count: int) -> dict[str, Any]:
     """Up to `count` lines from `first` on. Blocks for at most the time of one tool call."""
-    seconds = engine.settings.tool_timeout
-    call = Call(engine.open(), Limits(tool_timeout=seconds))
+    seconds = files.settings.tool_timeout
+    call = Call(files.sandbox, Limits(tool_timeout=seconds))
     clock = threading.Timer(seconds, call.stop)
     clock.daemon = True
     clock.start()

@@ -150,7 +150,8 @@ async def test_the_official_mcp_client_can_ask(server, model):
     assert "folder" in tools["dagrep"].description
     assert list(tools["dagrep"].input_schema["properties"]) == ["messages"]
     assert not result.is_error
-    assert "Port 8080." in result.content[0].text
+    assert result.content[0].text.startswith("Port 8080.")
+    assert result.structured_content["status"] == "answered"
 
 
 def test_whole_runs_are_kept_with_their_thread(server, model):

@@ -127,6 +127,9 @@ def record(state):
 
 
 def _write_config(folder, graphs):
+    """A folder that has a langgraph.json of its own keeps it."""
+    if (folder / "langgraph.json").exists():
+        return folder / "langgraph.json"
     config = json.loads((REPOSITORY / "langgraph.json").read_text())
     config["graphs"] |= graphs or {}
     (folder / "graphs").symlink_to(REPOSITORY / "graphs")

@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import subprocess
+from base64 import b64encode
 
 import httpx
 import pytest
@@ -136,9 +137,25 @@ def test_a_file_comes_in_bounded_parts_that_say_what_was_left_out(http):
     assert (binary["lines"], "binary" in binary["notes"][0].lower()) == ([], True)
 
 
+def test_an_attachment_is_read_and_opens_only_in_its_conversation(http, thread, model):
+    text = "filler\n" * 400_000 + "needle\n"  # more than a request without files may have
+    file = {"type": "file", "filename": "big.txt", "base64": b64encode(text.encode()).decode()}
+    model.says(node("node1", "grep", pattern="needle", path="big.txt") + "ANSWER: #node1.line")
+    asked = question([{"type": "text", "text": "Where?"}, file])
+    events = run_to_its_end(http, thread, input=asked, context={"root": "docs"})
+    assert '"line":400001' in events and "`root` was not applied" in events
+    place = {"path": "big.txt", "first": 400_001}
+    opened = http.get("/chat/file", params=place | {"thread": thread.rpartition("/")[2]})
+    assert opened.json()["lines"] == ["needle"]
+    assert http.get("/chat/file", params=place).status_code == 404
+
+
 def test_a_server_with_no_named_folder_opens_no_files():
+    async def find(request, thread_id):
+        return None, []
+
     app = FastAPI()
-    app.include_router(page_routes(None))
+    app.include_router(page_routes(find))
     reply = TestClient(app).get("/chat/file?path=README.md")
     assert (reply.status_code, "DAGREP_ROOT" in reply.text) == (404, True)
 

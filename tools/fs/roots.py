@@ -9,9 +9,11 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -115,9 +117,21 @@ class Roots:
 
     def _kept(self, content: bytes) -> Path:
         folder = os.path.realpath(tempfile.mkdtemp(prefix="dagrep-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        weakref.finalize(self, _remove, folder)
         (file := Path(folder, "given")).write_bytes(content)
         return file
+
+
+def _remove(folder: str) -> None:
+    """The last reference may go on a server's event loop, which must not wait for the disk."""
+    import asyncio
+
+    remove = partial(shutil.rmtree, folder, ignore_errors=True)
+    try:
+        asyncio.get_running_loop()
+        threading.Thread(target=remove, daemon=False).start()
+    except RuntimeError:
+        remove()
 
 
 def _named(folders: Sequence[Path]) -> dict[str, Path]:

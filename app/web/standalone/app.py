@@ -10,12 +10,13 @@ import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
+from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from dagrep.agent.engine import Engine
 from dagrep.conversations import Conversations, StoreError
 from dagrep.web.guard import Guard
-from dagrep.web.hosts import require_thread
+from dagrep.web.hosts import ask_server
 from dagrep.web.page import PUBLIC, page_routes
 from dagrep.web.results import result_routes
 from dagrep.web.settings import ServerSettings
@@ -53,14 +54,19 @@ def build_app(
     engine: Engine, settings: ServerSettings, store: Conversations, runs: Runs
 ) -> FastAPI:
     async def open_thread(request: Request, thread_id: str) -> BaseCheckpointSaver[Any]:
-        await require_thread(request, thread_id)
+        await ask_server(request, "GET", f"/threads/{thread_id}")
         return store.checkpointer
+
+    async def find(_: Request, thread_id: str | None) -> tuple[Engine, list[BaseMessage]]:
+        if thread_id and await store.get(engine.open().roots.subject, thread_id):
+            return engine, (await runs.state(thread_id)).values.get("messages", [])
+        return engine, []
 
     app = FastAPI(openapi_url=None)
     app.include_router(result_routes(open_thread))
-    app.include_router(page_routes(engine))
+    app.include_router(page_routes(find))
     app.include_router(thread_routes(store, runs, engine.open().roots.subject))
-    app.add_middleware(BodyLimit)
+    app.add_middleware(BodyLimit, attachment_mb=engine.settings.max_attachment_mb)
     app.add_middleware(Guard, settings=settings, public=PUBLIC | {"/"}, origins=())
 
     @app.get("/")

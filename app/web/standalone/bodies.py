@@ -4,11 +4,15 @@ from typing import Annotated, Any, Literal, Self
 
 import orjson
 from fastapi import HTTPException
-from pydantic import BaseModel, Field, StringConstraints, model_validator
+from pydantic import BaseModel, Discriminator, Field, StringConstraints, Tag, model_validator
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.types import Message as AsgiMessage
 
+from dagrep.graphs.state import Context
+
 MAX_BODY_BYTES = 2_000_000  # room for the largest plan that a person may edit
+
+Question = Annotated[str, Field(max_length=200_000)]
 
 
 class Metadata(BaseModel):
@@ -24,12 +28,36 @@ class ThreadQuery(BaseModel):
     offset: int = Field(0, ge=0, le=10**9)
 
 
+class TextBlock(BaseModel):
+    type: Literal["text"]
+    text: Question
+
+
+class FileBlock(BaseModel):
+    type: Literal["file"]
+    filename: str = Field(max_length=1_000)
+    base64: str = Field(pattern=r"^[A-Za-z0-9+/=]*$")
+    mime_type: str = Field("", max_length=200)
+
+
+Blocks = list[Annotated[TextBlock | FileBlock, Field(discriminator="type")]]
+
+
 class Message(BaseModel):
     """A question, or the removal of an answer that is to be tried again."""
 
     role: Literal["user", "remove"]
-    content: str = Field(max_length=200_000)
+    content: Annotated[
+        Annotated[Question, Tag("text")] | Annotated[Blocks, Tag("blocks")],
+        Discriminator(lambda value: "blocks" if isinstance(value, list) else "text"),
+    ]
     id: str | None = Field(None, pattern=r"^[\w-]{1,100}$")
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        return "".join(block.text for block in self.content if isinstance(block, TextBlock))
 
 
 class Input(BaseModel):
@@ -37,7 +65,7 @@ class Input(BaseModel):
 
     @model_validator(mode="after")
     def _asks(self) -> Self:
-        if self.messages[-1].role != "user" or not self.messages[-1].content.strip():
+        if self.messages[-1].role != "user" or not self.messages[-1].text.strip():
             raise ValueError("the last message must be a question")
         return self
 
@@ -57,6 +85,7 @@ class Resume(BaseModel):
 class NewRun(BaseModel):
     input: Input | None = None
     command: Resume | None = None
+    context: Context | None = None
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
@@ -68,18 +97,22 @@ class NewRun(BaseModel):
 class BodyLimit:
     """ASGI middleware. It counts what arrives, since a request need not say its length."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, attachment_mb: int) -> None:
+        self._app, self._attachment_mb = app, attachment_mb
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        size = 0
+        size, start = 0, bytearray()
 
         async def counted() -> AsgiMessage:
             nonlocal size
             message = await receive()
-            size += len(message.get("body", b""))
-            if size > MAX_BODY_BYTES:
+            size += len(body := message.get("body", b""))
+            start.extend(body[: MAX_BODY_BYTES - len(start)])
+            if size > MAX_BODY_BYTES and b'"base64"' not in start:
                 raise HTTPException(413, f"A request may have at most {MAX_BODY_BYTES:,} bytes.")
+            if size > MAX_BODY_BYTES + (self._attachment_mb << 20) * 4 // 3:
+                limit = f"{self._attachment_mb:,} MB (DAGREP_MAX_ATTACHMENT_MB)"
+                raise HTTPException(413, f"The files of one question may have at most {limit}.")
             return message
 
         await self._app(scope, counted, send)

@@ -140,7 +140,7 @@ class Runs:
             run.status = "running"
             await store.touch(thread_id)
             config = thread_config(thread_id, self._permissions)
-            events = stream_events(self._graph, input, config, None)
+            events = stream_events(self._graph, input, config, None, run.request.context)
             async with aclosing(events):
                 async for event in events:
                     run.add("custom", event)

@@ -62,7 +62,7 @@ def thread_routes(store: Conversations, runs: Runs, roots: Sequence[Path]) -> AP
     @thread.get("/state")
     async def state(thread_id: str) -> Json:
         saved = await runs.state(thread_id)
-        fields = {"id", "type", "content", "response_metadata"}
+        fields = {"id", "type", "content", "response_metadata", "tool_calls", "tool_call_id"}
         messages = [m.model_dump(include=fields) for m in saved.values.get("messages", [])]
         interrupts = [{"id": pause.id, "value": pause.value} for pause in saved.interrupts]
         return {"values": {"messages": messages}, "interrupts": interrupts}

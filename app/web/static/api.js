@@ -53,8 +53,11 @@ const json = async (method, path, body) =>
 const thread = (id) => `threads/${encodeURIComponent(id)}`;
 
 export const about = () => json("GET", "chat/about");
-export const readFile = (path, first, count) =>
-  json("GET", `chat/file?${new URLSearchParams({ path, first, count })}`);
+/** What a path means depends on the open conversation, which may have attachments. */
+export function readFile(path, first, count) {
+  const thread = new URLSearchParams(location.search).get("c");
+  return json("GET", `chat/file?${new URLSearchParams({ path, first, count, ...(thread && { thread }) })}`);
+}
 
 export const listThreads = (offset, limit) =>
   json("POST", "threads/search", { metadata: OURS, offset, limit, sort_by: "updated_at", sort_order: "desc" });

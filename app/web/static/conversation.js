@@ -173,7 +173,8 @@ export class Conversation {
     let turn = null;
     for (const message of messages) {
       if (message.type === "human") turn = this.#turn(message.id, textOf(message));
-      if (message.type === "ai") answers.set((turn ??= this.#turn(message.id, "")), message);
+      if (message.type === "ai" && !message.tool_calls?.length)
+        answers.set((turn ??= this.#turn(message.id, "")), message);
     }
     return answers;
   }
