@@ -72,7 +72,7 @@ def test_own_tools(run, mock, project):
 def test_mcp_host(run, project):
     plan = 'n1 = grep(pattern="^port")'
     assert run("mcp_host.py", plan, project).startswith(
-        "n1: grep\nn1: grep, 1 rows\n{'path': 'app.ini'"
+        "n1: grep\nn1: grep, 1 row\n{'path': 'app.ini'"
     )
 
 

@@ -60,11 +60,11 @@ class PlanResult(BaseModel):
     tools: str | None = None
 
     @classmethod
-    def of(cls, record: RunRecord, with_answer: bool, budget: int) -> Self:
+    def of(cls, record: RunRecord, budget: int) -> Self:
         """Of about `budget` tokens. What a small result does not need goes to the larger ones."""
         planned = [node for node in record.nodes if node.item is None]
         shown: dict[str, NodeResult] = {}
-        answer = _clipped(record.answer, budget // 3) if with_answer else None
+        answer = _clipped(record.answer, budget // 3) if record.filled else None
         left = budget - estimate(answer or "")
         # Failures first, and then from the end, where a plan's results are.
         for node in sorted(planned, key=lambda node: node.status == "failed")[::-1]:

@@ -16,12 +16,15 @@ from pydantic import Field
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import DagrepError
 from dagrep.agent.events import Event, Listener
+from dagrep.agent.execute.actions import limits_of, of_no_use, offered
 from dagrep.agent.loop.run import run_plan as run_whole_plan
 from dagrep.agent.model.choice import configured_model
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.agent.record import RunRecord
 from dagrep.graphs.injection import outside_a_graph
 from dagrep.mcp.replies import Answer, PlanResult
+from dagrep.tools.call.call import Call
+from dagrep.tools.look.occasion import occasion
 
 _ASK = """\
 Answer a question about the files in {folders}: code, documents and data. dagrep's own model \
@@ -52,8 +55,7 @@ Tools (? marks an optional argument):
 
 def build_server(engine: Engine) -> MCPServer[Any]:
     has_model = configured_model(engine.settings) is not None
-    usable = [each for each in engine.actions.values() if has_model or not each.traits.calls_model]
-    signatures = "\n".join(action.signature for action in usable)
+    signatures = _signatures(engine, has_model)
 
     async def ask(question: str, context: Context[Any, Any]) -> Annotated[CallToolResult, Answer]:
         if not has_model:
@@ -78,7 +80,7 @@ def build_server(engine: Engine) -> MCPServer[Any]:
             )
         except DagrepError as error:
             return _failed(f'{error}\nWrite lines such as n1 = ls(path="."), with:\n{signatures}')
-        result = PlanResult.of(record, bool(parsed.answer), engine.settings.evidence_tokens)
+        result = PlanResult.of(record, engine.settings.evidence_tokens)
         if any(node.status == "failed" and node.started_ms is None for node in record.nodes):
             result.tools = signatures  # a call was written wrongly
         fields = result.model_dump(mode="json", exclude_defaults=True)
@@ -92,6 +94,13 @@ def build_server(engine: Engine) -> MCPServer[Any]:
     server.add_tool(ask, description=about_ask, annotations=reads)
     server.add_tool(run_plan, description=about_plans, annotations=reads)
     return server
+
+
+def _signatures(engine: Engine, has_model: bool) -> str:
+    """Of the tools that this folder has a use for."""
+    seen = occasion(Call(engine.open(), limits_of(engine.settings)), question="")
+    actions = offered(engine.actions, of_no_use(engine.actions, seen)).values()
+    return "\n".join(each.signature for each in actions if has_model or not each.traits.calls_model)
 
 
 async def _ask(engine: Engine, question: str, tell: Listener) -> RunRecord:
@@ -138,8 +147,11 @@ def _progress(event: Event) -> str | None:
         case {"type": "tool_call", "item": None}:
             return f"{event['id']}: {event['tool']}"
         case {"type": "tool_result", "item": None}:
-            ending = event["status"] if event["total"] is None else f"{event['total']:,} rows"
+            total = event["total"]
+            ending = event["status"] if total is None else f"{total:,} row{'s' * (total != 1)}"
             return f"{event['id']}: {event['tool']}, {ending}"
+        case {"type": "progress", "done": done, "total": total}:
+            return f"{event['id']}: {done:,} of {total:,} items"
         case {"type": "retry"}:
             return f"Retrying: {event['reason']}"
     return None

@@ -55,7 +55,8 @@ async def test_a_host_asks_over_stdio_and_sees_progress(project, mock, mode):
     assert [(t.name, t.annotations.read_only_hint) for t in tools] == [("ask", 1), ("run_plan", 1)]
     assert asked.content[0].text == "It is 8080 (app.ini:3)."
     assert asked.structured_content["citations"][0]["verified"]
-    said = ["Planning", "node1: grep", "node1: grep, 1 rows", "Reading the results"]
+    assert [source["path"] for source in asked.structured_content["sources"]] == ["app.ini"]
+    said = ["Planning", "node1: grep", "node1: grep, 1 row", "Reading the results"]
     assert progress == list(enumerate(said, 1))
     assert denied.is_error and "withheld" in denied.content[0].text
 
