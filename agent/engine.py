@@ -73,8 +73,8 @@ class Engine:
         """For the calls that a plan's nodes make."""
         if not self.settings.fast_model:
             return self.models
-        settings = self.settings.model_copy(update={"model": self.settings.fast_model})
-        return ModelLoader(None, settings, _local_model)
+        own = {"model": self.settings.fast_model, "reasoning_effort": None}
+        return ModelLoader(None, self.settings.model_copy(update=own), _local_model)
 
     async def profile(self, settings: Settings) -> "Profile":
         """The one place that tells the kinds of model apart."""

@@ -10,6 +10,7 @@ EventType = Literal[
     "node_planned",
     "tool_call",
     "tool_result",
+    "waiting",
     "thinking",
     "token",
     "retry",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from dagrep.agent.events import Event, EventType, Listener, event
-from dagrep.agent.record import ModelCall, Route, Usage
+from dagrep.agent.record import ModelCall, Route, Tokens, Usage
 from dagrep.agent.settings import Settings
 
 if TYPE_CHECKING:
@@ -62,29 +62,61 @@ class Journal:
             self.facts.warnings.append(message)
             self.emit("warning", message=message)
 
+    def left(self, settings: Settings) -> tuple[int | None, float | None]:
+        """The tokens and the seconds that remain of each budget that is set."""
+        tokens, seconds = settings.max_tokens, settings.max_seconds
+        return (
+            tokens and tokens - self.facts.tokens_spent,
+            seconds and seconds - self.now_ms() / 1000,
+        )
+
     def spent(self, settings: Settings) -> str | None:
         """The budget that forbids another model call, if one does."""
-        tokens, seconds = settings.max_tokens, settings.max_seconds
-        if tokens and self.facts.tokens_spent >= tokens:
-            return f"the budget of {tokens:,} tokens is spent (DAGREP_MAX_TOKENS)"
-        if seconds and self.now_ms() >= seconds * 1000:
-            return f"the budget of {seconds:g} s is spent (DAGREP_MAX_SECONDS)"
-        return None
+        tokens, seconds = self.left(settings)
+        if tokens is not None and tokens <= 0:
+            return out_of_tokens(settings)
+        return out_of_seconds(settings) if seconds is not None and seconds <= 0 else None
 
     def usage(self, settings: Settings) -> Usage:
-        read = _total([call.tokens.input for call in self.facts.calls])
-        written = _total([call.tokens.output for call in self.facts.calls])
-        costs = [
-            None if tokens is None or price is None else tokens * price / 1e6
-            for tokens, price in ((read, settings.input_price), (written, settings.output_price))
-        ]
+        """A call that failed with no count of tokens does not make the others' unknown."""
+        calls = self.facts.calls
+        billed = [call for call in calls if call.tokens.input is not None or not call.error]
+        if any(call.tokens.input is None for call in billed or calls):
+            return Usage(model_calls=len(calls))
+        total = sum((call.tokens for call in billed), Tokens(input=0, output=0))
+        fast = bool(settings.fast_model)
+        costs = [_cost(call.tokens, settings, fast and call.role == "llm") for call in billed]
+        costs = costs or [_cost(total, settings)]  # nothing, where prices are set
         return Usage(
-            model_calls=len(self.facts.calls),
-            input_tokens=read,
-            output_tokens=written,
-            cost=_total(costs),
+            model_calls=len(calls),
+            input_tokens=total.input,
+            output_tokens=total.output,
+            cached_tokens=total.cached,
+            cache_write_tokens=total.cache_write,
+            reasoning_tokens=total.reasoning,
+            cost=None if None in costs else sum(filter(None, costs)),
         )
 
 
-def _total(parts: list[Any]) -> Any:
-    return None if None in parts else sum(parts)
+def out_of_tokens(settings: Settings) -> str:
+    return f"the budget of {settings.max_tokens:,} tokens is spent (DAGREP_MAX_TOKENS)"
+
+
+def out_of_seconds(settings: Settings) -> str:
+    return f"the budget of {settings.max_seconds:g} s is spent (DAGREP_MAX_SECONDS)"
+
+
+def _cost(tokens: Tokens, settings: Settings, fast: bool = False) -> float | None:
+    read = settings.fast_input_price if fast else settings.input_price
+    written = settings.fast_output_price if fast else settings.output_price
+    if read is None or written is None:
+        return None
+    cost = (tokens.input or 0) * read + (tokens.output or 0) * written
+    for count, own_price, counted_at in (
+        (tokens.cached, settings.cached_price, read),
+        (tokens.cache_write, settings.cache_write_price, read),
+        (tokens.reasoning, settings.reasoning_price, written),
+    ):
+        if count and own_price is not None and not fast:
+            cost += count * (own_price - counted_at)
+    return cost / 1e6

@@ -59,23 +59,39 @@ class NodeRecord(BaseModel):
 class Tokens(BaseModel):
     input: int | None = None
     output: int | None = None
+    # Parts of the input: read from the provider's prompt cache, and written to it.
+    cached: int | None = None
+    cache_write: int | None = None
+    # A part of the output.
+    reasoning: int | None = None
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        """What only one of them knows is taken from that one."""
+        known = {name: (count, getattr(other, name)) for name, count in self}
+        sums = {name: (a or 0) + (b or 0) for name, (a, b) in known.items() if {a, b} != {None}}
+        return Tokens(**sums)
 
 
 class ModelCall(BaseModel):
     # None for a call of the `llm` tool.
     iteration: int | None
     role: CallRole
+    model: str | None = None
     started_ms: float
     duration_ms: float | None = None
     tokens: Tokens = Tokens()
     tool_count: int = 0
     retries: int = 0
+    error: str | None = None
 
 
 class Usage(BaseModel):
     model_calls: int = 0
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
     cost: float | None = None
 
 

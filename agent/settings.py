@@ -29,6 +29,7 @@ def _items(value: Any) -> Any:
 
 
 Globs = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_items)]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 PlanFormat = Literal["node", "compact"]
 Pass = Literal["merge", "prune", "fuse"]
 # Still accepted, and without effect.
@@ -41,7 +42,7 @@ class Settings(BaseSettings):
     )
 
     model: str | None = None
-    """`openai:NAME`, `azure_openai:NAME`, another `provider:NAME`, `local` or `local:SOURCE`."""
+    """`provider:NAME`, a provider alone for its default model, `local` or `local:SOURCE`."""
     fast_model: str | None = None
     """A cheaper model, named in the same way, for the calls that a plan makes for each item."""
     root: str = "."
@@ -67,9 +68,9 @@ class Settings(BaseSettings):
     max_rounds: int = Field(10, ge=1, le=999)
     """Rounds of tool calls for one question."""
     max_tokens: int | None = Field(None, ge=1)
-    """Tokens, in and out, after which a question makes no further model call."""
+    """Tokens, in and out, after which a question stops the model and calls it no more."""
     max_seconds: float | None = Field(None, gt=0)
-    """Seconds after which a question makes no further model call."""
+    """Seconds after which a question stops the model and calls it no more."""
     max_parallel: int = Field(8, ge=1)
     """Nodes that run at once."""
     max_nodes: int = Field(1_000, ge=1)
@@ -102,15 +103,29 @@ class Settings(BaseSettings):
     evidence_tokens: int = Field(12_000, ge=100)
     """Tokens of results shown to the model each round."""
     context_tokens: int | None = Field(None, ge=1_000)
-    """The model's context window, where dagrep cannot look it up."""
+    """The model's context window, where dagrep cannot look it up. Ollama is told to use it."""
+    reasoning_effort: Effort | None = None
+    """How hard a model thinks: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`."""
+    thinking_timeout: float = Field(600.0, gt=0)
+    """Seconds that a model may stay silent before its first text. The call is not retried."""
     stream_timeout: float = Field(60.0, gt=0)
-    """Seconds of silence after which a model stream counts as stalled."""
+    """Seconds of silence in mid-reply after which a model counts as stalled, and is retried."""
     temperature: float | None = None
     """Sent to the model only when set."""
     input_price: float | None = Field(None, ge=0)
     """The price of a million input tokens, for the cost in the run record."""
     output_price: float | None = Field(None, ge=0)
     """The price of a million output tokens."""
+    cached_price: float | None = Field(None, ge=0)
+    """The price of a million input tokens read from the provider's cache. Else `input_price`."""
+    cache_write_price: float | None = Field(None, ge=0)
+    """The price of a million input tokens written to that cache. Else `input_price`."""
+    reasoning_price: float | None = Field(None, ge=0)
+    """The price of a million output tokens of reasoning. Else `output_price`."""
+    fast_input_price: float | None = Field(None, ge=0)
+    """The price of a million input tokens of `fast_model`, cached or not."""
+    fast_output_price: float | None = Field(None, ge=0)
+    """The price of a million output tokens of `fast_model`."""
 
     retries: int = Field(3, ge=0)
     """Further attempts after a passing failure of a model or an idempotent tool."""

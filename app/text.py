@@ -47,6 +47,8 @@ def closing_line(record: "RunRecord") -> str:
             parts.append("tokens unknown")
         else:
             parts.append(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
+        parts += [f"{usage.cached_tokens:,} cached"] if usage.cached_tokens else []
+        parts += [f"{usage.reasoning_tokens:,} of reasoning"] if usage.reasoning_tokens else []
         if usage.cost is not None:
             parts.append(f"cost {usage.cost:.4f}" if usage.cost >= 1e-4 else "cost under 0.0001")
     return ", ".join(parts)

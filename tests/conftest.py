@@ -22,6 +22,7 @@ settings.load_profile("seeded")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 PROVIDER_PREFIXES = ("DAGREP_", "OPENAI_", "AZURE_OPENAI_", "LANGSMITH_", "LANGCHAIN_")
+PROVIDER_PREFIXES += ("ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "DEEPSEEK_", "OLLAMA_")
 
 
 @pytest.fixture(autouse=True, scope="session")

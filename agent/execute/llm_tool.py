@@ -83,7 +83,7 @@ async def ask(system: str, prompt: str, context: Context) -> Result:
         raise ToolError(str(failure)) from failure
     rows = [{"text": reply.text.strip()}]
     if reply.cut:
-        note = "the reply was cut off at the model's output limit"
+        note = f"the reply was cut off, since {reply.cut}"
         return Result(rows).noting(gap("reply_cut", note))
     if store and reply.text.strip():
         store.count("llm", "misses")

@@ -5,7 +5,7 @@ import queue
 import threading
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from typing import Any, ClassVar
 
 from langchain_core.callbacks import AsyncCallbackManagerForLLMRun, CallbackManagerForLLMRun
 from langchain_core.language_models.chat_models import (
@@ -25,6 +25,8 @@ Item = AIMessageChunk | Exception | None
 
 class LocalChatModel(BaseChatModel):
     """Build one with `load_local_model`. A call takes `grammar=` (GBNF) and `max_tokens=`."""
+
+    embedded: ClassVar[bool] = True
 
     runtime: Runtime = Field(exclude=True, repr=False)
     name: str

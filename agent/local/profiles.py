@@ -82,4 +82,4 @@ class _RecipeReader(Reader):
 
     def end(self, reply: Reply) -> int:
         self._plans.feed(expand(reply.text, self._question, self._look.names))
-        return self._plans.end(replace(reply, cut=False))
+        return self._plans.end(replace(reply, cut=None))

@@ -13,13 +13,12 @@ from dagrep.agent.answer.writer import OPENING
 from dagrep.agent.execute.job import Job, job_key
 from dagrep.agent.loop.transcript import Exchange
 from dagrep.agent.loop.turn import Turn
-from dagrep.agent.model.caller import OUTPUT_LIMIT, Reader, Reply
+from dagrep.agent.model.caller import Reader, Reply
 from dagrep.agent.plan import compact
 from dagrep.agent.plan.nodes import Node
-from dagrep.agent.plan.parser import PlanParser, is_only_a_plan, may_start_a_plan
+from dagrep.agent.plan.parser import PlanParser, is_only_a_plan, looks_like_plan, may_start_a_plan
 from dagrep.agent.retry import Failure
 
-_END_OF_THOUGHT = "</think>\n"
 _NAME = re.compile(r"(?<!#)#([^\W\d]\w*)")
 
 
@@ -34,7 +33,6 @@ class PlanReader(Reader):
         self._turn, self._run, self._state = turn, turn.run, turn.state
         self._parser = PlanParser(turn.run.dag.actions)
         self._iteration: int | None = None
-        self._tail = ""
         # The reply so far, while it may be a direct answer. After ANSWER: it is streamed.
         self._direct: str | None = None
         self._streamed = 0
@@ -49,19 +47,14 @@ class PlanReader(Reader):
     def begin(self, iteration: int | None) -> None:
         self._void |= self._declared - {job.key for job in self._before}
         self._parser = PlanParser(self._run.dag.actions)
-        self._iteration, self._declared, self._tail = iteration, set(), ""
+        self._iteration, self._declared = iteration, set()
         self._direct, self._streamed = None if self._before or self._run.dag.round > 1 else "", 0
         self._run.writer.reset()
 
     def feed(self, text: str) -> None:
-        # Some servers open the think block themselves, so only its end shows that it was a draft.
-        _, ended, rest = (self._tail + text).rpartition(_END_OF_THOUGHT)
-        if ended:
-            self.begin(self._iteration)
-        self._tail = rest[-len(_END_OF_THOUGHT) :]
-        for node in self._parser.feed(rest if ended else text):
+        for node in self._parser.feed(text):
             self._add(node)
-        self._stream(rest if ended else text)
+        self._stream(text)
 
     def end(self, reply: Reply) -> int:
         if not reply.cut:
@@ -70,15 +63,15 @@ class PlanReader(Reader):
             answer = self._parser.answer or self._state.template
             self._turn.declare_previous(answer, self._iteration)
             self._state.template = answer and without_sign_off(answer, self._run.dag)
-            if self._streamed:
-                self._run.writer.end_line()
         elif self._declared:
-            lost = "the end of the plan was lost at the model's output limit"
+            lost = f"the end of the plan was lost, since {reply.cut}"
             self._state.template = None
             self._state.gaps.append(lost)
             self._run.scheduler.skip_writes(lost)
-        else:
-            raise Failure(f"{OUTPUT_LIMIT} before its first node ended. Raise it on the server.")
+        elif self._run.dag.jobs or looks_like_plan(reply.text):
+            raise Failure(f"The plan was cut off before its first node ended, since {reply.cut}.")
+        if self._streamed:
+            self._run.writer.end_line()
         if self._declared:
             self._void |= {job.key for job in self._before if job.node.misnamed}
         for key in sorted(self._void - self._declared):

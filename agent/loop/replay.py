@@ -48,7 +48,7 @@ class Replies:
             return None
         self._store.count(found.kind, "hits", found.cost_ms)
         self._replies[key] = found
-        return Reply(found.value["reply"], AIMessage(found.value["reply"]), cut=False)
+        return Reply(found.value["reply"], AIMessage(found.value["reply"]))
 
     def note(self, key: str, reply: str, cost_ms: float, planned: bool) -> None:
         kind: Kind = "plan" if planned else "answer"

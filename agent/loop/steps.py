@@ -14,8 +14,6 @@ The turn is saved after every step, and the next may run in another process, day
 from collections.abc import Hashable
 from typing import Literal
 
-from langchain_core.language_models import BaseChatModel
-
 from dagrep.agent import prompts
 from dagrep.agent.answer import template
 from dagrep.agent.answer.caveats import caveat
@@ -26,7 +24,7 @@ from dagrep.agent.loop.readers import AnswerReader, CallReader, PlanReader
 from dagrep.agent.loop.state import Asking
 from dagrep.agent.loop.transcript import Exchange
 from dagrep.agent.loop.turn import Turn
-from dagrep.agent.model.caller import OUTPUT_LIMIT, Reply
+from dagrep.agent.model.caller import Reply
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.plan.parser import looks_like_plan
 from dagrep.agent.record import CallRole, RunStatus
@@ -38,6 +36,7 @@ Step = Literal["plan", "execute", "approve", "join", "replan", "iterate", "end"]
 # A round passes through replan, execute and join, and the graph must end.
 _STEPS_PER_ROUND = 4
 _SHOWN_ROWS = 20
+_LONG_EVIDENCE = 2_000  # characters
 
 
 async def plan(turn: Turn) -> Step:
@@ -49,11 +48,11 @@ async def plan(turn: Turn) -> Step:
         run.journal.take_route("iterative", "the iterative mode was chosen")
         return "iterate"
     turn.open_round()
-    if (answer := await _write_plan(turn)) is not None:
+    if answer := await _write_plan(turn):
         run.journal.take_route("direct", "the planner needed no tools")
         if not run.writer.text:  # else it was streamed
-            run.writer.prose(answer)
-        return _end(turn, "answered")
+            run.writer.prose(answer.text.strip())
+        return _cut_off(turn, answer.cut) if answer.cut else _end(turn, "answered")
     problems = [job.problem for job in run.dag.planned()] or ["no node could be read"]
     if not all(problems):
         return "execute"
@@ -108,7 +107,7 @@ async def replan(turn: Turn) -> Step:
 async def iterate(turn: Turn, steps_left: int) -> Step:
     run = turn.run
     await run.settle()
-    if type((await run.caller()).model.chat).bind_tools is BaseChatModel.bind_tools:
+    if not (await run.caller()).model.calls_tools:
         raise SetupError(
             f"The iterative loop is needed because {run.journal.facts.reason}, "
             "but this model cannot call tools. Reword the question, or use another model."
@@ -156,8 +155,9 @@ async def draft(turn: Turn) -> None:
         await run.cancel()
     run.writer.reset()
     jobs = run.dag.planned()
-    if answer is not None:
-        run.journal.warn(f"There is no plan, since the model needed no tools: {answer}")
+    if answer:
+        why = answer.cut or "the model needed no tools"
+        run.journal.warn(f"There is no plan, since {why}: {answer.text.strip()}")
     elif jobs:
         run.writer.text = Plan(tuple(job.node for job in jobs), turn.state.template).text()
     else:
@@ -168,11 +168,11 @@ async def draft(turn: Turn) -> None:
 # Planning
 
 
-async def _write_plan(turn: Turn) -> str | None:
+async def _write_plan(turn: Turn) -> Reply | None:
     """Have the first round written. Returns the model's answer, if it needed no tools."""
     reply = await _ask_for_nodes(turn, "planner")
     if not turn.run.dag.jobs and not looks_like_plan(reply.text):
-        return reply.text.strip()
+        return reply
     turn.run.writer.reset()
     await _repair(turn, "planner")
     return None
@@ -208,6 +208,10 @@ async def _show_evidence(turn: Turn, instruction: str) -> None:
     dag, last = turn.run.dag, turn.state.exchanges[-1]
     last.round, last.instruction = dag.round, instruction
     last.evidence = evidence.gather(dag, dag.round, (await turn.profile()).evidence_tokens)
+    # Such a server keeps the newest message, and long results may push the question out.
+    long = sum(map(len, last.evidence.texts.values())) > _LONG_EVIDENCE
+    if long and (await turn.run.caller()).model.cuts_prompts:
+        last.instruction = f"{instruction}\nThe question was: {turn.question}".strip()
 
 
 def _last_round(turn: Turn, steps_left: int) -> str | None:
@@ -242,8 +246,14 @@ async def _end_with_reply(
         why = limit or "the model asked for more, but called no tool"
         return _give_up(turn, why, reader.reason)
     if reply.cut:
-        return _end(turn, "limit", f"{OUTPUT_LIMIT}, so this answer is cut off.")
+        return _cut_off(turn, reply.cut)
     return await _answered(turn)
+
+
+def _cut_off(turn: Turn, why: str) -> Step:
+    if not turn.run.writer.text:
+        return _give_up(turn, why)
+    return _end(turn, "limit", f"{why[0].upper()}{why[1:]}, so this answer is cut off.")
 
 
 async def _answered(turn: Turn) -> Step:

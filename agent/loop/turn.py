@@ -98,7 +98,7 @@ class Turn:
             return reply
         reply = await self._ask_model(role, reader, **request)
         self._replies.note(key, reply.text, watch.ms, journal.facts.calls[-1].tool_count > 0)
-        if reply.cut:
+        if reply.cut or reply.misread:
             self._replies = None
         return reply
 

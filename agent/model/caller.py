@@ -2,7 +2,9 @@
 
 import asyncio
 import codecs
-from collections.abc import AsyncGenerator, Callable
+import json
+import math
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -11,26 +13,30 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.runnables import RunnableConfig
 
-from dagrep.agent.journal import Journal
-from dagrep.agent.model import failures
-from dagrep.agent.model.choice import Model
-from dagrep.agent.plan.thinking import ThinkSplitter
-from dagrep.agent.record import CallRole, ModelCall, Tokens
+from dagrep.agent.journal import Journal, out_of_seconds, out_of_tokens
+from dagrep.agent.model import endings, failures, stream, usage
+from dagrep.agent.model.model import Model
+from dagrep.agent.model.window import Prompt, Window
+from dagrep.agent.plan.thinking import DraftSplitter, ThinkSplitter
+from dagrep.agent.record import CallRole, ModelCall
 from dagrep.agent.retry import Breaker, Failure, retrying
 from dagrep.agent.settings import Settings
 from dagrep.agent.tokens import estimate, size
 
-OUTPUT_LIMIT = "The model hit its output limit"
-
 _OVERFLOW_TRIES = 3
-_EMPTY_PATIENCE = 10
+# A call that starts at the end of a budget has been paid for, and may still write a short reply.
+_LEAST_TOKENS = 500
+_LEAST_SECONDS = 2.0
 
 
 @dataclass
 class Reply:
     text: str  # without the reasoning
     message: AIMessage
-    cut: bool
+    # Why it ended early, if it did, as a clause: "the model hit its output limit".
+    cut: str | None = None
+    # The server dropped a part of the prompt.
+    misread: bool = False
 
 
 class Reader:
@@ -51,25 +57,79 @@ class Reader:
 class Request:
     role: CallRole
     # Given the room in tokens, if that is known.
-    messages: Callable[[int | None], list[BaseMessage]]
+    messages: Prompt
     reader: Reader = field(default_factory=Reader)
     options: dict[str, Any] = field(default_factory=dict)
     tools: list[dict[str, Any]] | None = None
     config: RunnableConfig | None = None
 
 
+class _Intake:
+    """One reply as it arrives: its text goes to the reader, and its reasoning to the journal."""
+
+    def __init__(self, reader: Reader, iteration: int | None, journal: Journal) -> None:
+        self.chunks: list[AIMessage] = []
+        self.spoken: list[str] = []
+        # Of text, reasoning and tool calls.
+        self.characters = 0
+        # The budget that ended it.
+        self.stopped: str | None = None
+        self._reader, self._iteration, self._journal = reader, iteration, journal
+        self._blocks, self._drafts = ThinkSplitter(), DraftSplitter()
+        # JSON lets a server send half a character, or cut one in two.
+        self._mender = codecs.getincrementaldecoder("utf-16-le")("replace")
+        reader.begin(iteration)
+
+    @property
+    def tokens(self) -> int:
+        return self.characters // 4
+
+    def add(self, chunk: AIMessage) -> None:
+        self.chunks.append(chunk)
+        reasoning = stream.reasoning(chunk).encode(errors="replace").decode()
+        text = self._mender.decode(chunk.text.encode("utf-16-le", "surrogatepass"))
+        self.characters += len(text + reasoning + stream.call_text(chunk))
+        self._think(reasoning)
+        self._take(*self._blocks.feed(text))
+
+    def close(self) -> None:
+        self._take(*self._blocks.close())
+        self._speak(self._drafts.close())
+
+    def _take(self, reasoning: str, text: str) -> None:
+        self._think(reasoning)
+        was_draft, text = self._drafts.feed(text)
+        if was_draft:
+            self.spoken.clear()
+            self._reader.begin(self._iteration)
+        self._speak(text)
+
+    def _think(self, reasoning: str) -> None:
+        if reasoning and self._iteration:
+            self._journal.emit("thinking", text=reasoning)
+
+    def _speak(self, text: str) -> None:
+        if text:
+            self.spoken.append(text)
+            self._reader.feed(text)
+
+
 class Caller:
     def __init__(self, model: Model, settings: Settings, journal: Journal, breaker: Breaker):
         self.model = model
         self._settings, self._journal, self._breaker = settings, journal, breaker
-        # An eighth of the window is left for the reply.
-        self._room = model.window and model.window - min(model.window // 8, 8_000)
+        self._window = Window(model, journal)
 
     async def call(self, request: Request, tool_calls_so_far: int = 0) -> Reply:
         journal = self._journal
         steps = sum(call.role != "llm" for call in journal.facts.calls)
         iteration = None if request.role == "llm" else steps + 1
-        call = ModelCall(iteration=iteration, role=request.role, started_ms=journal.now_ms())
+        call = ModelCall(
+            iteration=iteration,
+            role=request.role,
+            model=self.model.name,
+            started_ms=journal.now_ms(),
+        )
         if iteration:
             journal.emit(
                 "iteration_start",
@@ -88,6 +148,9 @@ class Caller:
             )
             call.tool_count = request.reader.end(reply)
             return reply
+        except Failure as failure:
+            call.error = str(failure)
+            raise
         finally:
             call.duration_ms = round(journal.now_ms() - call.started_ms, 2)
             journal.facts.calls.append(call)
@@ -101,64 +164,58 @@ class Caller:
                 )
 
     async def _attempt(self, request: Request, call: ModelCall, number: int) -> Reply:
-        call.retries = number
-        messages, overflows = request.messages(self._room), 0
+        """Asks again at once if the server wants a shorter prompt, or another form of request."""
+        call.retries, overflows = number, 0
+        tools = estimate(json.dumps(request.tools)) if request.tools else 0
+        messages = self._window.fit(request.messages, tools)
         while True:
-            request.reader.begin(call.iteration)
+            intake = _Intake(request.reader, call.iteration, self._journal)
+            sent = size(messages) + tools
+            outcome: Reply | failures.Overflow
             try:
-                reply = await self._stream(request, messages)
-                break
+                await self._receive(self._chunks(request, messages), intake, sent)
+                misread = self._account(call, intake, sent, tools)
+                outcome = self._reply(request, intake, misread)
+                if not misread:
+                    return outcome
+                reason = "The server cut the prompt."
             except failures.Overflow as overflow:
-                self._room = size(messages) * 6 // 10
-                smaller, overflows = request.messages(self._room), overflows + 1
-                if overflows > _OVERFLOW_TRIES or size(smaller) >= size(messages):
-                    raise
-                messages, reason = smaller, f"{overflow} Trying again with less evidence."
-                self._journal.emit(
-                    "retry", target="model", attempt=overflows, reason=reason, breaker_open=False
-                )
-            except _DefaultRefused:
+                self._window.refused(sent)
+                outcome, reason = overflow, str(overflow)
+            except _Adapted:
                 continue
-        self._account(call, messages, reply)
-        calls = request.tools and (reply.message.tool_calls or reply.message.invalid_tool_calls)
-        # An `llm` node may well be asked for something that is not there.
-        if not (reply.text.strip() or calls or request.role == "llm"):
-            if reply.cut:
-                raise Failure(f"{OUTPUT_LIMIT} before it wrote anything. Raise it on the server.")
-            raise Failure(
-                "The model sent an empty reply. Try again, or another model.", passing=True
+            smaller, overflows = self._window.fit(request.messages, tools), overflows + 1
+            if overflows > _OVERFLOW_TRIES or size(smaller) >= size(messages):
+                if isinstance(outcome, Reply):
+                    return outcome
+                raise outcome
+            messages, reason = smaller, f"{reason} Trying again with less evidence."
+            self._journal.emit(
+                "retry", target="model", attempt=overflows, reason=reason, breaker_open=False
             )
-        return reply
 
-    async def _stream(self, request: Request, messages: list[BaseMessage]) -> Reply:
-        splitter, chunks, spoken, length = ThinkSplitter(), [], [], 0
-        # JSON lets a server send half a character, or cut one in two.
-        mender = codecs.getincrementaldecoder("utf-16-le")("replace")
-
-        def take(reasoning: str, text: str) -> None:
-            if reasoning and request.role != "llm":
-                self._journal.emit("thinking", text=reasoning)
-            if text:
-                spoken.append(text)
-                request.reader.feed(text)
-
-        async with aclosing(self._chunks(request, messages)) as stream:
-            async for chunk in stream:
-                chunks.append(chunk)
-                take(_reasoning(chunk).encode(errors="replace").decode(), "")
-                take(*splitter.feed(mender.decode(chunk.text.encode("utf-16-le", "surrogatepass"))))
-                length += len(chunk.text) + len(_reasoning(chunk))
-                if length > self._settings.max_plan_bytes:
-                    raise Failure(
-                        f"The model wrote over {self._settings.max_plan_bytes:,} characters "
-                        "(DAGREP_MAX_PLAN_BYTES). Ask a narrower question."
-                    )
-        take(*splitter.close())
-        message = _joined(chunks)
-        ends = {str(message.response_metadata.get(key)).lower() for key in _END_KEYS}
-        if "content_filter" in ends:
-            raise Failure("The provider's content filter stopped the reply. Reword the question.")
-        return Reply("".join(spoken), message, cut=bool(ends & _CUT_ENDS))
+    async def _receive(self, chunks: AsyncGenerator[AIMessage], intake: _Intake, sent: int) -> None:
+        """Take the reply in, until it ends or a budget does."""
+        settings = self._settings
+        tokens, seconds = self._journal.left(settings)
+        most_tokens = math.inf if tokens is None else max(tokens - sent, _LEAST_TOKENS)
+        most_seconds = None if seconds is None else max(seconds, _LEAST_SECONDS)
+        try:
+            async with asyncio.timeout(most_seconds), aclosing(chunks):
+                async for chunk in chunks:
+                    # Only once more text comes, so that a reply that is whole is not called cut.
+                    if intake.tokens > most_tokens and stream.has_output(chunk):
+                        intake.stopped = out_of_tokens(settings)
+                        break
+                    intake.add(chunk)
+                    if intake.characters > settings.max_plan_bytes:
+                        raise Failure(
+                            f"The model wrote over {settings.max_plan_bytes:,} characters "
+                            "(DAGREP_MAX_PLAN_BYTES). Ask a narrower question."
+                        )
+        except TimeoutError:
+            intake.stopped = out_of_seconds(settings)
+        intake.close()
 
     async def _chunks(
         self, request: Request, messages: list[BaseMessage]
@@ -167,74 +224,65 @@ class Caller:
         # The tag keeps plans out of LangGraph's `messages` stream.
         base = request.config or self._journal.config
         config: RunnableConfig = {**base, "tags": ["nostream"], "run_name": f"{request.role} call"}
-        silence, options = self._settings.stream_timeout, self.model.options | request.options
-        clock = None
+        chat, options = self.model.chat, self.model.options | request.options
+        if self.model.needs_cache_marks:
+            messages = usage.with_cache_marks(messages, request.role)
         try:
-            chat = self.model.chat
             runnable = chat.bind_tools(request.tools) if request.tools else chat
-            stream = cast(AsyncGenerator[AIMessage], runnable.astream(messages, config, **options))
-            async with aclosing(stream):
-                # An empty chunk is a sign of life, but not for ever.
-                now, patience = asyncio.get_running_loop().time, silence * _EMPTY_PATIENCE
-                said = now()
-                while True:
-                    async with asyncio.timeout_at(min(now() + silence, said + patience)) as clock:
-                        chunk = await anext(stream, None)
-                    if chunk is None:
-                        return
-                    if chunk.content or chunk.additional_kwargs or _has_calls(chunk):
-                        said = now()
+            raw = cast(AsyncGenerator[AIMessage], runnable.astream(messages, config, **options))
+            journal = None if request.role == "llm" else self._journal
+            async with aclosing(stream.timed(raw, self._settings, journal)) as chunks:
+                async for chunk in chunks:
                     yield chunk
+        except Failure:
+            raise
         except Exception as error:  # every provider has exception types of its own
-            if clock and clock.expired():
-                raise Failure(
-                    f"The model was silent for {silence:g} s. "
-                    "Check the server, or raise DAGREP_STREAM_TIMEOUT.",
-                    passing=True,
-                ) from error
-            if failures.refuses(error, "stream_options") and "stream_usage" not in options:
-                self.model.options["stream_usage"] = False
-                raise _DefaultRefused from error
+            if adapted := failures.adapted(chat, error):
+                self.model.chat = adapted
+                raise _Adapted from error
             raise failures.explain(error) from error
 
-    def _account(self, call: ModelCall, messages: list[BaseMessage], reply: Reply) -> None:
-        usage, sent = reply.message.usage_metadata, size(messages)
-        if not usage or not usage["input_tokens"]:
-            self._journal.facts.tokens_spent += sent + estimate(reply.text)
-            return
-        read, written = usage["input_tokens"], usage["output_tokens"]
-        self._journal.facts.tokens_spent += read + written
-        before = call.tokens  # of an attempt that came back empty
-        call.tokens = Tokens(
-            input=read + (before.input or 0), output=written + (before.output or 0)
-        )
-        if sent > 3_000 and read < sent * 0.4:
-            self._journal.warn(
-                f"The server read {read:,} tokens of a prompt of about {sent:,}, so it probably "
-                "cut the prompt. Raise its context size, or set DAGREP_CONTEXT_TOKENS to match it."
+    def _account(self, call: ModelCall, intake: _Intake, sent: int, tools: int) -> bool:
+        """Put an attempt on the bill. True if the bill shows that the server cut the prompt."""
+        facts, tokens = self._journal.facts, usage.tokens_of(intake.chunks)
+        if not tokens or not tokens.input:
+            facts.tokens_spent += sent + intake.tokens
+            return False
+        facts.tokens_spent += tokens.input + (tokens.output or 0)
+        call.tokens += tokens
+        transcript = {"llm": None, "iterative": "iterative"}.get(call.role, "plan")
+        return self._window.was_cut(sent, tools, tokens.input, transcript)
+
+    def _reply(self, request: Request, intake: _Intake, misread: bool) -> Reply:
+        """Raises Failure if there is none to speak of."""
+        text, message = "".join(intake.spoken), _joined(intake.chunks)
+        if intake.stopped:
+            return Reply(text, message, intake.stopped)
+        said = endings.endings(intake.chunks)
+        if refusal := endings.refusal(message, said):
+            raise Failure(refusal)
+        if not said and self.model.tells_ending:
+            raise Failure("The model's reply broke off. Check the server.", passing=True)
+        cut = endings.cut(said)
+        calls = request.tools and (message.tool_calls or message.invalid_tool_calls)
+        if cut and not text.strip():
+            raise Failure(f"There is no reply, since {cut.why}. {cut.advice}", passing=cut.passing)
+        # An `llm` node may well be asked for something that is not there.
+        if not (text.strip() or calls or request.role == "llm"):
+            raise Failure(
+                "The model sent an empty reply. Try again, or another model.", passing=True
             )
+        if misread and request.role == "llm" and not cut:  # it has not seen all of its input
+            return Reply(text, message, "the server dropped a part of the prompt", misread)
+        return Reply(text, message, cut.why if cut else None, misread)
 
 
-class _DefaultRefused(Exception):
-    """The server refused a parameter that the user never asked for. It is now left out."""
-
-
-_END_KEYS = ("finish_reason", "stop_reason", "done_reason", "status")
-_CUT_ENDS = {"length", "max_tokens", "incomplete"}
-
-
-def _reasoning(chunk: AIMessage) -> str:
-    if isinstance(chunk.content, str):
-        return str(chunk.additional_kwargs.get("reasoning_content") or "")
-    blocks = chunk.content_blocks
-    return "".join(block.get("reasoning", "") for block in blocks if block["type"] == "reasoning")
-
-
-def _has_calls(chunk: AIMessage) -> bool:
-    return bool(getattr(chunk, "tool_call_chunks", None))
+class _Adapted(Exception):
+    """The server refused a form of request that the user never asked for. It is now changed."""
 
 
 def _joined(chunks: list[AIMessage]) -> AIMessage:
-    if len(chunks) == 1:  # a model that cannot stream sends one whole message
-        return chunks[0]
-    return add_ai_message_chunks(AIMessageChunk(content=""), *cast(list[AIMessageChunk], chunks))
+    if len(chunks) < 2:  # a model that cannot stream sends one whole message
+        return chunks[0] if chunks else AIMessage("")
+    # Not added to an empty message: that leaves an empty text block, which Anthropic refuses.
+    return add_ai_message_chunks(*cast(list[AIMessageChunk], chunks))

@@ -4,6 +4,7 @@ import re
 
 _OPEN = re.compile(r"<(think|thinking|reasoning)>", re.IGNORECASE)
 _TAGS = ("<think>", "<thinking>", "<reasoning>")
+_END = "</think>"
 
 
 class ThinkSplitter:
@@ -42,3 +43,48 @@ class ThinkSplitter:
     def close(self) -> tuple[str, str]:
         held, self._held = self._held, ""
         return (held, "") if self._closing else ("", held)
+
+
+class DraftSplitter:
+    """Some servers open the think block themselves, so only its end shows that text was a draft.
+
+    The tag counts once, where a thought could end, and not where it is quoted or in a code block.
+    """
+
+    def __init__(self) -> None:
+        self._passed: list[str] = []
+        self._held = ""
+        self._settled = False
+
+    def feed(self, chunk: str) -> tuple[bool, str]:
+        """Whether all the text so far was a draft, and the text that is certain by now."""
+        if self._settled:
+            return False, chunk
+        text, start = self._held + chunk, 0
+        while (at := text.find(_END, start)) >= 0:
+            start = at + len(_END)
+            if not text[start:].strip():  # what follows decides
+                return False, self._pass(text, at)
+            if _ends_a_thought("".join(self._passed) + text[:at], text[start]):
+                self._settled, self._held = True, ""
+                return True, text[start:].lstrip()
+        begun = text.rfind("<")
+        unsure = begun >= 0 and _END.startswith(text[begun:])
+        return False, self._pass(text, begun if unsure else len(text))
+
+    def close(self) -> str:
+        """With nothing after the tag, what stood before it is the reply."""
+        lone = self._held.startswith(_END) and _ends_a_thought("".join(self._passed), "\n")
+        return "" if lone else self._held
+
+    def _pass(self, text: str, end: int) -> str:
+        self._passed.append(text[:end])
+        self._held = text[end:]
+        return text[:end]
+
+
+def _ends_a_thought(before: str, following: str) -> bool:
+    if _OPEN.search(before) or before.count("```") % 2 or following in "`'\"\\":
+        return False
+    after_a_sentence = before.rstrip(" ")[-1:] in ("", "\n", ".", "!", "?")
+    return after_a_sentence or (following == "\n" and before[-1] != " ")

@@ -10,7 +10,7 @@ from support.plans import node
 
 
 class Local(GenericFakeChatModel):
-    __module__ = "dagrep.agent.local.fake"
+    embedded: bool = True
 
 
 class Terse(Profile):

@@ -33,7 +33,7 @@ def test_version_1_loses_nothing(name, tmp_path):
         for changed in ("nodes", "outcomes", "decisions"):
             assert len(flat[changed]) == len(old.pop(changed))
         del old["token"]
-        assert {key: flat[key] for key in old} == old
+        assert scenes.like(flat, old) == old
 
 
 async def test_a_restored_turn_saves_the_same_state_and_ends_alike(project, mock):

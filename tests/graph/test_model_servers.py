@@ -2,12 +2,14 @@
 
 import asyncio
 import socket
+from dataclasses import replace
+from itertools import cycle
 
 import pytest
 
 from dagrep import FilesystemAgent
 from dagrep.agent.tokens import estimate
-from support.mock_openai import CUT, STALL, Refusal, Stream, in_chunks
+from support.mock_openai import CUT, STALL, Refusal, Stream, in_chunks, tool_calls
 from support.plans import answer_text, node, of_type
 
 PORT = node("node1", "grep", pattern="^port")
@@ -19,6 +21,36 @@ def test_a_think_block_is_neither_plan_nor_answer(ask):
     assert [n.id for n in record.nodes] == ["node1"]
     assert answer_text(ask.events) == record.answer == "8080."
     assert "".join(e["text"] for e in of_type(ask.events, "thinking")).endswith("REPLAN: no")
+
+
+@pytest.mark.parametrize("size", [1, 500])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "It may be 80.\nREPLAN: no, wait.\n</think>\n\n8080.",
+        "It may be 80.</think>8080.",
+        "</think>\n8080.",
+        "8080.\n</think>\n",
+    ],
+)
+def test_a_lone_end_of_thought_is_left_out_of_an_answer(ask, reply, size):
+    record = ask(PORT, in_chunks(reply, size))
+    assert answer_text(ask.events).strip() == record.answer == "8080."
+    assert ask(in_chunks(reply, size), question="Hello?").answer == "8080."
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "It ends at `</think>`, as 1 < 2.",
+        "It ends at </think> and no sooner.",
+        "It has:\n```\n</think>\n```\nNo more.",
+        "It reads <think>\nand\n</think>\nas tags.",
+        "It ends at </think>",
+    ],
+)
+def test_an_answer_may_quote_the_tag(ask, answer):
+    assert ask(PORT, in_chunks(answer)).answer == answer
 
 
 def test_reasoning_that_uses_up_the_output_is_an_error(ask):
@@ -58,6 +90,60 @@ def test_usage_is_exact_or_unknown(ask):
     assert (usage.input_tokens, usage.output_tokens, usage.cost) == (None, None, None)
 
 
+def test_usage_on_every_chunk_is_a_running_total(ask):
+    def counted(n, text):
+        usage = {"prompt_tokens": 1000, "completion_tokens": n, "total_tokens": 1000 + n}
+        return {"choices": [{"index": 0, "delta": {"content": text}}], "usage": usage}
+
+    usage = ask(Stream([counted(n, c) for n, c in enumerate("Hi.", 1)], usage=(1000, 3))).usage
+    assert (usage.input_tokens, usage.output_tokens) == (1000, 3)
+
+
+@pytest.mark.parametrize(
+    ("refused", "calls"), [(Refusal(400), 41), (Stream([{"refusal": "No."}], usage=(100, 2)), 42)]
+)
+def test_one_refused_item_leaves_the_bill_of_the_others(project, ask, mock, refused, calls):
+    (project / "items.txt").write_text("".join(f"item{n}x\n" for n in range(40)))
+
+    def respond(request):
+        if len(request["messages"]) > 2:  # the joiner
+            return Stream(["Fine."], usage=(9000, 2))
+        return refused if "item7x" in str(request) else Stream(["Fine."], usage=(100, 2))
+
+    mock.respond = respond
+    plan = node("a", "cat", path="items.txt") + node("b", "llm", for_each="#a", prompt="#item.text")
+    usage = ask(Stream([plan], usage=(2000, 2)), input_price=1, output_price=0).usage
+    read = 11_000 + (calls - 2) * 100
+    assert (usage.model_calls, usage.input_tokens, usage.output_tokens) == (42, read, calls * 2)
+    assert usage.cost == pytest.approx(read / 1e6)
+
+
+@pytest.mark.parametrize("ending", ["length", "stop"])
+def test_an_ending_that_is_said_twice(ask, ending):
+    said = {"choices": [{"index": 0, "delta": {}, "finish_reason": ending}]}
+    record = ask(PORT, Stream(["8080.", said], finish=ending))
+    assert record.status == {"length": "limit", "stop": "answered"}[ending]
+
+
+def for_ever(*pieces):
+    return Stream(cycle(pieces))
+
+
+@pytest.mark.parametrize("before", [(), (PORT,)], ids=["planner", "joiner"])
+@pytest.mark.parametrize("piece", ["and again " * 20, {"reasoning_content": "hmm " * 50}])
+def test_a_model_that_repeats_itself_stops_at_the_budget_of_tokens(ask, mock, before, piece):
+    record = ask(*before, for_ever(piece, 0.001), max_tokens=8000)
+    assert (record.status, len(mock.requests)) == ("limit", len(before) + 1)
+    assert "DAGREP_MAX_TOKENS" in record.answer
+    assert len(record.answer) < 8000 * 4
+
+
+def test_a_model_that_repeats_itself_stops_at_the_budget_of_seconds(ask, mock):
+    record = ask(for_ever(PORT, 0.2), max_seconds=1)
+    assert (record.status, len(mock.requests)) == ("limit", 1)
+    assert ("DAGREP_MAX_SECONDS" in record.answer, "8080" in record.answer) == (True, True)
+
+
 @pytest.mark.parametrize(
     "last", [{"finish_reason": "stop"}, {"delta": None, "finish_reason": "stop"}]
 )
@@ -93,6 +179,37 @@ def test_a_prompt_that_the_server_cut_is_noticed(project, ask):
     [warning] = record.warnings
     assert "probably cut the prompt" in warning
     assert "DAGREP_CONTEXT_TOKENS" in warning
+
+
+@pytest.mark.parametrize("mode", ["plan", "iterative"])
+@pytest.mark.parametrize("lines", [700, 3000])
+def test_the_question_survives_a_server_that_cuts_prompts(project, ask, mock, mode, lines):
+    """As Ollama does: it drops the oldest messages but the system's, then the start of the rest."""
+    (project / "long.txt").write_text("".join(f"line {n} has some words\n" for n in range(lines)))
+    cat = {"path": "long.txt"}
+    plan = Stream([node("node1", "cat", **cat)]) if mode == "plan" else tool_calls(("cat", cat))
+    seen = []
+
+    def respond(request):
+        system, *rest = [str(message["content"]) for message in request["messages"]]
+        system += str(request.get("tools", ""))
+        while len(rest) > 1 and len(system + "".join(rest)) > 4096 * 4:
+            del rest[0]
+        seen.append((system + "".join(rest))[-4096 * 4 :])
+        return replace(Stream(["Words."]) if seen[1:] else plan, usage=(len(seen[-1]) // 4, 5))
+
+    mock.respond = respond
+    record = ask(question="Which words are there?", mode=mode)
+    assert all("Which words are there?" in prompt for prompt in seen)
+    assert "line 0 has" in seen[-1]
+    assert (record.answer[:6], "DAGREP_CONTEXT_TOKENS" in record.warnings[0]) == ("Words.", True)
+
+
+def test_an_answer_to_a_prompt_that_was_cut_is_not_kept(ask, mock):
+    mock.says(Stream([PORT], usage=(2048, 9)))
+    mock.respond = lambda _: Stream(["80."], usage=(2048, 2))
+    assert "cut the prompt" in ask(question="Port? " * 3000).warnings[0]
+    assert ask(PORT, "8080.", question="Port? " * 3000).answer == "8080."
 
 
 def test_every_request_fits_a_small_window(project, ask, mock):

@@ -3,19 +3,24 @@
 import inspect
 
 import httpx
+import pytest
 from langchain_openai.chat_models.base import BaseChatOpenAI
 
 from dagrep.agent.model.failures import explain
 
-HOOK = "_convert_chunk_to_generation_chunk"
+HOOKS = {
+    "_convert_chunk_to_generation_chunk": ["chunk", "default_chunk_class", "base_generation_info"],
+    "_get_request_payload": ["input_", "stop", "kwargs"],
+}
 
 
-def test_langchain_openai_still_has_the_hook_that_we_override():
-    advice = f"langchain-openai changed {HOOK}: adapt _Tolerant in agent/model/openai.py"
-    assert hasattr(BaseChatOpenAI, HOOK), advice
-    parameters = list(inspect.signature(getattr(BaseChatOpenAI, HOOK)).parameters)
-    assert parameters == ["self", "chunk", "default_chunk_class", "base_generation_info"], advice
-    assert f"self.{HOOK}(" in inspect.getsource(BaseChatOpenAI._astream), advice
+@pytest.mark.parametrize("hook", HOOKS)
+def test_langchain_openai_still_has_the_hooks_that_we_override(hook):
+    advice = f"langchain-openai changed {hook}: adapt agent/model/openai_chat.py"
+    assert hasattr(BaseChatOpenAI, hook), advice
+    parameters = list(inspect.signature(getattr(BaseChatOpenAI, hook)).parameters)
+    assert parameters == ["self", *HOOKS[hook]], advice
+    assert f"self.{hook}(" in inspect.getsource(BaseChatOpenAI._astream), advice
 
 
 def test_a_network_error_names_its_server_if_it_has_a_request():

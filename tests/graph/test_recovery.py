@@ -68,7 +68,7 @@ def test_with_no_usable_plan_the_loop_takes_over(ask, plan):
         Refusal(500),
         Refusal(503),
         Stream([CUT]),
-        Stream([STALL]),
+        Stream(["It", STALL]),
         Stream([]),
         Stream([{"error": {"message": "overloaded"}}]),
     ],
@@ -274,8 +274,13 @@ def test_one_bad_llm_item_fails_alone(ask, mock):
 
 @pytest.mark.parametrize(
     ("pieces", "cause"),
-    [([{"content": ""}, 0.05] * 200, "silent"), ([{"reasoning": "x" * 900}] * 9, "wrote over")],
+    [
+        ([{"content": ""}, 0.05] * 200, "silent"),
+        (["It", *[{"content": ""}, 0.02] * 500], "silent"),
+        ([{"reasoning": "x" * 900}] * 9, "wrote over"),
+    ],
 )
 def test_a_stream_that_says_nothing_for_ever_is_ended(ask, pieces, cause):
-    record = ask(Stream([*pieces, "Hi."]), retries=0, stream_timeout=0.3, max_plan_bytes=5000)
+    limits = {"stream_timeout": 0.1, "thinking_timeout": 1, "max_plan_bytes": 5000}
+    record = ask(Stream([*pieces, "Hi."]), retries=0, **limits)
     assert cause in record.answer

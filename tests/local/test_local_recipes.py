@@ -28,7 +28,7 @@ FILES = {
 
 
 class Weak(GenericFakeChatModel):
-    __module__ = "dagrep.agent.local.fake"
+    embedded: bool = True
     weak: bool = True
 
 

@@ -71,6 +71,15 @@ def restore(name, folder, place):
         db.executescript(dump.replace(str(MADE_IN), json.dumps(str(folder.resolve()))[1:-1]))
 
 
+def like(found, old):
+    """`found` without the fields that `old` does not have."""
+    if isinstance(found, dict) and isinstance(old, dict):
+        return {key: like(found[key], old[key]) for key in old if key in found}
+    if isinstance(found, list) and isinstance(old, list):
+        return [*map(like, found, old), *found[len(old) :]]
+    return found
+
+
 def pinned(name):
     return json.loads((FIXTURES / f"{name}.json").read_text(encoding="utf-8"))
 

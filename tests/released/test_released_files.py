@@ -10,20 +10,12 @@ from urllib.error import HTTPError
 import pytest
 
 from dagrep import FilesystemAgent, RunRecord, draw
+from dagrep.tools.cache.store import key_of
 from released import scenes
-from released.scenes import pinned, reply
+from released.scenes import like, pinned, reply
 from support.mock_openai import MockOpenAI
 
 CONVERSATION = "What is there to do?"
-
-
-def like(found, old):
-    """`found` without the fields that `old` does not have."""
-    if isinstance(found, dict) and isinstance(old, dict):
-        return {key: like(found[key], old[key]) for key in old if key in found}
-    if isinstance(found, list) and isinstance(old, list):
-        return [*map(like, found, old), *found[len(old) :]]
-    return found
 
 
 def assert_ended_as_released(name, scene, record, folder, model):
@@ -163,6 +155,12 @@ def test_a_cache_opens_without_a_warning_and_gives_nothing_wrong(folder, mock, c
     assert any(node.cached for node in agent.run_plan(scenes.CACHED_PLAN).nodes)
     shown = scenes.dagrep(folder, "cache", "show", "shop/terms.rtf")
     assert (shown.returncode, shown.stderr) == (0, "")
+
+
+def test_replies_in_the_released_cache_are_not_replayed():
+    """Some were cut or refused, and nothing tells which. These are the keys that it gave them."""
+    assert key_of("reply", "setting", [], []) != "0c91dfea56aa925691f267495a572116"
+    assert key_of("llm", "model", "system", "prompt") != "4f5fda9c56b2555ec8f4e925d425337b"
 
 
 def test_run_records_load_whole_and_are_drawn():

@@ -53,14 +53,14 @@ def tool_calls(*calls):
 class MockOpenAI:
     """Answers with `script` in order, or else with `respond(request)`."""
 
-    def __init__(self):
+    def __init__(self, handler=None):
         self.script = []
         self.respond = lambda request: Refusal(400, "the script has no more replies")
         self.requests = []
         self.models = ["mock"]
         self.stopping = threading.Event()
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), handler or Handler)
         self._server.mock = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
 
@@ -121,7 +121,7 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -133,7 +133,8 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        self._json(200, {"data": [{"id": name} for name in self.server.mock.models]})
+        models = [m if isinstance(m, dict) else {"id": m} for m in self.server.mock.models]
+        self._json(200, {"data": models})
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -25,6 +25,7 @@ _OFFLINE = {
 }
 # No real provider, and no coverage, whose own file access would count as blocking calls.
 _DROPPED = ("DAGREP_", "OPENAI_", "AZURE_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_", "COVERAGE_")
+_DROPPED += ("ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "DEEPSEEK_", "OLLAMA_")
 
 
 @dataclass

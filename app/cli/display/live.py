@@ -129,6 +129,10 @@ class LiveView(PlainView):
         finally:
             self._start()
 
+    def wait(self, waited_ms: float) -> None:
+        if not self._shows_plan:  # else the status line has it
+            super().wait(waited_ms)
+
     def remark(self, line: str) -> None:
         if err.isatty():  # through the console, which keeps the live part below it
             style = "yellow" if line.startswith("warning") else "dim"

@@ -38,6 +38,8 @@ class Progress:
                 self.activity = "running tools" if event["has_tool_calls"] else "finishing"
             case "route" if event["route"] == "plan":
                 self.activity = "planning" if self._calls else "running tools"
+            case "waiting" if self.activity != "thinking":
+                self.activity = "waiting for the model"
             case "thinking":
                 self.activity = "thinking"
             case "token":

@@ -91,6 +91,11 @@ class PlainView(View):
         super().show(event)
         if event["type"] == "warning":
             self.remark(f"warning: {one_line(event['message'])}")
+        elif event["type"] == "waiting" and not self._quiet:
+            self.wait(event["waited_ms"])
+
+    def wait(self, waited_ms: float) -> None:
+        self.remark(f"waiting for the model, {waited_ms / 1000:.0f} s so far")
 
     def remark(self, line: str) -> None:
         err.print(line)

@@ -60,6 +60,8 @@ export class Turn {
         return this.working(DOING[event.role] ?? "Thinking");
       case "iteration_end":
         return event.has_tool_calls && this.working("Running tools");
+      case "waiting":
+        return this.working(`Waiting for the model, ${Math.round(event.waited_ms / 1000)} s so far`);
       case "thinking":
         reasoning.hidden = false;
         return thoughts.append(event.text);

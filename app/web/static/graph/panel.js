@@ -11,7 +11,7 @@ import { createTimeline } from "./timeline.js";
 import { routeName, summary, visible } from "./words.js";
 
 const TICK_MS = 200;
-const WORDS = new Set(["token", "thinking", "reset", "warning"]);
+const WORDS = new Set(["token", "waiting", "thinking", "reset", "warning"]);
 
 /**
  * `apply` takes each event of a live run, and `show` a whole run record. Call `stop` when a stream
