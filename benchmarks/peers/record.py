@@ -7,6 +7,7 @@ Every reply is stored as it comes. After a stop, the same command goes on where 
 
 import argparse
 import json
+import os
 import re
 import sys
 import time
@@ -18,10 +19,12 @@ from filelock import FileLock, Timeout
 HERE = Path(__file__).resolve().parent
 sys.path[:1] = [str(HERE.parent), str(HERE.parents[1] / "tests")]
 
-from peers.agents import AGENTS, CORPORA, QUESTIONS, ask, compared  # noqa: E402
+from peers.agents import AGENTS, add_places, ask, compared  # noqa: E402
 from peers.serving import serve  # noqa: E402
-from peers.transcript import TRANSCRIPTS, Transcript, write_whole  # noqa: E402
+from peers.transcript import Transcript, write_whole  # noqa: E402
 from peers.wire import INSTANT, Reply, Request  # noqa: E402
+
+_ABANDONED_SECONDS = 1_800
 
 
 def relay(
@@ -31,7 +34,10 @@ def relay(
     if key not in transcript.replies:
         asked, answered = (folder / f"{number}_{key}.{end}" for end in ("request", "reply"))
         write_whole(asked, json.dumps(request))
+        deadline = time.monotonic() + _ABANDONED_SECONDS
         while not answered.exists():
+            if time.monotonic() > deadline:
+                os._exit(1)  # this is a thread of the server. The replies so far are kept
             time.sleep(0.05)
         transcript.add(key, request, json.loads(answered.read_text()))
         asked.unlink()
@@ -45,7 +51,7 @@ def record(given: argparse.Namespace) -> None:
     questions = sorted(compared(given.questions), key=lambda question: question["folder"])
     for number, question in list(enumerate(questions))[part - 1 :: parts]:
         transcript = Transcript(given.transcripts, given.agent, question["id"])
-        if transcript.finished:
+        if transcript.finished or given.only not in (None, question["id"]):
             continue
         folder = given.corpora / question["folder"]
         with serve(partial(relay, given.dir, number, transcript), INSTANT) as server:
@@ -68,9 +74,8 @@ def main() -> None:
     parser.add_argument("agent", choices=AGENTS)
     parser.add_argument("dir", type=Path, help="where requests and replies are exchanged")
     parser.add_argument("--part", type=_part, default=(1, 1), metavar="I/N")
-    parser.add_argument("--corpora", type=Path, default=CORPORA)
-    parser.add_argument("--questions", type=Path, default=QUESTIONS)
-    parser.add_argument("--transcripts", type=Path, default=TRANSCRIPTS)
+    parser.add_argument("--only", metavar="ID", help="just this question")
+    add_places(parser)
     given = parser.parse_args()
     if not given.corpora.is_dir():
         sys.exit(f"{given.corpora} is missing. Run benchmarks/questions/build.py first.")

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 PAGE = 25_000
 _WAIT_SECONDS = 100
-_START_SECONDS = 10
+_START_SECONDS = 30
 _HOW_TO_CALL = (
     'To call tools, reply with one line for each call: {"tool": "NAME", "args": {…}}. '
     "The calls of one reply run in parallel. A reply without a call is your final answer."
@@ -121,7 +121,7 @@ def next_request(folder: Path, last: str) -> tuple[str, dict[str, Any]] | str:
             return file.stem, json.loads(file.read_text())
         if (folder / "done").exists():
             return "=== All done. There are no more requests."
-        if waited > _START_SECONDS and not _is_recording(folder):
+        if waited > _START_SECONDS and not is_recording(folder):
             return "=== The recording has stopped. Your replies are kept. Report this."
         time.sleep(0.05)
     return "=== No request yet. Run the command again, without a reply."
@@ -131,7 +131,7 @@ def _moved_on(name: str, last: str) -> bool:
     return name.partition("_")[0] != last.partition("_")[0]
 
 
-def _is_recording(folder: Path) -> bool:
+def is_recording(folder: Path) -> bool:
     try:
         with FileLock(folder / "recorder.lock", timeout=0):
             return False
@@ -152,22 +152,27 @@ def main() -> None:
     given = parser.parse_args()
     if not given.dir.is_dir():
         sys.exit(f"There is no recording in {given.dir}.")
-    state = given.dir / "shown.json"
+    exchange(given.dir, given.page)
+
+
+def exchange(folder: Path, page: int | None) -> None:
+    """Send the reply on stdin, if there is one, and print the pending request."""
+    state = folder / "shown.json"
     shown = Shown(**json.loads(state.read_text())) if state.exists() else Shown()
-    if given.page is None:
+    if page is None:
         last = shown.name
         if (written := _standard_input()).strip():
-            submit(given.dir, shown, written)
+            submit(folder, shown, written)
             shown.name = ""
         else:
             shown = Shown()
         state.write_text(json.dumps(asdict(shown)))
-        found = next_request(given.dir, last)
+        found = next_request(folder, last)
         if isinstance(found, str):
             print(found)
             return
         shown.take(*found)
-    print(shown.page(1 if given.page is None else given.page))
+    print(shown.page(1 if page is None else page))
     state.write_text(json.dumps(asdict(shown)))
 
 

@@ -18,11 +18,11 @@ HERE = Path(__file__).resolve().parent
 sys.path[:1] = [str(HERE.parent), str(HERE.parents[1] / "tests")]
 
 from dagrep.evaluation.grading import missing  # noqa: E402
-from dagrep.evaluation.results import Trial  # noqa: E402
 from peers import report  # noqa: E402
-from peers.agents import AGENTS, CORPORA, QUESTIONS, Outcome, ask, compared  # noqa: E402
+from peers.agents import AGENTS, Outcome, add_places, ask, compared  # noqa: E402
+from peers.report import Measured  # noqa: E402
 from peers.serving import serve  # noqa: E402
-from peers.transcript import TRANSCRIPTS, Transcript, seen  # noqa: E402
+from peers.transcript import Transcript, seen  # noqa: E402
 from peers.wire import INSTANT, Pace, Reply, Request  # noqa: E402
 
 
@@ -49,9 +49,9 @@ class Run:
             return "it made a request that was not recorded"
         return "it left recorded replies unused" if self.transcript.unused() else None
 
-    def result(self, outcome: Outcome) -> Trial:
+    def result(self, outcome: Outcome) -> Measured:
         lacking = missing(outcome.answer, self.question["expected"])
-        return Trial(
+        return Measured(
             variant=self.agent,
             **{name: self.question[name] for name in ("id", "kind", "question", "expected")},
             **vars(outcome),
@@ -63,7 +63,7 @@ class Run:
         )
 
 
-def replay(runs: dict[str, Run], corpora: Path, pace: Pace, jobs: int) -> list[Trial]:
+def replay(runs: dict[str, Run], corpora: Path, pace: Pace, jobs: int) -> list[Measured]:
     """A worker does one run at a time, which is known to the server by its model's name."""
     serving = serve(
         lambda name, request: runs[name].reply_to(request),
@@ -97,9 +97,8 @@ def _arguments() -> argparse.Namespace:
         "--jobs", type=int, default=min(4, os.cpu_count() or 1), help="runs at once"
     )
     parser.add_argument("--instant", action="store_true", help="no pace: the agents' own time")
-    parser.add_argument("--corpora", type=Path, default=CORPORA)
-    parser.add_argument("--questions", type=Path, default=QUESTIONS)
-    parser.add_argument("--transcripts", type=Path, default=TRANSCRIPTS)
+    add_places(parser)
+    parser.add_argument("--recorded", action="store_true", help="skip what has no transcript")
     given = parser.parse_args()
     if unknown := set(given.agents) - set(AGENTS):
         parser.error(f"{unknown.pop()} is not one of {', '.join(AGENTS)}")
@@ -114,9 +113,11 @@ def main() -> None:
     wanted = [
         Run(agent, question, Transcript(given.transcripts, agent, question["id"]))
         for question in compared(given.questions)
-        for agent in given.agents or AGENTS
+        for agent in given.agents
+        or [name for name in AGENTS if (given.transcripts / name).is_dir()]
     ]
     runs = {f"run-{n}": run for n, run in enumerate(wanted) if run.transcript.finished}
+    wanted = list(runs.values()) if given.recorded else wanted
     if not runs:
         sys.exit(f"{given.transcripts} has no finished transcript. See record.py.")
     pace = INSTANT if given.instant else Pace()

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 
 from dagrep.evaluation.chart import chart
 from dagrep.evaluation.results import FIGURES, Summary, Trial, summarize, written
@@ -21,10 +22,18 @@ TARGETS = (
     ("deepagents", "model_calls", BOTH_RIGHT, 0.5),
     ("deepagents", "input_tokens", BOTH_RIGHT, 0.3),
     ("deepagents", "seconds", BOTH_RIGHT, 0.5),
+    ("deepagents-shell", "model_calls", ALL, 0.5),
+    ("deepagents-shell", "input_tokens", ALL, 0.4),
+    ("deepagents-shell", "seconds", ALL, 0.5),
     ("dagrep-iterative", "model_calls", ALL, 0.7),
     ("dagrep-iterative", "seconds", SEVERAL_STEPS, 0.5),
 )
 _KINDS_OF_SEVERAL_STEPS = ("read", "join", "report")
+
+
+class Measured(Trial):
+    first_word: float
+    sourced: bool
 
 
 @dataclass
@@ -37,7 +46,7 @@ class Target:
     met: bool
 
 
-def targets(results: Sequence[Trial]) -> Iterator[Target]:
+def targets(results: Sequence[Measured]) -> Iterator[Target]:
     """A ratio is of sums, over the questions on which both agents ran."""
     for agent in PLANNERS:
         for rival, figure, scope, most in TARGETS:
@@ -46,19 +55,34 @@ def targets(results: Sequence[Trial]) -> Iterator[Target]:
                 name, ratio = f"{FIGURES[figure][0]} ÷ {rival}", ours / theirs
                 asked = f"{scope} ({len(pairs)})"
                 yield Target(agent, name, asked, ratio, f"≤ {most}", ratio <= most)
-        if pairs := _pairs(results, agent, "deepagents", ALL):
-            lead = sum(ours.correct - theirs.correct for ours, theirs in pairs) / len(pairs)
-            asked = f"{ALL} ({len(pairs)})"
-            yield Target(agent, "Accuracy − deepagents", asked, lead, "≥ 0", lead >= 0)
+        for rival in ("deepagents", "deepagents-shell"):
+            if pairs := _pairs(results, agent, rival, ALL):
+                lead = sum(ours.correct - theirs.correct for ours, theirs in pairs) / len(pairs)
+                asked = f"{ALL} ({len(pairs)})"
+                yield Target(agent, f"Accuracy − {rival}", asked, lead, "≥ 0", lead >= 0)
+        if own := [result for result in results if result.variant == agent]:
+            _, once, sourced = _directness(own)
+            asked = f"{ALL} ({len(own)})"
+            yield Target(agent, "In one call", asked, once, "≥ 0.75", once >= 0.75)
+            yield Target(agent, "With a source", asked, sourced, "1", sourced == 1)
         plans = [r.valid_plan for r in results if r.variant == agent and r.valid_plan is not None]
         if plans:
             share, asked = sum(plans) / len(plans), f"planned ({len(plans)})"
             yield Target(agent, "Valid first plans", asked, share, "> 0.9", share > 0.9)
 
 
+def _directness(results: Sequence[Measured]) -> tuple[float, float, float]:
+    """The mean seconds to the first word, and the shares in one call and with a source."""
+    return (
+        fmean(result.first_word for result in results),
+        fmean(result.model_calls == 1 for result in results),
+        fmean(result.sourced for result in results),
+    )
+
+
 def _pairs(
-    results: Sequence[Trial], agent: str, rival: str, scope: str
-) -> list[tuple[Trial, Trial]]:
+    results: Sequence[Measured], agent: str, rival: str, scope: str
+) -> list[tuple[Measured, Measured]]:
     theirs = {result.id: result for result in results if result.variant == rival}
     return [
         (ours, theirs[ours.id])
@@ -71,7 +95,7 @@ def _pairs(
 
 def write(
     folder: Path,
-    results: Sequence[Trial],
+    results: Sequence[Measured],
     pace: Pace,
     left_out: dict[str, str],
     changed: dict[str, list[str]],
@@ -92,7 +116,8 @@ def write(
         for (agent, what), count in drift.items()
     ]
     notes += [f"- Wrong: {r.variant} {r.id} lacks {r.missing}." for r in results if not r.correct]
-    text = "\n\n".join([title, _by_kind(summaries), _aims(aims), "\n".join(notes)]).strip() + "\n"
+    parts = [title, _by_kind(summaries, results), _aims(aims), "\n".join(notes)]
+    text = "\n\n".join(parts).strip() + "\n"
     data = {
         "method": title,
         "summaries": [summary.model_dump() for summary in summaries],
@@ -111,13 +136,15 @@ def write(
 _CHANGES = {"prompt": "prompts", "results": "tool results"}
 
 
-def _by_kind(summaries: Sequence[Summary]) -> str:
+def _by_kind(summaries: Sequence[Summary], results: Sequence[Measured]) -> str:
     head = ["Kind", "Agent", "Questions", *(heading for heading, _ in FIGURES.values())]
-    rows = (
-        [s.kind or ALL, s.variant, str(s.questions), *(written(s, figure) for figure in FIGURES)]
-        for s in summaries
-    )
-    return _table(head, rows)
+    rows = []
+    for s in summaries:
+        own = [r for r in results if r.variant == s.variant and s.kind in (None, r.kind)]
+        first_word, once, sourced = _directness(own)
+        row = [s.kind or ALL, s.variant, str(s.questions), *(written(s, f) for f in FIGURES)]
+        rows.append([*row, f"{first_word:.1f}", f"{once:.0%}", f"{sourced:.0%}"])
+    return _table([*head, "To the first word", "In one call", "With a source"], rows)
 
 
 def _aims(aims: Sequence[Target]) -> str:

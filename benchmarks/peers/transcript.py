@@ -10,7 +10,6 @@ from typing import Any
 
 from peers.wire import Reply, Request
 
-TRANSCRIPTS = Path(__file__).resolve().parent / "transcripts"
 _TODAY = re.compile(r"Today is \d{4}-\d\d-\d\d")
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import subprocess
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -24,6 +25,10 @@ SCRIPTS = {
         '{"tool": "read_file", "args": {"file_path": "/app.ini"}}\n'
         '{"tool": "delete", "args": {"file_path": "/README.md"}}',
         "It is 8080.",
+    ],
+    "deepagents-shell": [
+        '{"tool": "execute", "args": {"command": "rm README.md && cat app.ini 2>/dev/null"}}',
+        "It is 8080 (app.ini).",
     ],
 }
 
@@ -68,7 +73,9 @@ def test_the_question_set_is_balanced_and_can_be_graded():
 def test_what_is_recorded_is_replayed(load, relay, project, tmp_path, agent):
     (tmp_path / "q.jsonl").write_text(json.dumps(QUESTION))
     folders = {"dir": tmp_path / "relay", "corpora": tmp_path, "transcripts": tmp_path / "kept"}
-    given = Namespace(agent=agent, part=(1, 1), questions=tmp_path / "q.jsonl", **folders)
+    given = Namespace(
+        agent=agent, part=(1, 1), only=None, questions=tmp_path / "q.jsonl", **folders
+    )
     record, replay, wire = (load(f"peers.{name}") for name in ("record", "replay", "wire"))
 
     def recording():
@@ -94,11 +101,36 @@ def test_what_is_recorded_is_replayed(load, relay, project, tmp_path, agent):
     run, result = replayed()
     assert (result.correct, result.model_calls, run.divergence()) == (True, 2, None)
     assert run.changed == set()
+    assert 0 < result.first_word < result.seconds
+    assert result.sourced == (agent != "deepagents")
     (project / "app.ini").write_text("[server]\nhost = localhost\nport = 9090\n")
     run, _ = replayed(lambda replies: replies.update(other_1={"text": "unused"}))
     assert (run.changed, run.divergence()) == ({"results"}, "it left recorded replies unused")
     run, result = replayed(lambda replies: replies.popitem())
     assert (result.correct, run.divergence()) == (False, "it made a request that was not recorded")
+
+
+def test_the_peers_shell_stays_in_its_copy(load, project, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    shell = load("peers.agents")._shell(scratch, scratch)
+    assert shell.execute("echo 7 > a && cat a").output == "7\n"
+    assert shell.execute(f"cat {project}/app.ini").exit_code != 0
+    assert shell.execute(f"touch {project}/new").exit_code != 0
+
+
+@pytest.mark.slow
+def test_one_command_records_one_question(project, tmp_path):
+    (tmp_path / "q.jsonl").write_text(json.dumps(QUESTION))
+    command = [sys.executable, BENCHMARKS / "peers/converse.py", "dagrep", "q"]
+    command += ["--questions", tmp_path / "q.jsonl", "--corpora", tmp_path]
+    command += ["--transcripts", tmp_path / "kept"]
+    first, second, last, again = (
+        subprocess.run(command, input=reply, text=True, capture_output=True, check=True).stdout
+        for reply in ("", *SCRIPTS["dagrep"], "")
+    )
+    assert "Which port?" in first and "port = 8080" in second
+    assert "All done" in last and "All done" in again
+    assert len(json.loads((tmp_path / "kept/dagrep/q.json").read_text())["replies"]) == 2
 
 
 def test_a_long_request_is_read_whole_before_the_reply(relay, tmp_path):

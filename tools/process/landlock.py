@@ -6,11 +6,14 @@ import stat
 import struct
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Paths = Iterable[str | os.PathLike[str]]
 
 # Programs, their libraries and time zones, and the number of cores.
 _SYSTEM = (
@@ -21,7 +24,7 @@ _SYSTEM = (
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _PATH_BENEATH = 1
 _NO_NEW_PRIVILEGES = 38
-_EXECUTE, _READ_FILE, _READ_FOLDER = 1, 4, 8
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER = 1, 2, 4, 8
 # How many kinds of file access each version of Landlock knows.
 _FILE_RIGHTS = {1: 13, 2: 14, 3: 15, 4: 15}
 _NEWEST_FILE_RIGHTS = 16
@@ -34,32 +37,42 @@ def version() -> int:
     return max(0, _call(_CREATE_RULESET, None, 0, _ASK_VERSION)) if sys.platform == "linux" else 0
 
 
-def spawn(
-    command: Sequence[str], readable: Iterable[str | os.PathLike[str]], **options: Any
-) -> subprocess.Popen[bytes]:
+def spawn(command: Sequence[str], readable: Paths, **options: Any) -> subprocess.Popen[bytes]:
     """`Popen`, for a child that can read only `readable`, the system and its `pass_fds`."""
-    if not version():
-        return subprocess.Popen(command, **options)
+    return confined(
+        lambda: subprocess.Popen(command, **options),
+        [command[0], *readable],
+        descriptors=options.get("pass_fds", ()),
+    )
 
-    def restricted() -> subprocess.Popen[bytes]:
-        _restrict([*_SYSTEM, command[0], *readable], options.get("pass_fds", ()))
-        return subprocess.Popen(command, **options)
+
+def confined(
+    work: Callable[[], T], readable: Paths, writable: Paths = (), descriptors: Iterable[int] = ()
+) -> T:
+    """Do the work where it, and each process that it starts, can reach only these files."""
+    if not version():
+        return work()
+
+    def restricted() -> T:
+        _restrict([*_SYSTEM, *readable], writable, descriptors)
+        return work()
 
     # Landlock binds a thread and its children for good, so this thread is used for nothing else.
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(restricted).result()
 
 
-def _restrict(paths: Iterable[str | os.PathLike[str]], descriptors: Iterable[int]) -> None:
+def _restrict(readable: Paths, writable: Paths, descriptors: Iterable[int]) -> None:
     files = (1 << _FILE_RIGHTS.get(version(), _NEWEST_FILE_RIGHTS)) - 1
     handled = struct.pack("=QQ", files, _BIND_AND_CONNECT if version() >= _TCP_VERSION else 0)
     ruleset = _checked(_call(_CREATE_RULESET, handled, len(handled), 0))
     try:
-        for path in paths:
-            with suppress(OSError):  # not every system has every path
-                descriptor = os.open(path, os.O_PATH)
-                _allow(ruleset, descriptor)
-                os.close(descriptor)
+        for paths, more in ((readable, 0), (writable, files)):
+            for path in paths:
+                with suppress(OSError):  # not every system has every path
+                    descriptor = os.open(path, os.O_PATH)
+                    _allow(ruleset, descriptor, more)
+                    os.close(descriptor)
         for descriptor in descriptors:
             _allow(ruleset, descriptor)
         _checked(_libc().prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0))))
@@ -68,9 +81,9 @@ def _restrict(paths: Iterable[str | os.PathLike[str]], descriptors: Iterable[int
         os.close(ruleset)
 
 
-def _allow(ruleset: int, descriptor: int) -> None:
+def _allow(ruleset: int, descriptor: int, more: int = 0) -> None:
     is_folder = stat.S_ISDIR(os.fstat(descriptor).st_mode)
-    rights = _EXECUTE | _READ_FILE | (_READ_FOLDER if is_folder else 0)
+    rights = _EXECUTE | _READ_FILE | (_READ_FOLDER | more if is_folder else _WRITE_FILE & more)
     # This fails for a pipe or a file in memory, which need no rule.
     _call(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
 
