@@ -50,7 +50,9 @@ def record(given: argparse.Namespace) -> None:
     # In turns by folder, so that one model learns as little as possible about any of them.
     questions = sorted(compared(given.questions), key=lambda question: question["folder"])
     for number, question in list(enumerate(questions))[part - 1 :: parts]:
-        transcript = Transcript(given.transcripts, given.agent, question["id"])
+        transcript = Transcript(
+            given.transcripts, given.agent, question["id"], question["question"]
+        )
         if transcript.finished or given.only not in (None, question["id"]):
             continue
         folder = given.corpora / question["folder"]

@@ -111,8 +111,8 @@ def main() -> None:
     given = _arguments()
     # Agents take turns, so that a busy minute of the machine falls on all alike.
     wanted = [
-        Run(agent, question, Transcript(given.transcripts, agent, question["id"]))
-        for question in compared(given.questions)
+        Run(agent, asked, Transcript(given.transcripts, agent, asked["id"], asked["question"]))
+        for asked in compared(given.questions)
         for agent in given.agents
         or [name for name in AGENTS if (given.transcripts / name).is_dir()]
     ]

@@ -22,7 +22,7 @@ def serve(
     def respond(sent: Request) -> Stream | Refusal | str:
         arrived, request = time.monotonic(), plain(sent)
         server.requests.clear()
-        if request["messages"][-1]["text"] == WARM_UP:
+        if request["messages"][-1]["text"].endswith(WARM_UP):
             return "Yes."
         key, reply = replier(sent["model"], request)
         if reply is None:

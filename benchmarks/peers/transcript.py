@@ -19,7 +19,8 @@ class Transcript:
     So parallel requests may come in any order, and a reworded prompt still finds its reply.
     """
 
-    def __init__(self, folder: Path, agent: str, question_id: str) -> None:
+    def __init__(self, folder: Path, agent: str, question_id: str, question: str = "") -> None:
+        self._question = question
         self.file = folder / agent / f"{question_id}.json"
         stored = json.loads(self.file.read_text()) if self.file.exists() else {}
         self.finished: bool = stored.get("finished", False)
@@ -31,6 +32,8 @@ class Transcript:
     def key(self, request: Request) -> str:
         """Call it once for each request: one that is repeated gets a key of its own."""
         opening = next(m["text"] for m in request["messages"] if m["role"] == "user")
+        if opening.endswith(f"</data>\n\n{self._question}"):  # after dagrep's first look
+            opening = self._question
         turn = 1 + sum(message["role"] == "assistant" for message in request["messages"])
         place = f"{_digest([opening, str(bool(request['tools']))])}_{turn}"
         with self._lock:

@@ -92,7 +92,8 @@ def test_what_is_recorded_is_replayed(load, relay, project, tmp_path, agent):
     assert (project / "README.md").exists()
 
     def replayed(change=lambda replies: None):
-        run = replay.Run(agent, QUESTION, replay.Transcript(given.transcripts, agent, "q"))
+        kept = replay.Transcript(given.transcripts, agent, "q", QUESTION["question"])
+        run = replay.Run(agent, QUESTION, kept)
         change(run.transcript.replies)
         meter = lambda _, *tokens: run.tokens.append(tokens)  # noqa: E731
         with replay.serve(lambda _, request: run.reply_to(request), wire.INSTANT, meter) as server:
