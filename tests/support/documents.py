@@ -18,7 +18,10 @@ _PICTURE = b"q 612 0 0 792 0 0 cm BI /W 1 /H 1 /CS /G /BPC 8 ID x EI Q"
 
 
 def pdf(pages, *, encrypted=False, annotations=(), form=False):
-    """A page is text that Windows-1252 can spell, or None for a scanned one."""
+    """A page is text that Windows-1252 can spell, or None for a scanned one.
+
+    Or it is a list of (x, y, text) and perhaps a size, in the order of drawing, with y downward.
+    """
     kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
     marks = " ".join(f"{4 + 2 * len(pages) + n} 0 R" for n in range(len(annotations)))
     objects = [
@@ -46,6 +49,11 @@ def pdf(pages, *, encrypted=False, annotations=(), form=False):
 
 
 def _typeset(text):
+    if isinstance(text, list):
+        return " ".join(
+            f"BT /F {[*size, 10][0]} Tf {x} {792 - y} Td <{words.encode('cp1252').hex()}> Tj ET"
+            for x, y, words, *size in text
+        ).encode()
     lines = (f"<{line.encode('cp1252').hex()}> Tj T*" for line in text.splitlines())
     return f"BT /F 11 Tf 14 TL 50 740 Td {' '.join(lines)} ET".encode()
 

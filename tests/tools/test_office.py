@@ -198,3 +198,13 @@ def test_a_charts_data(folder, labels, shown):
         f"{shown[0]}\t\t12.5%",
         f"{shown[1]}\t97\t7%",
     ]
+
+
+def test_a_word_table_in_sql(folder):
+    folder.write({"a.docx": docx(["Fees", MERGED, "Staff", [["name", "age"], ["Ada", 36]]])})
+    query = "SELECT Region, sum(Fee) fee FROM 'a.docx:1' WHERE Fee < 8 GROUP BY 1 ORDER BY 2"
+    assert [tuple(row.values()) for row in folder.run("sql", query=query).rows] == [
+        ("North", 3),
+        ("Elsewhere", 4),
+    ]
+    assert folder.run("table", path="a.docx", sheet="2").rows == [{"name": "Ada", "age": 36}]

@@ -152,6 +152,8 @@ def _link(wraps: dict[int, int], part: Part, first: int, unfinished: int) -> int
             if unfinished:
                 wraps[unfinished] = first + index
             unfinished = first + index if index in wrapping else 0
+        elif index in wrapping:
+            wraps[first + index] = first + index + 1
     return unfinished
 
 

@@ -3,18 +3,14 @@
 import json
 import re
 from collections.abc import Iterator
-from html.parser import HTMLParser
 from typing import Any
 
-from dagrep.tools.formats.parts import Part, UnreadableError
+from dagrep.tools.formats import html
+from dagrep.tools.formats.parts import Lines, Part, UnreadableError
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # What an object prints when it is meant to be seen in another form.
 _PLACEHOLDER = re.compile(r"(?:<[\w.]+(?: object)?(?: at 0x\w+)?>)?\s*")
-_SEPARATORS = {
-    **dict.fromkeys(["td", "th"], "\t"),
-    **dict.fromkeys(["tr", "p", "div", "br", "li", "pre", "h1", "h2", "h3", "h4"], "\n"),
-}
 
 
 def read(data: bytes, max_bytes: int) -> list[Part]:
@@ -39,35 +35,8 @@ def _printed(output: dict[str, Any]) -> str:
     if not _PLACEHOLDER.fullmatch(text):
         return text
     if "text/html" in forms:
-        return _Visible("".join(forms["text/html"])).text()
+        html.show("".join(forms["text/html"]), lines := Lines())
+        return lines.part().text
     if "application/json" in forms:
         return json.dumps(forms["application/json"], ensure_ascii=False, indent=1)
     return "".join(forms.get("text/latex", text))
-
-
-class _Visible(HTMLParser):
-    """The text that HTML shows, with tabs between the cells of a row."""
-
-    def __init__(self, html: str) -> None:
-        super().__init__()
-        self._pieces: list[str] = []
-        self._is_code = False
-        self.feed(html)
-        self.close()
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._is_code = tag in ("script", "style")
-        self._pieces.append(_SEPARATORS.get(tag, ""))
-
-    def handle_endtag(self, tag: str) -> None:
-        self._is_code = False
-        if _SEPARATORS.get(tag) == "\n":
-            self._pieces.append("\n")
-
-    def handle_data(self, data: str) -> None:
-        if not self._is_code:
-            self._pieces.append(re.sub(r"\s+", " ", data))
-
-    def text(self) -> str:
-        lines = re.sub(" *\t *", "\t", "".join(self._pieces)).split("\n")
-        return "\n".join(filter(None, map(str.strip, lines)))

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from dagrep.tools.formats.registry import function
@@ -15,6 +15,7 @@ _TYPESETTING = {
     **{chr(code): unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)},
     **dict.fromkeys("\xa0\u202f", " "),
 }
+_HALF = re.compile("[\ud800-\udfff]")
 _TYPESET = re.compile(f"[{''.join(_TYPESETTING)}]")
 
 ONLY_PICTURES = "only pictures, with no text to read"
@@ -65,10 +66,9 @@ class Lines:
         """One paragraph, or with `wraps` the start of one. Blank lines are left out."""
         start = len(self.lines)
         self.lines += filter(str.strip, _LINE_END.split(typeset(text)))
+        self._wraps += range(start, len(self.lines) - (not wraps))
         if aside:
             self._asides += range(start, len(self.lines))
-        else:
-            self._wraps += range(start, len(self.lines) - (not wraps))
 
     def add_table(self, table: Table) -> None:
         """A line for each row that is not empty, with tabs between its cells."""
@@ -95,14 +95,16 @@ class TooLargeError(UnreadableError):
 
 def parse(data: bytes, reader: str, max_bytes: int) -> Iterator[bytes]:
     """Each part as JSON, without its tables."""
-    for part in parts_of(data, reader, max_bytes):
+    for part in tidied(function(reader), data, max_bytes):
         yield json.dumps(part._replace(tables=())).encode()
 
 
-def parts_of(data: bytes, reader: str, max_bytes: int) -> Iterator[Part]:
+def tidied(
+    read: Callable[[bytes, int], Iterable[Part]], data: bytes, max_bytes: int
+) -> Iterator[Part]:
     """Each text ends in a line end. A failure is a last part that has only a problem."""
     try:
-        for part in function(reader)(data, max_bytes):
+        for part in read(data, max_bytes):
             label = part.label and " ".join(_tidy(part.label).split())[:200]
             yield part._replace(label=label, text=_tidy(part.text))
     except TooLargeError:
@@ -117,7 +119,11 @@ def too_large(max_bytes: int) -> str:
 
 def typeset(text: str) -> str:
     """As it reads."""
+    if text.isascii() and text.isprintable():
+        return text
     text = _TYPESET.sub(lambda found: _TYPESETTING[found[0]], text)
+    if _HALF.search(text):  # a character beyond 16 bits may come as its two halves
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return unicodedata.normalize("NFC", text)
 
 

@@ -4,45 +4,70 @@ import ctypes
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 
 import pypdfium2 as pdfium  # type: ignore[import-untyped]
 from pypdfium2 import raw
 
-from dagrep.tools.formats.parts import Part, UnreadableError
+from dagrep.tools.formats.document_tables import grids_in
+from dagrep.tools.formats.layout import Layout
+from dagrep.tools.formats.parts import Lines, Part, UnreadableError
+from dagrep.tools.formats.pdf_words import text_of, turned, words_by_angle
+from dagrep.tools.formats.runs import SPLIT, runs_of
 
 # A scanner may stamp a page with a number or a date.
-_STAMP_CHARS = 60
+_STAMP_CHARS, _STAMP_WORDS = 60, 40
 _SCANNED = "scanned or drawn, with no text to read"
 
-# PDFium joins the two lines, and leaves one of these for the hyphen.
-_SPLIT = re.compile(r"(?<![\w-])([\w-]+)[\x02\ufffe](\w+)")
-_WORD = re.compile(r"[\w\x02\ufffe-]+")
+_SPLIT = re.compile(rf"(?<![\w-])([\w-]+){SPLIT}(\w+)")
+_WORD = re.compile(rf"[\w{SPLIT}-]+")
 _OPENS_A_COMPOUND = re.compile(r"all|cross|full|half|high|long|low|non|self|short|third|well")
 
 
 def read(data: bytes, max_bytes: int) -> Iterator[Part]:
+    with closing(opened(data)) as document:
+        if document.get_formtype() != raw.FORMTYPE_NONE:
+            document.init_forms()
+        hyphens = _Hyphens()
+        layout = Layout(hyphens.mended)
+        for index in range(len(document)):
+            lines = Lines(f"page {index + 1}")
+            try:
+                with closing(document[index]) as page:
+                    problem = _lay_out(page, layout, hyphens, lines)
+                    for text in [hyphens.others(), *dict.fromkeys(_annotations(document, page))]:
+                        lines.add(text, aside=True)
+                    yield lines.part(problem)
+            except pdfium.PdfiumError:
+                yield Part(lines.label, "", "damaged")
+
+
+grids = partial(grids_in, read)
+
+
+def opened(data: bytes) -> pdfium.PdfDocument:
     try:
-        document = pdfium.PdfDocument(data)
+        return pdfium.PdfDocument(data)
     except pdfium.PdfiumError as error:
         locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
         raise UnreadableError("encrypted" if locked else "damaged") from error
-    hyphens = _Hyphens()
-    with closing(document):
-        if document.get_formtype() != raw.FORMTYPE_NONE:
-            document.init_forms()
-        for index in range(len(document)):
-            label = f"page {index + 1}"
-            try:
-                with closing(document[index]) as page:
-                    text = page.get_textpage().get_text_range()
-                    problem = _SCANNED if _is_picture(page, text.strip()) else None
-                    lines = [
-                        hyphens.mended(text).rstrip(),
-                        *dict.fromkeys(_annotations(document, page)),
-                    ]
-                    yield Part(label, "\n".join(filter(None, lines)), problem)
-            except pdfium.PdfiumError:
-                yield Part(label, "", "damaged")
+
+
+def _lay_out(page: pdfium.PdfPage, layout: Layout, hyphens: "_Hyphens", lines: Lines) -> str | None:
+    """Add the page's text, and return its problem."""
+    with closing(page.get_textpage()) as characters:
+        text = text_of(characters)
+        words = words_by_angle(characters, text)
+    hyphens.learn(text)
+    left, bottom, right, top = page.get_bbox()
+    for place, angle in enumerate(sorted(words, key=lambda angle: -len(words[angle]))):
+        if place == 0 or len(words[angle]) > _STAMP_WORDS:
+            edges = sorted(-turned(x, y, angle)[1] for x, y in ((left, bottom), (right, top)))
+            layout.add(lines, words[angle], *edges)
+        else:  # a watermark, or the label of an axis
+            for run in runs_of(words[angle]):
+                lines.add(hyphens.mended(run.text), aside=True)
+    return _SCANNED if _is_picture(page, text.strip()) else None
 
 
 def _annotations(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[str]:
@@ -92,25 +117,33 @@ class _Hyphens:
 
     def __init__(self) -> None:
         self._words: set[str] = set()
+        self._unread: list[str] = []
+        self._others: list[str] = []
 
-    def mended(self, page: str) -> str:
-        """Where nothing settles it, a last line gives the other spelling, for a search to find."""
-        self._words.update(_WORD.findall(page.lower()))
-        others: list[str] = []
+    def learn(self, page: str) -> None:
+        self._unread.append(page)
 
-        def likelier(split: re.Match[str]) -> str:
-            first, second = split.groups()
-            forms = [first + second, f"{first}-{second}"]
-            if self._is_compound(first, second):
-                forms.reverse()
-            if seen := [form for form in forms if form.lower() in self._words]:
-                return seen[0]
-            others.append(forms[1])
-            return forms[0]
+    def mended(self, text: str) -> str:
+        if SPLIT not in text:
+            return text
+        while self._unread:
+            self._words.update(_WORD.findall(self._unread.pop().lower()))
+        return _SPLIT.sub(self._likelier, text).replace(SPLIT, "-")
 
-        text = _SPLIT.sub(likelier, page) if "\ufffe" in page or "\x02" in page else page
-        listed = ", ".join(dict.fromkeys(others))
-        return f"{text.rstrip()}\n[Split at a line end, so perhaps: {listed}]" if others else text
+    def others(self) -> str:
+        """A line with the other spelling of each guess since the last, for a search to find."""
+        listed, self._others = ", ".join(dict.fromkeys(self._others)), []
+        return listed and f"[Split at a line end, so perhaps: {listed}]"
+
+    def _likelier(self, split: re.Match[str]) -> str:
+        first, second = split.groups()
+        forms = [first + second, f"{first}-{second}"]
+        if self._is_compound(first, second):
+            forms.reverse()
+        if seen := [form for form in forms if form.lower() in self._words]:
+            return seen[0]
+        self._others.append(forms[1])
+        return forms[0]
 
     def _is_compound(self, first: str, second: str) -> bool:
         if "-" in first or second[0].isdigit() or first[-1].isupper() != second[0].isupper():

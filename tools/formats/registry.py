@@ -69,7 +69,10 @@ def register(format: Format) -> Format:
 
 # fmt: off
 # Text. Where the name says nothing of tables, the first that fits is taken.
+MARKUP = register(Format("Markdown and reST", "md markdown mdx qmd rmd rst rest", is_text=True))
 TEXT = register(Format("text", "txt md dat rec", is_text=True))  # these are tried for a preview
+WEB_PAGE = register(Format("web page", "html htm xhtml", is_text=True,
+                           grids=".html:grids", fits=".html:is_page"))
 register(Format("JSON Lines", "jsonl ndjson", is_text=True,
                 tables=".nested:read_json_lines", fits=".nested:is_json_lines"))
 register(Format("JSON", "json jsonc geojson", is_text=True,
@@ -85,10 +88,11 @@ register(Format("CSV", "csv tsv tab psv", is_text=True,
                 tables=".delimited:table", fits=".delimited:is_grid"))
 
 # Documents and data
-register(Format("PDF", "pdf", (b"%PDF-",), sign=rb"(?s).{0,1019}%PDF-", text=".pdf:read"))
-register(Format("Word", "docx docm dotx", text=".word:read"))
+PDF = register(Format("PDF", "pdf", (b"%PDF-",), sign=rb"(?s).{0,1019}%PDF-",
+                      text=".pdf:read", grids=".pdf:grids"))
+register(Format("Word", "docx docm dotx", text=".word:read", grids=".word:grids"))
 register(Format("RTF", "rtf doc", sign=rb"\{\\rtf", text=".rtf:read"))
-register(Format("PowerPoint", "pptx pptm ppsx potx", text=".slides:read"))
+register(Format("PowerPoint", "pptx pptm ppsx potx", text=".slides:read", grids=".slides:grids"))
 register(Format("Jupyter notebook", "ipynb", is_text=True, text=".notebook:read"))
 WORKBOOK = register(Format("workbook", "xlsx xlsm xlsb xltx xls ods",
                            text=".workbook:read", tables=".workbook:table", preview_bytes=2 << 20))

@@ -19,7 +19,5 @@ def read(data: bytes, max_bytes: int) -> list[Part]:
         raise UnreadableError("damaged, or in an unknown encoding; save it as .docx") from error
     if not text.strip() and "\\pict" in source:
         raise UnreadableError(ONLY_PICTURES)
-    # A character beyond 16 bits is written as its two halves.
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     lines = (line.rstrip() for line in text.split("\n"))
     return [Part(None, "\n".join(filter(None, lines)))]

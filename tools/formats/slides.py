@@ -1,7 +1,9 @@
 """The slides of a PowerPoint presentation, each with its speaker's notes."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from dagrep.tools.formats.document_tables import grids_in
 from dagrep.tools.formats.drawings import draw, unread
 from dagrep.tools.formats.office import Package, attribute, has_pictures
 from dagrep.tools.formats.parts import ONLY_PICTURES, Lines, Part, UnreadableError
@@ -20,6 +22,9 @@ def read(data: bytes, max_bytes: int) -> Iterator[Part]:
             yield _slide(package, links[attribute(entry, "id")].part, Lines(label))
         except (KeyError, UnreadableError):
             yield Part(label, "", "damaged")
+
+
+grids = partial(grids_in, read)
 
 
 def _slide(package: Package, part: str, lines: Lines) -> Part:

@@ -4,7 +4,7 @@ import codecs
 import os
 import sys
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from itertools import islice
@@ -156,6 +156,13 @@ class TextFile(AbstractContextManager["TextFile"]):
         lines = self._lines(first, offset=0, number=1)
         return lines if last is None else islice(lines, min(last - first + 1, sys.maxsize))
 
+    def lines_among(self, numbers: Collection[int]) -> Iterator[tuple[int, str]]:
+        """Those lines, for a caller that shows excerpts of long ones and so loses nothing."""
+        first, last = min(numbers, default=1), max(numbers, default=0)
+        for number, line in islice(self._raw_lines(first, 0, 1), last - first + 1):
+            if number in numbers:
+                yield number, decode(line) + "…" * (len(line) > MAX_LINE_BYTES + 1)
+
     def last_lines(self, count: int) -> Iterator[tuple[int, str]]:
         # True line numbers take one pass, which also notes where each chunk starts.
         marks, offset, number, ended = [(0, 1)], 0, 1, True
@@ -180,6 +187,9 @@ class TextFile(AbstractContextManager["TextFile"]):
         return before + decode(part).strip("\ufffd") + after
 
     def _lines(self, first: int, offset: int, number: int) -> Iterator[tuple[int, str]]:
+        return ((n, self._shortened(line)) for n, line in self._raw_lines(first, offset, number))
+
+    def _raw_lines(self, first: int, offset: int, number: int) -> Iterator[tuple[int, bytes]]:
         unfinished = b""
         for chunk in self._chunks(offset):
             if number < first and number + (ends := chunk.count(b"\n")) < first:
@@ -189,10 +199,10 @@ class TextFile(AbstractContextManager["TextFile"]):
             unfinished = unfinished[: MAX_LINE_BYTES + 2]
             for line in finished:
                 if number >= first:
-                    yield number, self._shortened(line)
+                    yield number, line[: MAX_LINE_BYTES + 2]
                 number += 1
         if unfinished and number >= first and not self._out.done():
-            yield number, self._shortened(unfinished)
+            yield number, unfinished
 
     def _shortened(self, line: bytes) -> str:
         if len(line) - line.endswith(b"\r") <= MAX_LINE_BYTES:

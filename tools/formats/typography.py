@@ -6,8 +6,8 @@ UNKNOWN = "\ufffd"
 
 _RAISED = str.maketrans("0123456789+-−–=()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿ")
 _LOWERED = str.maketrans("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎")
-# These read the same on the line: 1st, 2ème, Acme®.
-_SAME_ON_THE_LINE = re.compile(r"st|nd|rd|th|ère|è?me|er|re|[^\w]*", re.IGNORECASE)
+# These read the same on the line: 1st, 2ème, Acme®, and a footnote's [1].
+_SAME_ON_THE_LINE = re.compile(r"st|nd|rd|th|ère|è?me|er|re|\W*|\[.*|.*\]", re.IGNORECASE)
 
 # Fonts that draw other characters than the ones that are stored. By the stored code.
 _SYMBOL = (

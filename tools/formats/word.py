@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from dagrep.tools.formats.document_tables import grids_in
 from dagrep.tools.formats.drawings import EMBEDDED, draw, unread
 from dagrep.tools.formats.equations import linear
 from dagrep.tools.formats.numbering import Numbering, Styles, written
@@ -66,6 +68,9 @@ def read(data: bytes, max_bytes: int) -> Iterator[Part]:
     yield from (lines.part(unread(lines)) for lines in parts)
     if body.find(".//altChunk") is not None:
         raise UnreadableError("it embeds another document; save it again in Word")
+
+
+grids = partial(grids_in, read)
 
 
 class _Paragraph(NamedTuple):

@@ -32,8 +32,9 @@ from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import composed, shown
 from dagrep.tools.grep.matches import Batch, Rows, batch_size
+from dagrep.tools.grep.phrases import phrase_of
 from dagrep.tools.ripgrep.any_encoding import WideQuery, widened
-from dagrep.tools.ripgrep.prefilter import Prefilter, Shortlist
+from dagrep.tools.ripgrep.prefilter import Prefilter, Reading, Shortlist
 from dagrep.tools.ripgrep.process import Query, Ripgrep
 from dagrep.tools.scope.incremental import Names, Scan, checked_first, only, search_changed
 from dagrep.tools.scope.scope import Scope
@@ -99,6 +100,9 @@ class GrepArguments(Arguments):
         regex = composed(self.pattern.regex(literal=self.literal))
         return Query(regex, tuple(filter(flags.get, flags)))
 
+    def readings(self) -> tuple[Reading, ...]:
+        return phrase.readings if (phrase := phrase_of(self.query())) else ()
+
     def scan(self) -> Scan:
         query = self.query()
         asked = ("grep", query, self.glob, self.recursive, self.context, self.mode)
@@ -123,9 +127,8 @@ def _grep_among(
 
     def read(scope: Scope, listings: Iterator[Listing], changed: Names | None) -> None:
         nonlocal prefiltered, in_scope
-        prefilter = Prefilter(
-            scope.out, arguments.query(), shortlist if changed is None else changed
-        )
+        among = shortlist if changed is None else changed
+        prefilter = Prefilter(scope.out, arguments.query(), among, arguments.readings())
         with closing(prefilter.among(listings)) as nominees:
             paths = _without_binary(only(nominees, changed), prefilter, scope.out)
             _read(arguments, scope, prefilter, paths)
@@ -190,7 +193,9 @@ def _search(
                 break
         if not files:
             return False
-        batch = Batch(out, stack.enter_context(out.call.with_grace()), query, files)
+        batch = Batch(
+            out, stack.enter_context(out.call.with_grace()), query, files, arguments.groups()
+        )
         for row in stack.enter_context(closing(_rows(arguments, batch))):
             if not out.add(row):
                 break
@@ -200,8 +205,8 @@ def _search(
 def _rows(arguments: GrepArguments, batch: Batch) -> Rows:
     if arguments.mode != "lines":
         return batch.paths() if arguments.mode == "files" else batch.counts()
-    if groups := arguments.groups():
-        return batch.captures(groups, arguments.context)
+    if arguments.groups():
+        return batch.captures(arguments.context)
     return batch.lines(arguments.context)
 
 
@@ -235,7 +240,7 @@ def grep_fused(greps: Sequence[GrepArguments], call: Call) -> list[Result | Tool
                     [grep.scan() for grep in greps], scope, greps[0].listings(scope)
                 )
                 listings, shortlist = (
-                    _survey(walk, _any_of(sharing), call) if sharing else (list(walk), None)
+                    _survey(walk, sharing, call) if sharing else (list(walk), None)
                 )
         except ToolError as error:  # about the scope, so it is everyone's
             return [error] * len(greps)
@@ -277,7 +282,7 @@ def _any_of(greps: Sequence[GrepArguments]) -> Query:
 
 
 def _survey(
-    walk: Iterator[Listing], query: Query, call: Call
+    walk: Iterator[Listing], greps: Sequence[GrepArguments], call: Call
 ) -> tuple[list[Listing], Shortlist | None]:
     """All the listings, and unless every file needs searching, those that match."""
     failures: list[ToolError] = []
@@ -289,18 +294,21 @@ def _survey(
             failures.append(error)
 
     prefiltered, kept = tee(until_failure())
-    shortlist = _shortlist(prefiltered, query, call)
+    shortlist = _shortlist(prefiltered, greps, call)
     listings = list(kept)
     if failures:
         raise failures[0]
     return listings, shortlist
 
 
-def _shortlist(listings: Iterator[Listing], query: Query, call: Call) -> Shortlist | None:
+def _shortlist(
+    listings: Iterator[Listing], greps: Sequence[GrepArguments], call: Call
+) -> Shortlist | None:
     out = Collector(call)
+    readings = [reading for grep in greps for reading in grep.readings()]
     shortlist = defaultdict(set)
     try:
-        with closing(Prefilter(out, query).among(listings)) as paths:
+        with closing(Prefilter(out, _any_of(greps), None, readings).among(listings)) as paths:
             for count, (prefix, name) in enumerate(map(split, paths), 1):
                 if count > _MAX_SHORTLIST:
                     return None

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import groupby
@@ -18,12 +18,12 @@ from dagrep.tools.core.origin import Origin, about, located, origin_of
 from dagrep.tools.core.result import Row
 from dagrep.tools.formats.text import MAX_LINE_BYTES, TextFile, decode
 from dagrep.tools.fs.paths import shown
+from dagrep.tools.grep.phrases import BETWEEN_GROUPS, Hit, hits_in
 from dagrep.tools.ripgrep.process import Query, Ripgrep
 
 Rows = Generator[Row, None, None]
 
 _OMITTED = b"[Omitted long "
-_BETWEEN_GROUPS = "\x1f\x1e\x1f"
 
 
 class _Line(NamedTuple):
@@ -42,7 +42,15 @@ def batch_size() -> int:
 
 
 class Batch:
-    def __init__(self, out: Collector, call: Call, query: Query, files: Sequence[TextFile]) -> None:
+    def __init__(
+        self,
+        out: Collector,
+        call: Call,
+        query: Query,
+        files: Sequence[TextFile],
+        groups: tuple[str, ...],
+    ) -> None:
+        self._groups = groups
         self._out = out
         self._call = call
         self._query = query
@@ -55,40 +63,38 @@ class Batch:
         }
 
     def paths(self) -> Rows:
-        for path, _ in self._counted("--max-count=1"):
+        found = {file for file, _ in self._counted("--max-count=1")}
+        found.update(self._phrases(each for each in self._files.values() if each not in found))
+        for path in sorted(shown(file.path) for file in found):
             yield about({"path": path})
 
     def counts(self) -> Rows:
-        for path, count in self._counted():
+        counts = dict(self._counted())
+        if phrases := self._phrases(self._files.values()):
+            lines = {file: {hit.line for hit in hits} for file, hits in phrases.items()}
+            for file, record in self._search("--line-number", "--max-columns=1", among=phrases):
+                lines[file].add(int(record.partition(b":")[0]))
+            counts |= {file: len(numbers) for file, numbers in lines.items()}
+        for path, count in sorted((shown(file.path), count) for file, count in counts.items()):
             yield about({"path": path, "count": count})
 
     def lines(self, context: int) -> Rows:
-        flags = ["--line-number", "--column", "--byte-offset", f"--max-columns={MAX_LINE_BYTES}"]
-        if context:
-            flags += [f"--context={context}", "--no-context-separator"]
-        with closing(self._search(*flags)) as records:
-            for file, group in groupby(records, itemgetter(0)):
-                path = shown(file.path)
-                lines = (_parse(file, record) for _, record in group)
-                section = section_finder(self._call, file)
-                hit = partial(_hit, path, section, bool(file.sections))
-                if context:
-                    yield from _with_snippets(lines, context, hit)
-                    continue
-                for line in lines:
-                    yield hit(line, line.number, line.number)
+        return self._rows(context, self._phrases(self._files.values()))
 
-    def captures(self, groups: tuple[str, ...], context: int) -> Rows:
+    def captures(self, context: int) -> Rows:
         """A row for each match. ripgrep prints either lines or groups, so it runs twice."""
         captured = Collector(self._out.call)  # holds the first run to the same limits
-        with closing(self._groups(groups)) as rows:
+        with closing(self._captured()) as rows:
             for row in rows:
                 if not captured.add(row):
                     break
         by_line = defaultdict(list)
         for row in captured.rows:
             by_line[row["path"], row["line"]].append(row)
-        with closing(self.lines(context)) as lines:
+        phrases = {} if captured.full else self._phrases(self._files.values())
+        for file, hits in phrases.items():
+            self._capture_phrases(shown(file.path), hits, by_line)
+        with closing(self._rows(context, phrases)) as lines:
             for line in lines:
                 for row in by_line.pop((line["path"], line["line"]), ()):
                     yield located(line | row, origin_of(line))
@@ -97,29 +103,71 @@ class Batch:
         for note in captured.result().notes:
             self._out.note(note)
 
-    def _counted(self, *flags: str) -> list[tuple[str, int]]:
-        # A count is short, so every core can work. Sorting restores the order.
-        records = self._search("--count", "--threads=0", *flags)
-        return sorted((shown(file.path), int(count)) for file, count in records)
+    def _phrases(self, files: Iterable[TextFile]) -> dict[TextFile, list[Hit]]:
+        return hits_in(self._out, self._call, self._query, self._groups, files)
 
-    def _groups(self, groups: tuple[str, ...]) -> Rows:
-        template = _BETWEEN_GROUPS.join(f"${{{name}}}" for name in groups)
+    def _rows(self, context: int, phrases: dict[TextFile, list[Hit]]) -> Rows:
+        flags = ["--line-number", "--column", "--byte-offset", f"--max-columns={MAX_LINE_BYTES}"]
+        if context:
+            flags += [f"--context={context}", "--no-context-separator"]
+        left = dict(phrases)
+        with closing(self._search(*flags)) as records:
+            for file, group in groupby(records, itemgetter(0)):
+                lines = (_parse(file, record) for _, record in group)
+                yield from self._rows_of(file, lines, left.pop(file, []), context)
+        for file, hits in left.items():
+            yield from self._rows_of(file, (), hits, context)
+
+    def _rows_of(
+        self, file: TextFile, lines: Iterable[_Line], phrases: list[Hit], context: int
+    ) -> Iterator[Row]:
+        hit = partial(_hit, shown(file.path), section_finder(self._call, file), bool(file.sections))
+        if phrases:
+            lines = _with_phrases(file, lines, phrases, context)
+        if context:
+            return _with_snippets(lines, context, hit)
+        return (hit(line, line.number, line.number) for line in lines)
+
+    def _capture_phrases(
+        self, path: str, hits: list[Hit], by_line: dict[tuple[str, int], list[Row]]
+    ) -> None:
+        """A line keeps the matches of one search only, since both may have found the same."""
+        rows = defaultdict(list)
+        for hit in hits:
+            rows[hit.line].append(self._capture(path, hit.line, hit.groups))
+        wrapped = {n for h in hits if h.last_line > h.line for n in range(h.line, h.last_line + 1)}
+        for line in wrapped | rows.keys():
+            if line in wrapped or len(rows[line]) > len(by_line[path, line]):
+                by_line[path, line] = rows[line]
+
+    def _capture(self, path: str, line: int, values: Sequence[str]) -> Row:
+        if len(values) != len(self._groups):
+            self._out.note(gap("long_captures", "Some captures were too long to keep."))
+            values = [""] * len(self._groups)
+        found = {name: value or None for name, value in zip(self._groups, values, strict=True)}
+        return {"path": path, "line": line, **found}
+
+    def _counted(self, *flags: str) -> list[tuple[TextFile, int]]:
+        # A count is short, so every core can work.
+        return [(file, int(n)) for file, n in self._search("--count", "--threads=0", *flags)]
+
+    def _captured(self) -> Rows:
+        template = BETWEEN_GROUPS.join(f"${{{name}}}" for name in self._groups)
         flags = ["--line-number", "--only-matching", f"--replace={template}"]
         with closing(self._search(*flags, f"--max-columns={MAX_LINE_BYTES}")) as records:
             for file, record in records:
                 number, _, text = record.partition(b":")
-                values = decode(text).split(_BETWEEN_GROUPS)
-                if text.startswith(_OMITTED) or len(values) != len(groups):
-                    self._out.note(gap("long_captures", "Some captures were too long to keep."))
-                    values = [""] * len(groups)
-                found = {name: value or None for name, value in zip(groups, values, strict=True)}
-                yield {"path": shown(file.path), "line": int(number), **found}
+                values = [] if text.startswith(_OMITTED) else decode(text).split(BETWEEN_GROUPS)
+                yield self._capture(shown(file.path), int(number), values)
 
-    def _search(self, *flags: str) -> Generator[tuple[TextFile, bytes], None, None]:
+    def _search(
+        self, *flags: str, among: Container[TextFile] = ()
+    ) -> Generator[tuple[TextFile, bytes], None, None]:
         for descriptor in self._descriptors:
             os.lseek(descriptor, 0, os.SEEK_SET)  # on macOS an earlier run has moved it
         # One thread streams its output in order; several would each hold a whole file's.
-        arguments = ["--threads=1", "--text", *flags, "--", *map(os.fsdecode, self._files)]
+        names = [os.fsdecode(n) for n, file in self._files.items() if not among or file in among]
+        arguments = ["--threads=1", "--text", *flags, "--", *names]
         if len(self._files) == 1:
             arguments.insert(0, "--line-buffered")  # so that a timeout keeps the hits so far
         with Ripgrep(self._call, self._query, arguments, self._descriptors) as search:
@@ -142,6 +190,22 @@ def _parse(file: TextFile, record: bytes) -> _Line:
     if text.startswith(_OMITTED):
         return _Line(int(number), file.excerpt(int(offset), int(column)), matches)
     return _Line(int(number), decode(text), matches)
+
+
+def _with_phrases(
+    file: TextFile, lines: Iterable[_Line], hits: list[Hit], context: int
+) -> list[_Line]:
+    """With the lines where these start, and the context of those."""
+    found = {line.number: line for line in lines}
+    starts = {h.line: h for h in hits if h.line not in found or not found[h.line].matches}
+    wanted = {n for start in starts for n in range(max(start - context, 1), start + context + 1)}
+    for number, text in file.lines_among(wanted):
+        if number in starts:
+            is_long = len(text.encode()) > MAX_LINE_BYTES
+            found[number] = _Line(number, f"…{starts[number].excerpt}…" if is_long else text, True)
+        else:
+            found.setdefault(number, _Line(number, text, False))
+    return sorted(found.values())
 
 
 def _hit(

@@ -12,7 +12,7 @@ from dagrep.tools.ripgrep.process import Query
 
 _HIGH_BYTE = r"(?-u:[\x80-\xff])"
 # A letter and its accent; or a CJK character, whose later bytes may look like ASCII.
-_FOREIGN = r"(?-u:[<->A-Za-z]?(?:[\x80-\xff][0-~]?)+)"
+FOREIGN = r"(?-u:[<->A-Za-z]?(?:[\x80-\xff][0-~]?)+)"
 _BYTE_ORDER_MARK = r"(?-u:\xef\xbb\xbf)"
 _ISO_2022_JP = r"\x1b\$B"
 # Beyond this length a widened pattern is slower than taking every file that is not ASCII.
@@ -23,7 +23,8 @@ _MEMBER = rf"(?:{_ESCAPE}|[^\[\]\\])"
 _TOKEN = re.compile(
     r"(?P<edge>\\b(?:\{[a-z-]+\})?|\\[B<>])"
     r"|(?P<start>\^|\\A)"
-    r"|(?P<syntax>\(\?P?<[^>]*>)"
+    r"|(?P<end>\$|\\z)"
+    r"|(?P<syntax>\(\?P?<[^>]*>|\(\?[a-zA-Z-]*[:)]|\{[\d, ]*\}|[()|*+?])"
     rf"|{_ESCAPE}|\[\^?\]?(?:{_MEMBER}|\[\^?\]?{_MEMBER}*+\])*+\]|.",
     re.DOTALL,
 )
@@ -50,12 +51,17 @@ def widened(query: Query) -> WideQuery:
     return WideQuery(wide, flags, is_exact=wide == query.regex)
 
 
-def _widen(regex: str) -> str:
+def tokens_of(regex: str) -> list[re.Match[str]] | None:
+    """Those that match a character have no `lastgroup`. None for a pattern that is too hard."""
     tokens = list(_TOKEN.finditer(regex))
-    loose = {t[0] for t in tokens if not t.lastgroup and _BEYOND_ASCII.search(t[0])}
     # Comments, and classes nested more deeply than _TOKEN follows, would be misread.
-    is_hard = _VERBOSE.search(regex) or any(token[0] == "[" for token in tokens)
-    if is_hard or (loose and len(regex) > _MAX_CHARS):
+    return None if _VERBOSE.search(regex) or any(token[0] == "[" for token in tokens) else tokens
+
+
+def _widen(regex: str) -> str:
+    tokens = tokens_of(regex)
+    loose = {t[0] for t in tokens or () if not t.lastgroup and _BEYOND_ASCII.search(t[0])}
+    if tokens is None or (loose and len(regex) > _MAX_CHARS):
         return f"(?:{regex})|{_HIGH_BYTE}"
 
     def wide(token: re.Match[str]) -> str:
@@ -65,7 +71,7 @@ def _widen(regex: str) -> str:
             # Beside a loose part, the one character that is there cannot serve them both.
             # Nor can it serve two edges with perhaps nothing between them.
             is_shared = loose or _MAYBE_AN_EDGE.search(regex, 0, token.start())
-            return "(?:)" if is_shared else f"(?:(?-u:{token[0]})|{_FOREIGN})"
-        return f"(?:{token[0]}|{_FOREIGN})" if token[0] in loose else token[0]
+            return "(?:)" if is_shared else f"(?:(?-u:{token[0]})|{FOREIGN})"
+        return f"(?:{token[0]}|{FOREIGN})" if token[0] in loose else token[0]
 
     return "".join(map(wide, tokens))

@@ -12,11 +12,12 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import NamedTuple
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.note import NOT_SEARCHED
-from dagrep.tools.formats.registry import suffixes
+from dagrep.tools.formats.registry import Format, suffixes
 from dagrep.tools.fs.globs import joined, split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.ripgrep.any_encoding import widened
@@ -42,6 +43,13 @@ _NOT_PLAIN = re.compile(r"[^\w./-]")
 
 # The only files that can match, as names by the prefix of their folder.
 Shortlist = Mapping[str, set[str]]
+
+
+class Reading(NamedTuple):
+    """Files of this format are also nominated if the regex, which may span lines, matches."""
+
+    format: Format
+    regex: str
 
 
 class PrefilterRun(Ripgrep):
@@ -84,6 +92,7 @@ class _Share:
     globs: list[str] = field(default_factory=list)
     size: int = 0
     files: int = 0
+    query: Query | None = None  # that of a reading
 
     def add(self, path: str, files: int) -> None:
         self.paths.append(f"./{path}")
@@ -111,7 +120,13 @@ def _in_a_glob(found: re.Match[str]) -> str:
 
 
 class Prefilter:
-    def __init__(self, out: Collector, query: Query, shortlist: Shortlist | None = None) -> None:
+    def __init__(
+        self,
+        out: Collector,
+        query: Query,
+        shortlist: Shortlist | None = None,
+        readings: Iterable[Reading] = (),
+    ) -> None:
         """A `shortlist` saves reading the other files, and changes nothing else."""
         self._out = out
         self._shortlist = shortlist
@@ -125,7 +140,13 @@ class Prefilter:
         self._binary_suffixes = suffixes(lambda format: format.is_binary and not format.tables)
         # What needs converting may hold no NUL byte to give it away, so its name must.
         converted = suffixes(lambda format: format.text or format.packer or format.refusal)
-        self._converted = re.compile(rf"\.(?:{'|'.join(re.escape(s[1:]) for s in converted)})/")
+        self._readings: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for format, regex in readings:
+            self._readings[tuple(f".{end}" for end in format.suffixes.split())].append(regex)
+        self._converted = converted
+        self._read_again: list[str] = []
+        ends = (re.escape(end[1:]) for end in chain(converted, *self._readings))
+        self._telling = re.compile(rf"\.(?:{'|'.join(ends)})/")
         self._by_suffix: list[str] = []
         self.ran = False  # it does not for a few files
         self.files = 0  # how many are in scope, unless it ran
@@ -159,7 +180,7 @@ class Prefilter:
         with ExitStack() as stack:
             running = None
             # The walk prepares the next share while ripgrep searches the last.
-            for share in shares:
+            for share in chain(shares, self._reading_shares()):
                 if self._out.done():
                     break
                 started = stack.enter_context(self._start(share))
@@ -218,16 +239,31 @@ class Prefilter:
                     shares[share.by_name] = _Share(share.by_name)
         yield from (share for share in shares.values() if share.paths)
 
+    def _reading_shares(self) -> Iterator[_Share]:
+        for ends, regexes in self._readings.items():
+            share = _Share(True, query=Query("|".join(regexes), ("--multiline",)))
+            for path in self._read_again:
+                if path.lower().endswith(ends) and path not in self._claimed:
+                    share.add(path, 1)
+                if share.size > _COMMAND_LINE_BYTES:
+                    yield share
+                    share = _Share(True, query=share.query)
+            if share.paths:
+                yield share
+
     def _enlist(self, prefix: str, names: list[str]) -> None:
         self._listed[prefix] += names
-        if self._converted.search(joined(names).lower()):
-            self._by_suffix += [
-                prefix + name for name in names if self._converted.search(f"{name.lower()}/")
-            ]
+        if self._telling.search(joined(names).lower()):
+            for name in names:
+                if name.lower().endswith(self._converted):
+                    self._by_suffix.append(prefix + name)
+                elif self._telling.search(f"{name.lower()}/"):
+                    self._read_again.append(prefix + name)
 
     def _start(self, share: _Share) -> PrefilterRun:
         arguments = [*share.globs, "--", *share.paths]
-        return PrefilterRun(self._out.call, self._query, arguments, by_name=share.by_name)
+        query = share.query or self._query
+        return PrefilterRun(self._out.call, query, arguments, by_name=share.by_name)
 
     def _nominated(self, search: PrefilterRun) -> Iterator[str]:
         for name, _ in search.records():
