@@ -16,7 +16,7 @@ PACKAGES |= {"app": "dagrep"}
 # From the bottom. Each part may import only from the floors below its own.
 FLOORS = {
     "tools": "core / fs / cache / call / process / formats / scope / ripgrep / code"
-    " / grep search files rows / tables / look / catalog",
+    " / grep search files rows history / tables / look / catalog",
     "agent": "errors events record tokens / settings users kept / journal attachments"
     " / retry prompts / plan / model / execute / answer / profile / local / engine / loop",
     "app": "text conversations / export / api / evaluation mcp / web / cli / __main__",

@@ -7,6 +7,10 @@ from dagrep.tools.code.outline import OUTLINE
 from dagrep.tools.files.listing import FIND, LS, TREE
 from dagrep.tools.files.reading import CAT, HEAD, TAIL, WC
 from dagrep.tools.grep.grep import GREP
+from dagrep.tools.history.blame import BLAME
+from dagrep.tools.history.diff import DIFF
+from dagrep.tools.history.log import LOG
+from dagrep.tools.history.revision import with_rev
 from dagrep.tools.rows.chart import CHART
 from dagrep.tools.rows.combine import COMBINE
 from dagrep.tools.rows.count import COUNT
@@ -19,8 +23,8 @@ _ALL: list[Tool[Any]] = [
     FIND,
     LS,
     TREE,
-    GREP,
-    CAT,
+    with_rev(GREP),
+    with_rev(CAT),
     HEAD,
     TAIL,
     WC,
@@ -32,6 +36,9 @@ _ALL: list[Tool[Any]] = [
     SEARCH,
     TABLE,
     SQL,
+    LOG,
+    BLAME,
+    DIFF,
     CHART,
 ]
 

@@ -11,7 +11,7 @@ Schema = dict[str, Any]
 
 MAX_LIST_ITEMS = 4
 # Left out: a small model fills in every argument that it may, and these clash with others.
-UNOFFERED = ("around", "context")
+UNOFFERED = ("around", "context", "rev")
 
 # Free text cannot spell a reference: no `n` follows a `#` or `$`. Nor has it the escape `\b`,
 # which a model means as a word boundary and JSON reads as a backspace.

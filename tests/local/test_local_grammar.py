@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from dagrep.agent.local import prompts
 from dagrep.agent.local.grammar import plan_grammar
 from dagrep.agent.plan.parser import parse_plan
-from dagrep.tools.call.tool import Tool
+from dagrep.tools.call.tool import Occasion, Tool
 from dagrep.tools.catalog import TOOLS
 from dagrep.tools.core.arguments import Arguments
 from support.gbnf import as_regex
@@ -97,7 +97,8 @@ def test_braces_in_a_message_are_text():
 
 
 def test_a_real_model_writes_a_sound_plan(tiny_model):
-    prompt = prompts.short(tool for tool in TOOLS.values() if tool.traits.local)
+    plain = Occasion("", {}, has_history=False)
+    prompt = prompts.short(t for t in TOOLS.values() if t.traits.local and t.traits.offered(plain))
     assert len(tiny_model.runtime.server.ask("/tokenize", {"content": prompt})["tokens"]) < 750
     question = prompts.short_question("2030-01-02", "notes.txt", "Where is the word budget?")
     reply = tiny_model.invoke(

@@ -16,6 +16,8 @@ class Origin(NamedTuple):
     table: str | None = None
     # How many rows it stands for. With `holds_text` false, they lie somewhere among these lines.
     rows: int = 1
+    # The commit that the row is or tells of. A source at a revision is named `path@commit`.
+    commit: str | None = None
 
     def shows(self, line: int) -> bool:
         """Whether a reader of the row has seen this line, and so may cite it."""

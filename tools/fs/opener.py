@@ -30,17 +30,20 @@ _FOLDER = _flags("O_RDONLY", "O_NOFOLLOW", "O_DIRECTORY")
 
 
 @dataclass(frozen=True)
-class _RootEntry:
-    """One of several roots, or a given file, as `os.scandir` would list it."""
+class Listed:
+    """What is not in a folder on the disk, as `os.scandir` would list it."""
 
     name: str
-    is_folder: bool
+    mode: int
 
     def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        return self.is_folder
+        return stat.S_ISDIR(self.mode)
 
     def is_file(self, *, follow_symlinks: bool = True) -> bool:
-        return not self.is_folder
+        return stat.S_ISREG(self.mode)
+
+    def is_symlink(self) -> bool:
+        return stat.S_ISLNK(self.mode)
 
 
 class Opener(AbstractContextManager["Opener"]):
@@ -104,8 +107,8 @@ class Opener(AbstractContextManager["Opener"]):
     @contextmanager
     def _scan_top(self) -> Iterator[Iterator[os.DirEntry[str]]]:
         roots = self._roots
-        entries = [_RootEntry(name, True) for name in roots.named if name]
-        entries += [_RootEntry(name, False) for name in roots.files]
+        entries = [Listed(name, stat.S_IFDIR) for name in roots.named if name]
+        entries += [Listed(name, stat.S_IFREG) for name in roots.files]
         with nullcontext(()) if roots.several else self._scan("") as on_disk:
             unshadowed = (entry for entry in on_disk if entry.name not in roots.files)
             yield chain(cast(list[os.DirEntry[str]], entries), unshadowed)

@@ -63,6 +63,9 @@ class Sandbox:
                     raise WithheldError(name)
                 rules[0].append(f"/{escape(name)}")
                 self.secrets = SecretsRule(*rules)
+        self.rules = rules
+        # False for a revision, whose files no other program can find by their paths.
+        self.is_on_disk = True
         # All that decides what a tool sees, beside the files themselves.
         self.identity: tuple[object, ...] = (
             str(self.roots),

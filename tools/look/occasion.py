@@ -6,6 +6,7 @@ from collections import Counter
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Occasion
+from dagrep.tools.history.repository import has_history
 from dagrep.tools.scope.walk import Walker
 
 # A count, not a time, so that the same tree always gives the same prompt.
@@ -14,11 +15,11 @@ MAX_ENTRIES = 5_000
 
 def occasion(call: Call, question: str) -> Occasion:
     suffixes: Counter[str] = Counter()
-    entries = 0
+    entries, subfolders = 0, []
     with call.sandbox.opener() as opener:
         for listing in Walker(Collector(call), opener).walk(""):
+            subfolders += [] if listing.prefix else listing.folders
             suffixes.update(os.path.splitext(name)[1].lower() for name in listing.files)
             if (entries := entries + len(listing.files) + 1) > MAX_ENTRIES:
                 break
-    has_history = any((folder / ".git").exists() for folder in call.sandbox.roots.folders)
-    return Occasion(question, suffixes, has_history)
+    return Occasion(question, suffixes, has_history(call.sandbox, subfolders))

@@ -1,7 +1,7 @@
 """Runs parsers that may hang or crash in a child process, which a stop can end.
 
-The child gets a file's bytes and may open none of the user's files. Idle children are reused,
-and end when dagrep does.
+The child gets a file's bytes and may open none of the user's files, unless it is told of some.
+Idle children are reused, and end when dagrep does.
 """
 
 import atexit
@@ -9,11 +9,12 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Generator, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.core.errors import ToolError
@@ -21,7 +22,17 @@ from dagrep.tools.process import landlock, worker
 
 MAX_MEMORY = 4 << 30
 
-_idle: list[subprocess.Popen[bytes]] = []
+# By what they may read besides.
+_idle: defaultdict[Hashable, list[subprocess.Popen[bytes]]] = defaultdict(list)
+_MOST_POOLS = 6
+
+
+class Elsewhere(NamedTuple):
+    """A function that only the child imports, and the paths that it may read."""
+
+    module: str
+    name: str
+    readable: Sequence[str] = ()
 
 
 class ParserError(ToolError):
@@ -29,14 +40,17 @@ class ParserError(ToolError):
 
 
 def isolated(
-    call: Call, parse: Callable[..., Iterable[bytes]], data: bytes, **options: Any
+    call: Call, parse: Callable[..., Iterable[bytes]] | Elsewhere, data: bytes, **options: Any
 ) -> Generator[bytes, None, None]:
     """What `parse(data, **options)` yields. It is a module's function, and `options` are JSON."""
-    child, reusable = _take(), False
+    there = parse if isinstance(parse, Elsewhere) else Elsewhere(parse.__module__, parse.__name__)
+    # Landlock binds a child to the very folder, and not to whatever comes to have its name.
+    pool = tuple((path, os.stat(path).st_ino) for path in there.readable if os.path.exists(path))
+    child, reusable = _take(pool, there.readable), False
     requests, replies = cast(IO[bytes], child.stdin), cast(IO[bytes], child.stdout)
     try:
         with call.stopping(child.kill):
-            request = json.dumps([parse.__module__, parse.__name__, options])
+            request = json.dumps([there.module, there.name, options])
             worker.send(requests, worker.PIECE, request.encode())
             worker.send(requests, worker.PIECE, data)
             while (frame := worker.receive(replies))[0] == worker.PIECE:
@@ -45,8 +59,8 @@ def isolated(
     except (EOFError, OSError) as error:
         raise ParserError("time ran out" if call.stopped() else "its parser crashed") from error
     finally:
-        if reusable and len(_idle) < (os.cpu_count() or 1):
-            _idle.append(child)
+        if reusable and len(_idle[pool]) < (os.cpu_count() or 1):
+            _idle[pool].append(child)
         else:
             _end(child)
     if frame[0] == worker.ERROR:
@@ -61,9 +75,11 @@ def limit_memory(child: subprocess.Popen[bytes], size: int) -> None:
             resource.prlimit(child.pid, resource.RLIMIT_DATA, (size, size))
 
 
-def _take() -> subprocess.Popen[bytes]:
+def _take(pool: Hashable, readable: Sequence[str]) -> subprocess.Popen[bytes]:
+    _idle[pool] = idle = _idle.pop(pool, [])  # now the last to have been used
+    _end_idle(sparing=_MOST_POOLS)
     with suppress(IndexError):
-        while (child := _idle.pop()).poll() is not None:
+        while (child := idle.pop()).poll() is not None:
             _end(child)
         return child
     # Not the current folder, whose files could pose as a parser.
@@ -72,7 +88,7 @@ def _take() -> subprocess.Popen[bytes]:
     kept = ("SYSTEMROOT", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "TZ")
     child = landlock.spawn(
         [sys.executable, "-P", "-B", "-m", worker.__name__],
-        [sys.prefix, sys.base_prefix, *paths, *packages],
+        [sys.prefix, sys.base_prefix, *paths, *packages, *readable],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=_null(),
@@ -98,9 +114,12 @@ def _end(child: subprocess.Popen[bytes]) -> None:
 
 
 @atexit.register
-def _end_idle() -> None:
-    while _idle:
-        _end(_idle.pop())
+def _end_idle(sparing: int = 0) -> None:
+    for pool in list(_idle)[: -sparing or None]:
+        idle = _idle.pop(pool, [])
+        with suppress(IndexError):
+            while True:
+                _end(idle.pop())
 
 
 if hasattr(os, "register_at_fork"):

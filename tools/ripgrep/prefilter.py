@@ -192,7 +192,10 @@ class Prefilter:
         yield from filter(self._is_new, self._by_suffix)
 
     def _in_folders(self, listing: Listing) -> Listing:
-        """ripgrep cannot reach a file that was given besides the folders, so each is nominated."""
+        """What ripgrep cannot reach is nominated: a given file, or one at a revision."""
+        if not self._out.call.sandbox.is_on_disk:
+            self._by_suffix += [listing.prefix + name for name in listing.files]
+            return replace(listing, files=[])
         given = self._out.call.sandbox.roots.files
         if listing.prefix or not given:
             return listing

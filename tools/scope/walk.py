@@ -4,14 +4,15 @@ It is not left to ripgrep, which lists no folders, cannot say what it skipped, a
 ignore file that is a FIFO or a link out of the root.
 """
 
+import os
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.note import UNIGNORED
-from dagrep.tools.fs import ignore
-from dagrep.tools.fs.globs import joined
+from dagrep.tools.fs import git, ignore
+from dagrep.tools.fs.globs import escape, joined, split
 from dagrep.tools.fs.listing import Listing, Visited
 from dagrep.tools.fs.opener import Opener
 
@@ -25,6 +26,7 @@ class Walker:
         self._opener = opener
         self._sandbox = out.call.sandbox
         self._ancestors: dict[str, tuple[ignore.Rules, set[str]]] = {}
+        self._indexes: dict[str, tuple[git.Index, str]] = {}
 
     def walk(self, start: str, depth: int | None = None) -> Iterator[Listing]:
         """The folder with the prefix `start` and those below it, breadth first."""
@@ -54,6 +56,8 @@ class Walker:
         # Few rules touch any one folder, and a look at all its names at once tells which.
         text = joined(listing.names())
         rules, hidden = self._apply(rules, listing, text, asked_for=level == 1)
+        if hidden:
+            rules, hidden = self._sparing_tracked(rules, listing, hidden)
         if self._out.done():  # the rules may be half applied
             return None
         self._leave_out(listing, text, hidden)
@@ -106,6 +110,30 @@ class Walker:
             self._out.note_file(UNIGNORED, listing.prefix)
             return (), set()
         return rules, hidden
+
+    def _sparing_tracked(
+        self, rules: ignore.Rules, listing: Listing, hidden: set[str]
+    ) -> tuple[ignore.Rules, set[str]]:
+        """As in git, no rule hides a tracked file. All else in an ignored folder stays hidden."""
+        index, inside = self._tracking(listing.prefix)
+        folders = sorted(name for name in hidden if index.has_below(f"{inside}{name}/"))
+        for name in folders:
+            rules += ignore.parse(listing.prefix, f"/{escape(name)}/**")
+        return rules, {name for name in hidden if inside + name not in index.files} - {*folders}
+
+    def _tracking(self, prefix: str) -> tuple[git.Index, str]:
+        """The index that speaks for a folder, and the folder's prefix in there."""
+        if prefix not in self._indexes:
+            roots, (above, name) = self._sandbox.roots, split(prefix[:-1])
+            folder = roots.real(prefix)
+            if folder in roots.folders or os.path.lexists(folder / ".git"):
+                checkout = (top := git.top_of(folder)) and git.checkout_at(top)
+                found = checkout and (checkout.index(), git.prefix_in(checkout, folder))
+                self._indexes[prefix] = found or (git.Index({}, 0), "")
+            else:
+                index, inside = self._tracking(above)
+                self._indexes[prefix] = index, f"{inside}{name}/"
+        return self._indexes[prefix]
 
     def _inherited(self, start: str) -> ignore.Rules:
         """The rules from the folders above `start`, up to the root and no further."""

@@ -1,0 +1,70 @@
+"""Which removed file became which added one, by git's own measure.
+
+libgit2 has another measure, and needs a diff of two whole trees to apply it.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+
+from dagrep.tools.fs.globs import split
+
+_ALIKE, _ALIKE_AS_NAMESAKES = 0.5, 0.75
+# Beyond this, only files with the same bytes or the same name are paired.
+_MOST_PAIRS = 250_000
+_PIECE = re.compile(rb"[^\n]{0,63}\n|[^\n]{1,64}")
+
+
+def renames(
+    removed: Mapping[str, str], added: Mapping[str, str], read: Callable[[str], bytes]
+) -> dict[str, str]:
+    """The old path of each added one that has any. Both map paths to what `read` takes."""
+    found: dict[str, str] = {}
+    unpaired = dict(removed)
+
+    def pair(old: str, new: str) -> None:
+        if old in unpaired and new not in found:
+            found[new] = old
+            del unpaired[old]
+
+    @cache
+    def pieces(blob: str) -> tuple[Counter[bytes], int]:
+        data = read(blob)
+        return Counter(_PIECE.findall(data.replace(b"\r\n", b"\n"))), len(data)
+
+    def likeness(old: str, new: str) -> float:
+        """The share of the larger file that is in both."""
+        (one, size), (other, other_size) = pieces(removed[old]), pieces(added[new])
+        larger = max(size, other_size, 1)
+        if min(size, other_size) < larger * _ALIKE:
+            return 0
+        both = one.keys() & other.keys()
+        return sum(len(piece) * min(one[piece], other[piece]) for piece in both) / larger
+
+    twins = _grouped(removed, removed.__getitem__)
+    for new, blob in added.items():
+        for old in sorted(twins.get(blob, ()), key=lambda old: _name(old) != _name(new)):
+            pair(old, new)
+    namesakes = _grouped(unpaired, _name)
+    for name, (new, *more) in _grouped(added.keys() - found.keys(), _name).items():
+        olds = namesakes.get(name, [])
+        if len(olds) == 1 and not more and likeness(olds[0], new) >= _ALIKE_AS_NAMESAKES:
+            pair(olds[0], new)
+    rest = [new for new in added if new not in found]
+    if len(rest) * len(unpaired) <= _MOST_PAIRS:
+        scored = ((-likeness(o, n), _name(o) != _name(n), n, o) for n in rest for o in unpaired)
+        for *_, new, old in sorted(each for each in scored if -each[0] >= _ALIKE):
+            pair(old, new)
+    return found
+
+
+def _name(path: str) -> str:
+    return split(path)[1]
+
+
+def _grouped(paths: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for path in paths:
+        groups[key(path)].append(path)
+    return groups
