@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 EventType = Literal[
+    "look",
     "route",
     "iteration_start",
     "iteration_end",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from dagrep.agent.events import Event, EventType, Listener, event
-from dagrep.agent.record import ModelCall, Route, Tokens, Usage
+from dagrep.agent.record import LookRecord, ModelCall, Route, Tokens, Usage
 from dagrep.agent.settings import Settings
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ class Facts(BaseModel):
 
     route: Route | None = None
     reason: str | None = None
+    look: LookRecord | None = None
     calls: list[ModelCall] = []
     warnings: list[str] = []
     # As reported, or estimated where the provider reports none. Only the budget reads it.

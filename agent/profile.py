@@ -9,9 +9,13 @@ from dagrep.agent.answer.writer import AnswerWriter
 from dagrep.agent.execute.actions import Action
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.model.caller import Reader
+from dagrep.agent.record import FindingRecord
 from dagrep.agent.settings import Settings
+from dagrep.agent.tokens import characters
 from dagrep.tools.call.call import Call
 from dagrep.tools.core.origin import Origin
+from dagrep.tools.look.findings import Finding
+from dagrep.tools.look.first_look import first_look
 from dagrep.tools.look.folder_map import folder_map
 
 
@@ -19,7 +23,8 @@ from dagrep.tools.look.folder_map import folder_map
 class Look:
     """What was seen of the folder before the first model call. It is saved with the turn."""
 
-    # As the model is shown it.
+    # As the model is shown them: the folder's map, and what was found for this question.
+    map: str = ""
     text: str = ""
     # For a model that may choose only among what was seen: those choices as a grammar, and the
     # names that the question spells out.
@@ -27,6 +32,7 @@ class Look:
     names: tuple[str, ...] = ()
     # The lines of sources that the text shows. They count as read.
     origins: tuple[Origin, ...] = ()
+    findings: tuple[FindingRecord, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,8 @@ class Profile:
 
     # Budgets
 
-    look_seconds: ClassVar[float] = 2.0
+    # Only against a file system that hangs: sizes bound the look.
+    look_seconds: ClassVar[float] = 120.0
     # Why the model may not replan, if it may not.
     plans_once: ClassVar[str | None] = None
     # Whether it is told of the last answer's tables.
@@ -47,7 +54,11 @@ class Profile:
 
     @property
     def map_chars(self) -> int:
-        return min(5_000, (self.window or 10**9) // 4)
+        return min(2_000, (self.window or 10**9) // 4)
+
+    @property
+    def first_look_tokens(self) -> int:
+        return min(self.settings.first_look_tokens, (self.window or 10**9) // 6)
 
     @property
     def evidence_tokens(self) -> int:
@@ -55,9 +66,16 @@ class Profile:
 
     # What the model is told
 
-    def look(self, call: Call, question: str) -> Look:
-        """Blocking."""
-        return Look(folder_map(call, max_chars=self.map_chars))
+    def look(self, call: Call, question: str, earlier: str = "") -> Look:
+        """Blocking. `earlier` is the question before this one, which a follow-up may lean on."""
+        folder = folder_map(call, self.map_chars)
+        found = first_look(call, question, characters(self.first_look_tokens), earlier)
+        return Look(
+            map=folder,
+            text="\n\n".join(finding.text for finding in found),
+            origins=tuple(origin for finding in found for origin in finding.origins),
+            findings=tuple(map(_record, found)),
+        )
 
     def instructions(self, iterative: bool) -> str:
         """The part of the prompt that is the same for every question."""
@@ -68,7 +86,8 @@ class Profile:
 
     def opening(self, instructions: str, today: str, look: Look, question: str) -> tuple[str, str]:
         """The system message, and the message that asks the question."""
-        return f"{instructions}\n\n{prompts.folder(today, look.text)}", question
+        system = f"{instructions}\n\n{prompts.folder(today, look.map)}"
+        return system, prompts.first_look(look.text, question)
 
     def after_results(self, question: str, last_round: bool) -> str:
         return prompts.LAST_CALL if last_round else prompts.ANSWER_OR_REPLAN
@@ -86,3 +105,12 @@ class Profile:
     def show(self, question: str, template: str | None, dag: Dag, writer: AnswerWriter) -> bool:
         """Answer in the model's place, if it is not to read the results. True if it did."""
         return False
+
+
+def _record(finding: Finding) -> FindingRecord:
+    lines = [line for each in finding.origins for line in each[1:3] if line]
+    if finding.kind == "uses" or not lines:
+        return FindingRecord(kind=finding.kind, name=finding.label)
+    return FindingRecord(
+        kind=finding.kind, name=finding.label, first_line=min(lines), last_line=max(lines)
+    )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from dagrep.agent.settings import PlanFormat
+from dagrep.tools.look.masking import MASK
 
 _PLANNER = """\
 You answer questions about a folder, in one reply if you can. If the lines shown to you settle the \
@@ -134,6 +135,17 @@ def previous(tables: Iterable[str]) -> str:
     return (
         "The last answer's tables are kept whole. To build on one, refer to it as to a node, "
         f"in sql too. Their columns, with the first row's values:\n{listed}"
+    )
+
+
+def first_look(found: str, question: str) -> str:
+    """After all that is the same for every question, so that providers' caches still hit."""
+    if not found:
+        return question
+    masked = f" Tools can read what is {MASK}." * (MASK in found)
+    return (
+        f"A first look found this, with line numbers. There may be more.{masked}\n"
+        f"{as_data(found)}\n\n{question}"
     )
 
 

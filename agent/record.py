@@ -85,6 +85,23 @@ class ModelCall(BaseModel):
     error: str | None = None
 
 
+class FindingRecord(BaseModel):
+    kind: Literal["table", "file", "definition", "uses", "passage"]
+    # A path, or a glob for files of one shape. For uses, the name that is used.
+    name: str
+    first_line: int | None = None
+    last_line: int | None = None
+
+
+class LookRecord(BaseModel):
+    """What the first look showed the model."""
+
+    findings: list[FindingRecord]
+    tokens: int
+    started_ms: float
+    duration_ms: float
+
+
 class Usage(BaseModel):
     model_calls: int = 0
     input_tokens: int | None = None
@@ -147,6 +164,8 @@ class RunRecord(BaseModel):
     sources: list[Source] = []
     figures: list[Figure] = []
     warnings: list[str] = []
+    # None if it showed nothing.
+    look: LookRecord | None = None
     calls: list[ModelCall] = []
     nodes: list[NodeRecord] = []
     # The keys of the nodes whose rows are the answer: those that it shows, or else the last ones.

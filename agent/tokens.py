@@ -7,10 +7,18 @@ if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
 
 
+_CHARACTERS = 3.3
+
+
 def estimate(text: str) -> int:
     """On the high side for prose and code. Each character beyond ASCII is about a token."""
     extra_bytes = 0 if text.isascii() else len(text.encode(errors="replace")) - len(text)
-    return int(len(text) / 3.3 + extra_bytes / 2) + 1
+    return int(len(text) / _CHARACTERS + extra_bytes / 2) + 1
+
+
+def characters(tokens: int) -> int:
+    """How much ASCII text so many tokens hold."""
+    return int(tokens * _CHARACTERS)
 
 
 def size(messages: Sequence["BaseMessage"]) -> int:

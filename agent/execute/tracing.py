@@ -1,6 +1,8 @@
 """A plan as LangChain runs: one for each round, and each node under the one that released it."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from dagrep.agent.execute.dag import Dag
@@ -31,8 +33,7 @@ class Tracer:
     async def start(self, job: Job) -> "RunnableConfig":
         """Open the job's run. Returns the config for whatever its tool calls in turn."""
         config = self._journal.config
-        callbacks = config.get("callbacks")
-        if not getattr(callbacks, "handlers", callbacks):
+        if not self._is_on():
             return config
         return {**config, "callbacks": (await self._node_run(job)).get_child()}
 
@@ -49,6 +50,20 @@ class Tracer:
             rows = [*map(dict, result.rows[:PREVIEW_ROWS])]
             shown = {"rows": rows, "total": len(result.rows), "notes": result.note_texts}
             await run.on_tool_end(vars(result) | shown)
+
+    @asynccontextmanager
+    async def step(self, name: str, **inputs: Any) -> AsyncIterator[dict[str, Any]]:
+        """A run for work that is no node. Its outputs are what the caller puts in the dict."""
+        outputs: dict[str, Any] = {}
+        run = self._is_on() and await self._manager().on_chain_start(None, inputs, name=name)
+        try:
+            yield outputs
+        except BaseException as error:
+            if run:
+                await run.on_chain_error(error)
+            raise
+        if run:
+            await run.on_chain_end(outputs)
 
     async def end_rounds(self) -> None:
         """Once nothing runs: add the nodes that never started, and draw each open round."""
@@ -86,6 +101,10 @@ class Tracer:
             opening = self._manager(round=round).on_chain_start(None, {}, name=f"round {round}")
             self._rounds[round] = asyncio.create_task(opening)
         return await self._rounds[round]
+
+    def _is_on(self) -> bool:
+        callbacks = self._journal.config.get("callbacks")
+        return bool(getattr(callbacks, "handlers", callbacks))
 
     def _manager(self, **metadata: Any) -> "AsyncCallbackManager":
         from langchain_core.runnables.config import get_async_callback_manager_for_config

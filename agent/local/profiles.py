@@ -24,6 +24,11 @@ class Embedded(Profile):
     map_chars = 600
 
     @property
+    def first_look_tokens(self) -> int:
+        is_chosen = "first_look_tokens" in self.settings.model_fields_set
+        return self.settings.first_look_tokens if is_chosen else 300
+
+    @property
     def evidence_tokens(self) -> int:
         is_chosen = "evidence_tokens" in self.settings.model_fields_set
         return self.settings.evidence_tokens if is_chosen else 1_500
@@ -32,7 +37,9 @@ class Embedded(Profile):
         return prompts.short(self._tools())
 
     def opening(self, instructions: str, today: str, look: Look, question: str) -> tuple[str, str]:
-        return instructions, prompts.short_question(today, look.text, question)
+        return instructions, prompts.short_question(
+            today, f"{look.map}\n{look.text}".strip(), question
+        )
 
     def after_results(self, question: str, last_round: bool) -> str:
         return prompts.short_answer(question)
@@ -49,10 +56,10 @@ class Weak(Embedded):
 
     look_seconds = 10.0
 
-    def look(self, call: Call, question: str) -> Look:
+    def look(self, call: Call, question: str, earlier: str = "") -> Look:
         found = mentions(call, question)
         tables = prompts.recipe_tables(map(str, found.tables))
-        return Look(tables, recipe_grammar(found), tuple(found.marked))
+        return Look(text=tables, grammar=recipe_grammar(found), names=tuple(found.marked))
 
     def instructions(self, iterative: bool) -> str:
         return prompts.RECIPES

@@ -47,8 +47,8 @@ class Run:
         context = Context(
             sandbox, settings, self.journal, partial(self.caller, fast=True), config={}
         )
-        self._tracer = Tracer(self.dag, self.journal)
-        self.executor = Executor(context, self._tracer, engine.breakers, engine.new_cache)
+        self.tracer = Tracer(self.dag, self.journal)
+        self.executor = Executor(context, self.tracer, engine.breakers, engine.new_cache)
         self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)
         self.writer = AnswerWriter(self.dag, self.journal)
         self.record: RunRecord | None = None
@@ -66,7 +66,7 @@ class Run:
     async def settle(self) -> None:
         """Wait until nothing more can run. After a resume, large results are made again."""
         await self.scheduler.drain()
-        await self._tracer.end_rounds()
+        await self.tracer.end_rounds()
 
     async def rest(self) -> None:
         """Before the end, or a pause."""
@@ -95,6 +95,7 @@ class Run:
             usage=self.journal.usage(self.settings),
             **({} if status == "error" else self.writer.shown_work()),
             warnings=self.journal.facts.warnings,
+            look=self.journal.facts.look,
             calls=self.journal.facts.calls,
             tables=[job.key for job in self._tables()],
             nodes=[job.record(all_rows) for job in self.dag.jobs.values()],
@@ -121,7 +122,7 @@ class Run:
 
     async def cancel(self) -> None:
         await asyncio.gather(*self.scheduler.cancel(), return_exceptions=True)
-        await self._tracer.end_rounds()
+        await self.tracer.end_rounds()
 
 
 async def run_plan(

@@ -57,7 +57,7 @@ class TurnState(BaseModel):
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Self:
         if saved.get("v") == 1:  # the fields of its parts stood side by side
-            look = {"text": saved.get("folder_map")}
+            look = {"map": saved.get("folder_map")}
             saved = saved | {"v": 2, "look": look, "journal": saved, "work": saved}
         if saved.get("v") != 2:
             raise SetupError("A newer dagrep paused this question. Upgrade, or ask it again.")

@@ -52,6 +52,8 @@ async def plan(turn: Turn) -> Step:
         run.journal.take_route("direct", "the planner needed no tools")
         if not run.writer.text:  # else it was streamed
             run.writer.prose(answer.text.strip())
+        if turn.state.look.findings and not answer.cut:
+            await turn.keep_replies()
         return _cut_off(turn, answer.cut) if answer.cut else _end(turn, "answered")
     problems = [job.problem for job in run.dag.planned()] or ["no node could be read"]
     if not all(problems):

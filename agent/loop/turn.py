@@ -22,13 +22,15 @@ from dagrep.agent.loop.state import Progress, TurnState
 from dagrep.agent.loop.transcript import Transcript
 from dagrep.agent.model.caller import Reader, Reply, Request
 from dagrep.agent.profile import Profile
-from dagrep.agent.record import CallRole
+from dagrep.agent.record import CallRole, LookRecord
 from dagrep.agent.settings import Settings
+from dagrep.agent.tokens import estimate
 from dagrep.tools.cache.call_cache import Stopwatch
 from dagrep.tools.cache.store import key_of
 from dagrep.tools.fs.sandbox import Sandbox
 from dagrep.tools.look import warming
 from dagrep.tools.look.occasion import occasion
+from dagrep.tools.search import index
 
 _NAMES_SECONDS = 2.0
 
@@ -54,7 +56,8 @@ class Turn:
         # None where replies are not replayed, and so after a resume.
         self._replies: Replies | None = None
         run.writer.given = lambda: Given(
-            f"{self.question}\n{self.state.look.text}", self.state.look.origins
+            f"{self.question}\n{self.state.look.map}\n{self.state.look.text}",
+            self.state.look.origins,
         )
         run.journal.listen(lambda _: None)  # these events were sent the first time
         run.scheduler.restore(self.state.work)
@@ -106,9 +109,8 @@ class Turn:
         """See the folder. From then on, replay earlier replies, and get files ready meanwhile."""
         await self._choose_tools()
         run, state, told, profile = self.run, self.state, self._transcript, await self.profile()
-        look = partial(profile.look, question=self.question)
         new_call = run.executor.context.new_call
-        state.look = await stoppable(look, new_call(), profile.look_seconds)
+        await self._first_look(profile)
         if not run.settings.cache:
             return
         # A reviewed plan may not be the one that the model wrote.
@@ -117,10 +119,12 @@ class Turn:
             asked = (told.host_instructions, told.history, told.question)
             model = (await run.caller()).model.identity
             tools = profile.instructions(iterative=False) + self._kept_tables(profile)
-            setting = key_of(asked, model, tools, run.sandbox.identity, state.today, names)
-            self._replies = Replies(run, self.question, setting, state.look.text)
+            seen = (run.sandbox.identity, names, state.look.text)
+            setting = key_of(asked, model, tools, seen, state.today)
+            self._replies = Replies(run, self.question, setting, state.look)
         run.executor.prefetch.add(warming.take_snapshot)
         run.executor.prefetch.add(lambda call: warming.prepare_named(call, self.question))
+        run.executor.prefetch.add(index.update)
 
     async def keep_replies(self) -> None:
         if self._replies and self.run.journal.facts.route != "iterative":
@@ -155,6 +159,26 @@ class Turn:
         run, see = self.run, partial(occasion, question=self.question)
         seen = await stoppable(see, run.executor.context.new_call(), run.settings.tool_timeout)
         self.state.left_out = of_no_use(run.dag.actions, seen)
+
+    async def _first_look(self, profile: Profile) -> None:
+        journal, history = self.run.journal, self._transcript.history
+        started, call = journal.now_ms(), self.run.executor.context.new_call()
+        see = partial(
+            profile.look, question=self.question, earlier=history[-1][0] if history else ""
+        )
+        async with self.run.tracer.step("first look", question=self.question) as traced:
+            self.state.look = look = await stoppable(see, call, profile.look_seconds)
+            traced |= {"map": look.map, "found": look.text}
+        if call.stopped():
+            journal.warn(f"The first look was given up after {profile.look_seconds:g} s.")
+        if look.findings:
+            journal.facts.look = LookRecord(
+                findings=list(look.findings),
+                tokens=estimate(look.text),
+                started_ms=started,
+                duration_ms=round(journal.now_ms() - started, 2),
+            )
+            journal.emit("look", **journal.facts.look.model_dump())
 
     def _kept_tables(self, profile: Profile) -> str:
         return f"\n\n{self._previous.described()}" if self._previous and profile.follows_up else ""

@@ -25,9 +25,8 @@ class RunGraph:
         self.vertices = [*self.steps, *self.tools]
         self._by_key = {vertex.key: vertex for vertex in self.vertices}
         self._iterative = subject.record.route == "iterative"
-        self.planner = {
-            t: self._by_key.get(f"call{t.iteration}", self.steps[0]) for t in self.tools
-        }
+        start = self._by_key.get("look", self.steps[0])
+        self.planner = {t: self._by_key.get(f"call{t.iteration}", start) for t in self.tools}
         # A reply from the cache has no number, but follows the calls of the nodes before its own.
         calls = accumulate((tool.iteration for tool in self.tools), max)
         self._reader = {t: self._reader_of(t, n) for t, n in zip(self.tools, calls, strict=True)}

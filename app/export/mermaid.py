@@ -29,7 +29,7 @@ def _box(vertex: Vertex, subject: Subject) -> Box:
 
 
 def _label(vertex: Vertex, subject: Subject) -> list[str]:
-    if vertex.kind == "input":
+    if vertex.key == "input":
         return [clip(subject.title, 60)]
     if not vertex.node:
         return [vertex.title, vertex.caption]

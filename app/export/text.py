@@ -30,6 +30,9 @@ def _on_one_line(node: NodeRecord) -> NodeRecord:
 def _step(step: Vertex, subject: Subject) -> str:
     if step.call:
         return f"{step.title}  {_joined(step.caption, _took(step.call.duration_ms))}"
+    if step.key == "look" and (look := subject.record.look):
+        names = clip(", ".join(dict.fromkeys(finding.name for finding in look.findings)), 200)
+        return f"{step.title}  {_joined(names, _took(look.duration_ms))}"
     if step.kind == "input":
         return f"{step.title}  {clip(subject.title, 200)}"
     return f"{step.title}  {_joined(step.caption, clip(subject.record.answer, 200))}"

@@ -70,7 +70,7 @@ class Vertex:
 
 
 def steps_of(subject: Subject) -> list[Vertex]:
-    """The input, the model calls and the response."""
+    """The input, the first look, the model calls and the response."""
     if not subject.ran:
         return [Vertex("input", "input", "completed", "Plan")]
     record = subject.record
@@ -78,9 +78,18 @@ def steps_of(subject: Subject) -> list[Vertex]:
     state = {"answered": "completed", "limit": "partial", "error": "failed"}[record.status]
     return [
         Vertex("input", "input", "completed", "Question"),
+        *_look(record),
         *(_call(record, calls, call) for call in calls),
         Vertex("response", "response", state, "Response", _remark(state, 0)),
     ]
+
+
+def _look(record: RunRecord) -> list[Vertex]:
+    """It is drawn as more input, which is what it is to the model."""
+    if not record.look:
+        return []
+    caption = counted(len(record.look.findings), "finding")
+    return [Vertex("look", "input", "completed", "First look", caption)]
 
 
 def _call(record: RunRecord, calls: list[ModelCall], call: ModelCall) -> Vertex:

@@ -16,7 +16,7 @@ class Local(GenericFakeChatModel):
 class Terse(Profile):
     plans_once = "it is terse"
 
-    def look(self, call, question):
+    def look(self, call, question, earlier):
         return Look(f"a look for {question}")
 
     def instructions(self, iterative):

@@ -28,7 +28,7 @@ def test_version_1_loses_nothing(name, tmp_path):
         new = TurnState.load(old).dump()
         assert (old.pop("v"), new["v"]) == (1, 2)
         assert TurnState.load(new).dump() == new
-        flat = new | new["journal"] | new["work"] | {"folder_map": new["look"]["text"]}
+        flat = new | new["journal"] | new["work"] | {"folder_map": new["look"]["map"]}
         # Their form has changed, and tests/released compares what comes of them.
         for changed in ("nodes", "outcomes", "decisions"):
             assert len(flat[changed]) == len(old.pop(changed))
@@ -43,7 +43,7 @@ async def test_a_restored_turn_saves_the_same_state_and_ends_alike(project, mock
     turn = Turn(*needs)
     assert (await steps.plan(turn), await steps.execute(turn)) == ("execute", "join")
     saved = turn.save().dump()
-    assert "app.ini" in saved["look"]["text"]
+    assert "app.ini" in saved["look"]["map"]
 
     (project / "app.ini").unlink()
     restored = Turn(*needs, TurnState.load(saved))

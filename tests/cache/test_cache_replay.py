@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from datetime import date
+from functools import partial
 
 import pytest
 from langchain_core.language_models import GenericFakeChatModel
@@ -59,12 +60,26 @@ def test_an_answer_line_is_filled_in_anew(ask, project):
 
 def test_words_that_came_from_a_sample_row_do_not_outlive_it(ask, project):
     (project / "s.csv").write_text("currency,amount\nEUR,10\nEUR,20\n")
-    ask(node("a", "sql", query="SELECT sum(amount) s FROM 's.csv'") + "ANSWER: #a.s EUR")
+    ask = partial(ask, question="What is the total amount?")
+    total = node("a", "sql", query="SELECT sum(amount) s FROM 's.csv'") + "ANSWER: #a.s"
+    ask(f"{total} EUR")
     for currency in ("USD", "JPY"):
         (project / "s.csv").write_text(f"currency,amount\n{currency},10\n{currency},20\n")
-        record = ask(f"30 {currency}")
-        assert (record.route, record.answer) == ("cached_plan", f"30 {currency}")
-        assert ask().answer == f"30 {currency}"
+        record = ask(f"{total} {currency}")
+        assert (record.route, record.answer.splitlines()[0]) == ("plan", f"30 {currency}")
+        assert ask().answer == record.answer
+
+
+def test_an_answer_from_the_first_look_is_replayed_while_that_is_the_same(ask, project):
+    question = "What does serve() leave to do?"
+    first = ask("ANSWER: TLS (src/server.py:2).", question=question)
+    assert (first.route, [each.verified for each in first.citations]) == ("direct", [True])
+    again = ask(question=question)
+    assert (again.answer, again.citations, again.calls) == (first.answer, first.citations, [])
+    (project / "src/server.py").write_text(
+        "def serve():\n    # TODO: add SSH\n    # TODO: log errors\n    pass\n"
+    )
+    assert ask("ANSWER: SSH.", question=question).answer == "SSH."
 
 
 def test_a_sample_that_the_plan_has_no_use_for_may_change(ask, project):
@@ -171,7 +186,8 @@ def test_a_document_that_the_question_names_is_ready_before_the_plan(ask, projec
     for name in ("annual_report", "other"):
         (project / f"{name}.pdf").write_bytes(pdf([name]))
     plan = node("a", "cat", path="annual_report.pdf") + node("b", "cat", path="other.pdf")
-    record = ask(Stream([until_documents(project, 1), plan]), "Ok.", question="The Annual Report?")
+    replies = Stream([until_documents(project, 1), plan]), "Ok."
+    record = ask(*replies, question="The Annual Report?", first_look_tokens=0)
     assert [n.cached for n in record.nodes] == [True, False]
 
 

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from dagrep.tools.formats.recoding import CHUNK_BYTES
-from dagrep.tools.look.folder_map import folder_map
+from dagrep.tools.look.first_look import first_look
 from support.documents import pdf, xlsx
 
 
@@ -175,9 +175,11 @@ def test_a_notebooks_html_output(folder):
         ("at", "2024-03-15T10:00:00", True),
     ],
 )
-def test_the_map_shows_no_card_or_account_number(folder, name, value, is_shown):
-    text = folder_map(folder.write({"a.csv": f"n,{name}\n1,{value}\n"}).call(), 600)
-    assert text.endswith(f'n=1, {name}="{value}"' if is_shown else f"n=1, {name}")
+def test_the_first_look_shows_no_card_or_account_number(folder, name, value, is_shown):
+    call = folder.write({"a.csv": f"n,{name}\n1,{value}\n"}).call()
+    (found,) = first_look(call, "What is in a.csv?", 600)
+    assert name in found.text
+    assert (value in found.text, "[masked]" in found.text) == (is_shown, not is_shown)
 
 
 @pytest.mark.parametrize("op", ["=", "in", "contains", "matches", ">="])

@@ -1,6 +1,5 @@
 """A bounded picture of the root, so that a model's first plan names real things."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,19 +12,17 @@ from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.opener import Opener
 from dagrep.tools.fs.paths import shown
-from dagrep.tools.look.preview import Preview, may_be_data, preview
+from dagrep.tools.look.shapes import HEAD_BYTES, glob_for, header_of, is_delimited, numberless
+from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.walk import Walker
 
 # A count, not a time, so that the same tree always gives the same map.
 MAX_ENTRIES = 150_000
-MAX_OPENED = 60
-MAX_PREVIEWS = 20
-_MIN_COLUMN_CHARS, _MAX_COLUMN_CHARS = 70, 400
-_NAMES_CHARS = 2_000
+_MOST_OPENED = 300
+_LEAST_FOLDED = 4
 _MIN_TURNS = 40
 _TYPES_SHOWN = 8
 _NAME_CHARS = 80
-_WITH_SAMPLE = re.compile(r"^ *(.+?) [\d.]+ [kMGT]?B: (.*)", re.MULTILINE)
 
 
 @dataclass
@@ -38,40 +35,11 @@ class _Survey:
 
 def folder_map(call: Call, max_chars: int) -> str:
     out = Collector(call)
-    with call.sandbox.opener() as opener:
-        survey = _survey(out, opener)
+    with Scope(Collector(call), ()) as scope:
+        survey = _survey(out, scope.opener)
         header = _header(survey, out, max_chars // 3)
-        room = max_chars - len(header)
-        columns = _columns(call, _Tree(survey, opener, room, {}).files(), room * 2 // 3)
-        # Every call pays for the map. Columns earn their room; more names of files seldom do.
-        needed = sum(len(path) + len(text) for path, text in columns.items())
-        tree = _Tree(survey, opener, min(room, _NAMES_CHARS + needed), columns)
+        tree = _Tree(survey, scope, max_chars - len(header))
         return "\n".join([header, *tree.lines("", 0)])[:max_chars]
-
-
-def samples_in(text: str) -> dict[str, str]:
-    """What a map says of the records in each data file, by the file's name."""
-    samples: dict[str, str] = defaultdict(str)
-    for name, sample in _WITH_SAMPLE.findall(text):
-        samples[name] += sample
-    return dict(samples)
-
-
-def _columns(call: Call, paths: list[str], room: int) -> dict[str, str]:
-    """What to say of the records in these files, the nearest to the root first."""
-    paths = [path for path in paths if may_be_data(path) and "/." not in f"/{path}"]
-    previews: dict[str, Preview] = {}
-    for path in paths[:MAX_OPENED]:
-        if len(previews) < min(MAX_PREVIEWS, room // _MIN_COLUMN_CHARS) and not call.stopped():
-            previews |= {path: found} if (found := preview(call, path)) else {}
-    first_with: dict[tuple[str, ...], str] = {}
-    lines: dict[str, str] = {}
-    for index, (path, found) in enumerate(previews.items()):
-        share = min(_MAX_COLUMN_CHARS, room // (len(previews) - index))
-        twin = first_with.setdefault((*found.sheets, "", *found.columns), path)
-        lines[path] = found.text(share) if twin == path else f"columns as in {_printable(twin)}"
-        room -= len(lines[path])
-    return lines
 
 
 def _survey(out: Collector, opener: Opener) -> _Survey:
@@ -117,26 +85,18 @@ class _Tree:
     """Chooses entries level by level. Within a level the folders take turns, so none crowds out
     the others."""
 
-    def __init__(self, survey: _Survey, opener: Opener, room: int, columns: dict[str, str]) -> None:
-        self._columns = columns
+    def __init__(self, survey: _Survey, scope: Scope, room: int) -> None:
         self._survey = survey
-        self._opener = opener
+        self._scope = scope
+        self._opened = 0
+        # By folder: each glob that stands for files of one shape, and their names.
+        self._folded: dict[str, dict[str, list[str]]] = {}
         self._room = room
         self._chosen: dict[str, dict[str, str]] = {}  # by folder: each name and its line
         level, depth = [""], 0
         while level and self._fill(level, depth):
             level = [prefix + name for prefix in level for name in self._chosen.get(prefix, ())]
             depth += 1
-
-    def files(self) -> list[str]:
-        """Those that were chosen, level by level."""
-        listings = self._survey.listings
-        return [
-            prefix + name
-            for prefix, names in self._chosen.items()
-            for name in names
-            if not name.endswith("/") and name not in listings[prefix].links
-        ]
 
     def lines(self, prefix: str, depth: int) -> Iterator[str]:
         chosen = self._chosen.get(prefix, {})
@@ -166,21 +126,47 @@ class _Tree:
 
     def _size(self, prefix: str) -> int:
         listing = self._survey.listings[prefix]
-        return len(listing.files) + len(listing.folders) + len(listing.links)
+        spared = sum(len(names) - 1 for names in self._folded[prefix].values())
+        return len(listing.files) + len(listing.folders) + len(listing.links) - spared
 
     def _ranked(self, prefix: str) -> list[str]:
         """What says most comes first: a README, large folders, files, and dot-names last."""
         listing, below = self._survey.listings[prefix], self._survey.files_below
-        names = [f"{name}/" for name in listing.folders] + listing.files + listing.links
+        folded = self._folded[prefix] = self._fold(listing)
+        files = set(listing.files).difference(*folded.values())
+        names = [*(f"{name}/" for name in listing.folders), *folded, *files, *listing.links]
         return sorted(
             names,
             key=lambda name: (
                 name.startswith("."),
                 bool(prefix) or not name.lower().startswith("readme"),
-                -below[prefix + name],
+                -below[prefix + name] - len(folded.get(name, ())),
                 name,
             ),
         )
+
+    def _fold(self, listing: Listing) -> dict[str, list[str]]:
+        """Files are alike if only the numbers in their names differ, or they have one header."""
+        folded: dict[str, list[str]] = {}
+        left = sorted(listing.files)
+        for likeness in (numberless, lambda name: self._header(listing.prefix + name)):
+            groups = defaultdict(list)
+            for name in left if len(left) >= _LEAST_FOLDED else ():
+                groups[likeness(name)].append(name)
+            for names in sorted(groups.values(), key=len, reverse=True)[:_MIN_TURNS]:
+                if len(names) >= _LEAST_FOLDED and (glob := glob_for(names, listing.files)):
+                    folded[glob] = names
+            left = sorted(set(left).difference(*folded.values()))
+        return folded
+
+    def _header(self, path: str) -> str:
+        """That of a delimited file. Any other is like no other."""
+        if is_delimited(path) and self._opened < _MOST_OPENED:
+            self._opened += 1
+            for file in self._scope.each_open([path], ahead=False):
+                start = b"" if file.is_slow else next(file.chunks(), b"")[:HEAD_BYTES]
+                return header_of(start.decode(errors="replace")) or path
+        return path
 
     def _describe(self, prefix: str, name: str) -> str:
         path, label = prefix + name, _printable(name)
@@ -191,9 +177,11 @@ class _Tree:
             return f"{label} {counted(self._survey.files_below[path], 'file')}{more}"
         if name in self._survey.listings[prefix].links:
             return f"{label} (link)"
-        columns = f": {self._columns[path]}" if path in self._columns else ""
+        if names := self._folded[prefix].get(name):
+            ends = f"{_printable(names[0])} … {_printable(names[-1])}"
+            return f"{label} {counted(len(names), 'file')}: {ends}"
         try:
-            return f"{label} {size_text(self._opener.stat(path).st_size)}{columns}"
+            return f"{label} {size_text(self._scope.opener.stat(path).st_size)}"
         except OSError:  # it went away after the walk
             return label
 

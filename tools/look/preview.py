@@ -1,36 +1,16 @@
-"""A data file's columns and first row, for the folder map."""
+"""A data file's columns and first row."""
 
-import json
-import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.note import Note
 from dagrep.tools.formats.registry import TEXT, Format, function, named_format, names_tables
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.tables.request import ask, content, data_file, head_of, table_format
-
-# The map goes to the model with every question, whether or not that is about this file.
-_PRIVATE_NAME = re.compile(
-    r"(?i)passw|secret|token|api.?key|iban|routing|passport|social.?sec|sort.?code|konto|"
-    r"(?:card|account|acct|cc|tax|licen[cs]e|insurance)[\W_]*(?:n[or]\b|num|#)|"
-    r"(?:credit|debit).?card|bank.?acc|(?:tax|national).?id|"
-    r"(?<![a-z])(?:pwd|pin|pan|ssn|cv[cv]2?)(?![a-z])"
-)
-_PRIVATE_SHAPE = re.compile(
-    r"(?<![\d.])(?:\d{12}|\d{4}[ -]\d{4,6}[ -]\d{4})"  # a card or an account
-    r"|\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3}"  # an IBAN
-    r"|\b\d{3}-\d\d-\d{4}\b"  # a social security number
-)
-# Under such a name, only a long run of digits is private: `card-0001` is a key to join on.
-_MAY_BE_PRIVATE = re.compile(r"(?i)card|account|acct")
-_LONG_NUMBER = re.compile(r"\d{6}")
-_VALUE_CHARS = 24
-_NAME_CHARS = 60
-_SHEETS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -38,21 +18,6 @@ class Preview:
     columns: list[str]
     rows: list[list[Any]]  # at most two
     sheets: list[str]  # the one that was read comes first
-
-    def text(self, max_chars: int) -> str:
-        """With as many sample values as fit, after the names."""
-        sheets = ", ".join(map(_name, self.sheets[:_SHEETS_SHOWN]))
-        more = ", …" * (len(self.sheets) > _SHEETS_SHOWN)
-        start = f"sheets {sheets}{more}; " if len(self.sheets) > 1 else ""
-        fields = [_name(column) for column in self.columns]
-        room = max_chars - len(start) - len(", ".join(fields))
-        for index, value in enumerate(self.rows[0] if self.rows else ()):
-            sample = "" if _is_private(self.columns[index], value) else f"={_value(value)}"
-            if len(sample) <= room:
-                fields[index] += sample
-                room -= len(sample)
-        text = start + ", ".join(fields)
-        return text if len(text) <= max_chars else f"{text[: max_chars - 3].rpartition(', ')[0]}, …"
 
 
 def may_be_data(path: str) -> bool:
@@ -93,18 +58,22 @@ def _part(file: TextFile, format: Format) -> tuple[bytes, bool] | None:
     return (head, True) if head else None
 
 
-def _is_private(column: str, value: Any) -> bool:
-    text = str(value)
-    is_number = _MAY_BE_PRIVATE.search(column) and _LONG_NUMBER.search(text)
-    return bool(is_number or _PRIVATE_NAME.search(column) or _PRIVATE_SHAPE.search(text))
+@dataclass(frozen=True)
+class Description:
+    columns: list[str]
+    types: list[str]
+    rows: list[list[Any]]
+    name: str | None = None
+    title: str | None = None
+    part: str | None = None
+    count: int | None = None
+    first_line: int = 0
+    last_line: int = 0
+    lines: list[int] = field(default_factory=list)
+    values: dict[str, list[Any]] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
 
 
-def _name(name: str) -> str:
-    return name if name.isidentifier() and len(name) <= _NAME_CHARS else _value(name, _NAME_CHARS)
-
-
-def _value(value: Any, max_chars: int = _VALUE_CHARS) -> str:
-    if isinstance(value, str) and len(value) > max_chars:
-        value = f"{value[: max_chars - 1]}…"
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+def describe(call: Call, path: str) -> list[Description]:
+    found = preview(call, path)
+    return [Description(found.columns, ["text"] * len(found.columns), found.rows)] if found else []

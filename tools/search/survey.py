@@ -39,8 +39,13 @@ class Survey:
     def files(self) -> int:
         return len(self._lengths)
 
-    def cover(self, scope: Scope, listings: list[Listing], call: Call) -> bool:
-        """Count in the listed files, noting what could not be read. False if `call` stopped."""
+    def cover(
+        self, scope: Scope, listings: list[Listing], call: Call, *, keep: bool = True
+    ) -> bool:
+        """Count in the listed files, noting what could not be read. False if `call` stopped.
+
+        With `keep`, what had to be read is cached for this query.
+        """
         indexed = index.look_up(scope, listings, self.needles)
         self._lengths |= {path: length for path, length in indexed.lengths.items() if length}
         for own, more in zip(self.counts, indexed.counts, strict=True):
@@ -57,7 +62,10 @@ class Survey:
         words = [(needle.text.decode(), needle.alone) for needle in self.needles]
         scan = Scan(("search", words), f"search {' '.join(word for word, _ in words)}")
         with scope.fork(counted) as counting:
-            search_changed(scan, counting, listings, read)
+            if keep:
+                search_changed(scan, counting, listings, read)
+            else:
+                read(counting, listings, None)
         scope.out.take_notes(counted)
         for row in counted.rows:
             self.add(row["path"], row["counts"])

@@ -66,6 +66,10 @@ class Term(NamedTuple):
     stem: str | None = None
 
 
+def is_filler(word: str) -> bool:
+    return word.lower() in _FILLER
+
+
 def terms_of(query: str) -> list[Term]:
     plain = words(query)
     runs = UNSPACED_RUN.findall(folded(query))

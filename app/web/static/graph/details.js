@@ -46,6 +46,7 @@ export function brief({ kind, title, state, node, call, outcome }) {
 export function details(vertex, record) {
   if (vertex.node) return toolDetails(vertex, record);
   if (vertex.call) return callDetails(vertex);
+  if (vertex.look) return lookDetails(vertex.look);
   if (vertex.kind === "tool") return [note(omission(record))];
   if (vertex.kind === "response") return [html("pre", { tabindex: 0 }, visible(record.answer))];
   return [
@@ -59,6 +60,18 @@ export function details(vertex, record) {
 
 export const omission = (record) =>
   `${counted(record.omitted_nodes, "tool call")} of this run did not fit in its stored record.`;
+
+function lookDetails(look) {
+  const found = look.findings.map(({ kind, name, first_line, last_line }) => [
+    kind,
+    first_line ? `${name}:${first_line}-${last_line}` : name,
+  ]);
+  return [
+    note("Shown to the model before it planned."),
+    facts(found, "xg-code"),
+    facts([["Tokens", `about ${number(look.tokens)}`], ...timing(look)], "xg-inline"),
+  ];
+}
 
 function callDetails({ title, state, call }) {
   const rows = [

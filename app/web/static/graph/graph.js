@@ -13,7 +13,7 @@ export function buildGraph(record) {
   let after = 0;
   for (const tool of tools) {
     after = Math.max(after, tool.iteration);
-    tool.planner = byKey.get(`call${tool.iteration}`) ?? steps[0];
+    tool.planner = byKey.get(`call${tool.iteration}`) ?? byKey.get("look") ?? steps[0];
     tool.reader = readerOf(tool, after, steps, record.route);
     tool.needs = tool.needs.filter((key) => byKey.has(key));
   }

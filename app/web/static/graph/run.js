@@ -17,6 +17,7 @@ export const upgraded = (record) => ({
 export class LiveRun {
   #nodes = new Map();
   #calls = [];
+  #look = null;
   #route = { route: null, reason: null };
   #stoppedAt = null;
   // Only nodes carry the server's time. Between their events, this page's clock stands in.
@@ -26,6 +27,10 @@ export class LiveRun {
     this.#clock ??= { ms: 0, at: performance.now(), guessed: true };
     this.#stoppedAt = null;
     switch (event.type) {
+      case "look":
+        this.#look = event;
+        this.#setClock(event.started_ms + event.duration_ms);
+        break;
       case "route":
         this.#route = { route: event.route, reason: event.reason };
         break;
@@ -70,6 +75,7 @@ export class LiveRun {
         output_tokens: total(ended.map((call) => call.tokens.output)),
         cost: null,
       },
+      look: this.#look,
       calls: this.#calls,
       nodes,
       omitted_nodes: 0,

@@ -21,12 +21,20 @@ export const STATES = {
   omitted: "not stored",
 };
 
-/** The input, the model calls and, once there is one, the response. */
+/** The input, the first look, the model calls and, once there is one, the response. */
 export function stepsOf(record) {
   const calls = record.calls.filter((call) => call.iteration !== null);
   const title = record.status === "planned" ? "Plan" : "Question";
   const input = { key: "input", kind: "input", state: "completed", title, caption: "" };
-  return [input, ...calls.map((_, index) => callVertex(record, calls, index)), ...response(record)];
+  const asked = calls.map((_, index) => callVertex(record, calls, index));
+  return [input, ...firstLook(record), ...asked, ...response(record)];
+}
+
+/** It is drawn as more input, which is what it is to the model. */
+function firstLook({ look }) {
+  if (!look) return [];
+  const caption = counted(look.findings.length, "finding");
+  return [{ key: "look", kind: "input", state: "completed", title: "First look", caption, look }];
 }
 
 function callVertex(record, calls, index) {

@@ -1,0 +1,242 @@
+"""What the first look shows for a question, and what it never shows."""
+
+import openpyxl
+import pytest
+
+from dagrep.tools.cache.call_cache import CallCache
+from dagrep.tools.cache.snapshot import Snapshot
+from dagrep.tools.cache.store import Store
+from dagrep.tools.look import reach
+from dagrep.tools.look.first_look import first_look
+from dagrep.tools.look.masking import masked
+from dagrep.tools.search import index
+
+CART = """\
+TAX_RATE = 0.2
+
+
+def rounded(amount):
+    return round(amount, 2)
+
+
+class Cart:
+    def add(self, item):
+        self.items.append(item)
+
+    @property
+    def grand_total(self):
+        return rounded(sum(self.items) * (1 + TAX_RATE))
+"""
+CODE = {
+    "shop/cart.py": CART,
+    "shop/views.py": "def checkout(cart):\n    return cart.grand_total\n",
+    "tests/test_cart.py": "def grand_total():\n    pass\n",
+    "README.md": "# Shop\n\n![badge](x.svg)\nSells things.\n",
+    "pyproject.toml": '[project]\nrequires-python = ">=3.11"\n',
+}
+ORDERS = "order_id,customer_id,status,amount\n" + "".join(
+    f"{n},c{n % 7},{('Shipped', 'On Hold')[n % 2]},{n}.5\n" for n in range(1, 201)
+)
+
+
+def look(folder, question, room=8_000, call=None, earlier=""):
+    return first_look(call or folder.call(), question, room, earlier)
+
+
+def text_of(folder, question, **options):
+    return "\n\n".join(finding.text for finding in look(folder, question, **options))
+
+
+def labels(folder, question, **options):
+    return [finding.label for finding in look(folder, question, **options)]
+
+
+# Code and prose
+
+
+def test_a_name_brings_its_definition_its_uses_and_what_it_calls(folder):
+    definition, uses, called = look(folder.write(CODE), "Who uses `grand_total`?")[:3]
+    assert definition.text == (
+        "## shop/cart.py Cart.grand_total, lines 12-14\n12:@property\n13:def grand_total(self):\n"
+        "14:    return rounded(sum(self.items) * (1 + TAX_RATE))"
+    )
+    assert uses.text.splitlines() == [
+        "## grand_total is on 3 lines of code, in 3 files. The rest:",
+        "shop/views.py:2 in checkout: return cart.grand_total",
+        "tests/test_cart.py:1 in grand_total: def grand_total():",
+    ]
+    assert called.text.startswith("## shop/cart.py rounded, lines 4-5")
+    assert [origin[:3] for origin in definition.origins] == [("shop/cart.py", 12, 14)]
+
+
+@pytest.mark.parametrize(
+    ("question", "heading"),
+    [
+        ("What is TAX_RATE?", "TAX_RATE, lines 1-1"),
+        ("What does Cart.add do?", "Cart.add, lines 9-10"),
+        ("Explain the rounded function", "rounded, lines 4-5"),
+        ("What is in a Cart?", "Cart, lines 8-14"),
+    ],
+)
+def test_ways_to_name_a_definition(folder, question, heading):
+    assert text_of(folder.write(CODE), question).startswith(f"## shop/cart.py {heading}\n")
+
+
+def test_a_name_is_found_in_a_tree_too_large_to_rank(folder, monkeypatch):
+    monkeypatch.setattr(reach, "MOST_FILES", 1)
+    assert "Cart.grand_total, lines 12-14" in text_of(folder.write(CODE), "What is grand_total?")
+
+
+def test_a_long_class_shows_the_member_that_matches_and_the_names_of_the_rest(folder):
+    members = "".join(f"    def step{n}(self):\n" + "        x = 1\n" * 20 for n in range(20))
+    folder.write({"a.py": f"class BigJob:\n{members}    def last(self):\n        retry()\n"})
+    text = text_of(folder, "How does BigJob retry?", room=2_000)
+    assert all(part in text for part in ("(in part)", "423:        retry()", "def step12(self)"))
+
+
+def test_prose_gives_its_best_passage(folder):
+    filler = "".join(f"# Part {n}\n\nThe tenant keeps the garden tidy.\n\n" for n in range(50))
+    folder.write({"lease.md": f"{filler}# Ending\n\nThe notice period is 90 days.\n", "b.md": "x"})
+    assert text_of(folder, "How long is the notice period?") == (
+        "## lease.md Ending\n201:# Ending\n203:The notice period is 90 days."
+    )
+
+
+@pytest.mark.parametrize("question", ["What is this?", "Which Python version does it need?"])
+def test_a_question_about_the_whole_folder_gets_its_readme_and_manifest(folder, question):
+    assert labels(folder.write(CODE), question) == ["README.md", "pyproject.toml"]
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["Hello", "What is 2+2?", "What is the capital of Peru?", "How many files has shop?"],
+)
+def test_nothing_is_shown_where_nothing_matches(folder, question):
+    assert look(folder.write(CODE | {"orders.csv": ORDERS}), question) == []
+
+
+def test_a_follow_up_leans_on_the_question_before_it(folder):
+    folder.write({"orders.csv": ORDERS})
+    assert labels(folder, "And for March?") == []
+    assert labels(folder, "And for March?", earlier="How many orders?") == ["orders.csv"]
+
+
+# Tables
+
+
+def test_files_of_one_shape_come_once_as_a_glob(folder):
+    folder.write({f"sales/orders_{city}.csv": ORDERS for city in ("bonn", "oslo", "rome")})
+    (found,) = look(folder, "What is the total amount in Oslo?")
+    assert found.text.startswith(
+        "## 'sales/orders_*.csv': 3 files alike, * is bonn, oslo, rome. Of them, 'orders_oslo.csv'"
+    )
+
+
+def test_the_right_table_is_chosen_among_many_and_a_small_one_comes_whole(folder):
+    folder.write({f"{name}.csv": f"{name}_id,size\n1,2\n" for name in "abcdefghijklmnop"})
+    folder.write({"rain.csv": "Rainfall\n\ncity,mm\nBergen,2250\nCairo,25\n"})
+    (found,) = look(folder, "How much rainfall does Bergen get?")
+    assert found.text.endswith("The whole file:\n1:Rainfall\n3:city,mm\n4:Bergen,2250\n5:Cairo,25")
+    assert any(origin.shows(4) for origin in found.origins)
+
+
+def test_a_few_tables_all_come_since_a_join_may_need_them(folder):
+    folder.write({"orders.csv": ORDERS, "b.csv": "id,land\nc1,Peru\n"})
+    assert labels(folder, "Which country orders the most?") == ["orders.csv", "b.csv"]
+
+
+def test_a_value_that_the_question_names_is_shown_as_the_file_spells_it(folder):
+    text = text_of(
+        folder.write({"orders.csv": ORDERS + "201,ACME Ltd,Shipped,1\n"}), "Orders of Acme?"
+    )
+    assert "202:201,ACME Ltd,Shipped,1" in text
+
+
+def test_columns_are_named_as_sql_reads_them(folder):
+    german = "Report\nid;unit price;day\n" + "007;1.234,5;15.03.2024\n" * 10_000
+    folder.write({"a.csv": german, "e.json": "[" + '{"price": 1},' * 200_000 + "{}]"})
+    folder.write({"c.txt": "# A (id: 1)\nprice: \x1by\n# B (id: 2)\nprice: z\n", "f.json": "[{no"})
+    book = openpyxl.Workbook()
+    book.active.append(["price"])
+    book.active.append([7])
+    book.save(folder.root / "g.xlsx")
+    found = {finding.label: finding.text for finding in look(folder, "What is the top price?")}
+    assert set(found) == {"a.csv", "c.txt", "e.json", "g.xlsx"}
+    assert '"unit price"' in found["a.csv"]
+    assert '"007", 1234.5, "2024-03-15"' in found["a.csv"]
+    assert "\x1b" not in found["c.txt"]
+
+
+# What is never shown
+
+
+def test_secrets_are_never_shown_and_settings_only_when_named(folder):
+    line = "database host = db.example.com\npassword = hunter2\n"
+    names = [".env", ".env.bak", "app.ini", "settings.py", "config.yaml", ".github/db.md"]
+    folder.write(
+        dict.fromkeys(names, line) | {"key.txt": f"{line}-----BEGIN PRIVATE KEY-----\nAAAAAAAAAA\n"}
+    )
+    assert look(folder, "What is the database host?") == []
+    assert look(folder, "What is the database host in .env.bak or key.txt?") == []
+    assert text_of(folder, "What is the database host in app.ini?") == (
+        "## app.ini (whole file)\n1:database host = db.example.com\n2:password = [masked]"
+    )
+
+
+def test_sensitive_values_are_masked_in_tables_prose_and_code(folder):
+    folder.write({"staff.csv": "name,Password\nAda,canary1\nBob,canary2\n"})
+    folder.write({"staff.md": "Staff logins\n\n| name | PIN |\n|---|---|\n| Ada | canary3 |\n"})
+    folder.write({"db.py": 'def staff_login():\n    connect(password="canary4")\n'})
+    text = text_of(folder, "List staff logins of Bob") + text_of(folder, "Explain staff_login")
+    assert all(name in text for name in ("staff.csv", "staff.md", "db.py"))
+    assert "canary" not in text
+
+
+@pytest.mark.parametrize(
+    ("line", "is_code", "shown"),
+    [
+        ('SECRET_KEY: str = "abc"', True, "SECRET_KEY: str = [masked]"),
+        ("{'api-key': 'abc', 'n': 1}", True, "{'api-key': [masked], 'n': 1}"),
+        ("token = next(tokens)", True, "token = next(tokens)"),
+        ("LIMIT = 1000000000000", True, "LIMIT = 1000000000000"),
+        ("postgres://me:abc@db/shop", True, "postgres://[masked]@db/shop"),
+        ("x = 'ghp_" + "a1B" * 12 + "'", True, "x = '[masked]'"),
+        ("The wifi password is hunter2 now", False, "The wifi password is [masked] now"),
+        ("**Password:** correct horse", False, "**Password:** [masked]"),
+        ("<password>abc</password>", False, "<password>[masked]</password>"),
+        ("A password is stored as a hash", False, "A password is stored as a hash"),
+        ("Pay DE89 3704 0044 0532 0130 00 now", False, "Pay [masked] now"),
+        ("Visa 4111 1111 1111 1111.", False, "Visa [masked]."),
+    ],
+)
+def test_what_is_masked(line, is_code, shown):
+    assert masked(line, is_code=is_code) == shown
+
+
+# Bounds
+
+
+@pytest.mark.parametrize("room", [0, 150, 700, 3_000])
+def test_it_keeps_within_its_room(folder, room):
+    wide = ",".join(f"total{n}" for n in range(300)) + "\n" + "1," * 300
+    folder.write(CODE | {"orders.csv": ORDERS, "wide.csv": wide})
+    for question in ("Who uses grand_total in Cart?", "Total of orders?", "What is this?"):
+        assert len(text_of(folder, question, room=room)) <= room
+
+
+def test_it_is_the_same_uncached_cold_and_with_an_index(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(index, "LEAST_FILES", 1)
+    folder.write(CODE | {"orders.csv": ORDERS})
+    store = Store(tmp_path / "home", 100)
+
+    def cached():
+        call = folder.call()
+        call.cache = CallCache(store, Snapshot(by_content=True))
+        return call
+
+    questions = ("Who uses grand_total?", "Orders on hold?", "How are items appended?")
+    uncached = [look(folder, question) for question in questions]
+    assert all(uncached)
+    assert [look(folder, question, call=cached()) for question in questions] == uncached
+    index.update(cached())
+    assert [look(folder, question, call=cached()) for question in questions] == uncached
