@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from dagrep.agent import users
 from dagrep.agent.errors import SetupError
 from dagrep.agent.execute.actions import Action, Builtin
+from dagrep.agent.execute.extract.tool import Extract
 from dagrep.agent.execute.llm_tool import LlmTool
 from dagrep.agent.model.choice import ModelLoader
 from dagrep.agent.retry import Breaker
@@ -50,7 +51,7 @@ class Engine:
             settings["model"], model = model, None
         self.settings = Settings.load(**settings)
         self.actions: dict[str, Action] = {name: Builtin(tool) for name, tool in TOOLS.items()}
-        self.actions["llm"] = LlmTool()
+        self.actions |= {"llm": LlmTool(), "extract": Extract()}
         for writes, group in ((False, tools), (True, write_tools)):
             for tool in group:
                 self._add(tool, writes)

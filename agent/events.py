@@ -10,6 +10,7 @@ EventType = Literal[
     "iteration_end",
     "node_planned",
     "tool_call",
+    "progress",
     "tool_result",
     "waiting",
     "thinking",

@@ -21,7 +21,7 @@ class Failure(DagrepError):
     def __init__(self, message: str, *, passing: bool = False, wait: float | None = None) -> None:
         super().__init__(message)
         self.passing = passing
-        self.wait = wait  # the server's Retry-After
+        self.wait = wait  # the server's Retry-After, or 0 at a rate limit that names none
 
 
 class Breaker:
@@ -33,6 +33,8 @@ class Breaker:
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self.last_reason = ""
+        # When a rate limit last refused a call, and from when on the server wants new ones.
+        self.limited_at = self.welcome_at = 0.0
         self._settings = settings
         self._failures = 0
         self._last_failure = self._closed_until = 0.0
@@ -41,10 +43,14 @@ class Breaker:
     def open(self) -> bool:
         return self._failures >= self._settings.breaker_failures
 
+    @property
+    def resting(self) -> bool:
+        return self.open and time.monotonic() < self._closed_until
+
     def admits(self) -> bool:
         if not self.open:
             return True
-        if time.monotonic() < self._closed_until:
+        if self.resting:
             return False
         self._pause()
         return True
@@ -58,6 +64,10 @@ class Breaker:
             self._last_failure = time.monotonic()
         self.last_reason = reason
         self._pause()
+
+    def limited(self, wait: float) -> None:
+        self.limited_at = time.monotonic()
+        self.welcome_at = max(self.welcome_at, self.limited_at + min(wait, _LONGEST_WAIT))
 
     def _pause(self) -> None:
         self._closed_until = time.monotonic() + self._settings.breaker_seconds
@@ -82,6 +92,8 @@ async def retrying(
             if not failure.passing:
                 raise
             breaker.failed(str(failure), started)
+            if failure.wait is not None:
+                breaker.limited(failure.wait)
             number += 1
             if breaker.open:
                 break

@@ -72,7 +72,7 @@ class Settings(BaseSettings):
     max_seconds: float | None = Field(None, gt=0)
     """Seconds after which a question stops the model and calls it no more."""
     max_parallel: int = Field(8, ge=1)
-    """Nodes that run at once."""
+    """Nodes that run at once, and model calls that nodes make at once."""
     max_nodes: int = Field(1_000, ge=1)
     """Nodes in one plan."""
     max_plan_bytes: int = Field(1_000_000, ge=1)
@@ -81,6 +81,10 @@ class Settings(BaseSettings):
     """Items of one FOR_EACH."""
     max_llm_items: int = Field(50, ge=1)
     """Items of one FOR_EACH over `llm`."""
+    max_extract_items: int = Field(50_000, ge=1)
+    """Files or rows of one `extract`."""
+    extract_tokens: int = Field(500_000, ge=0)
+    """Tokens that a question may spend on `extract` without approval."""
     tool_timeout: float = Field(30.0, gt=0)
     """Seconds for one tool call."""
     max_rows: int = Field(1_000_000, ge=1)

@@ -81,7 +81,7 @@ class FilesystemAgent:
         # In place of a conversation that would keep it.
         self._last: KeptRun | None = None
         self._approve, self._store = approve or _reject, store
-        self._may_pause = bool(write_tools) or self._engine.settings.review_plan
+        self._may_pause = bool(write_tools or approve) or self._engine.settings.review_plan
 
     def chat(self, question: str, history: "History" = None) -> RunRecord:
         return background.wait(self.achat(question, history))

@@ -183,7 +183,7 @@ class Visit:
         return turn
 
     def _attach(self, turn: Turn) -> Turn:
-        self.turn = turn
+        self.turn, turn.run.scheduler.may_ask = turn, self.can_pause
         claim = partial(ledger.claim, self._config, blocking=self._blocking)
         # Jobs outlive the node that started them, so they cannot use their own context.
         turn.attach(self._config, lambda event: self._context.run(self._report, event), claim)

@@ -21,7 +21,7 @@ def table_in(parts: Parts, dag: Dag) -> tuple[Job, str | None] | None:
     rest = [part for part in parts if not isinstance(part, str) or part.strip()]
     if len(rest) != 1 or isinstance(only := rest[0], str) or not (job := dag.newest(only.id)):
         return None
-    stands_apart = len(job.result.rows) > 1 or job.traits.calls_model
+    stands_apart = len(job.result.rows) > 1 or job.traits.prose
     is_column = only.column in job.result.columns and not only.counts_rows
     return (job, only.column) if only.column is None or (stands_apart and is_column) else None
 

@@ -139,7 +139,7 @@ class AnswerWriter:
         result = job.result
         self._use(job)
         self.tables[job.key] = min(limit, len(result.rows))
-        if job.traits.calls_model and job.children is None:  # the model's own prose
+        if job.traits.prose and job.children is None:  # the model's own prose
             self.paragraph("")
             self.verbatim(result.rows[0]["text"])
             return

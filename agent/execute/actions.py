@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from pydantic import ValidationError
 
+from dagrep.agent.execute.spending import Spending
 from dagrep.agent.journal import Journal
 from dagrep.agent.settings import Settings
 from dagrep.tools.cache.call_cache import CallCache
@@ -49,8 +50,13 @@ class Context:
     # Of `fast_model`, or else of the main one. It is loaded when first needed.
     caller: Callable[[], Awaitable["Caller"]]
     config: "RunnableConfig"
+    spending: Spending
     cache: CallCache | None = None
     inject: Injector = lambda *_: {}
+    # Sends a `progress` event for the node.
+    report: Callable[..., None] = lambda **_: None
+    # The tokens that a person has allowed the node.
+    approved: int = 0
 
     def new_call(self) -> Call:
         cache = self.cache and self.cache.for_another_call()

@@ -195,7 +195,8 @@ def _complete_inputs(job: Job, action: Action) -> list[str]:
             continue
         several = schema.get("type") == "array"
         waits_for = list(job.node.depends_on)
-        if name not in job.args and waits_for and (several or len(waits_for) == 1):
+        given = name in job.args or Role.PATHS in map(action.role, job.args)
+        if not given and waits_for and (several or len(waits_for) == 1):
             job.args[name] = waits_for if several else waits_for[0]
         value = job.args.get(name)
         written = value if isinstance(value, list) else [value]

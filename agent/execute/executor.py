@@ -4,11 +4,13 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from dagrep.agent.errors import DagrepError
 from dagrep.agent.execute.actions import Context, Injector
 from dagrep.agent.execute.job import Job, Outcome
 from dagrep.agent.execute.prefetch import Prefetch
+from dagrep.agent.execute.spending import OverBudget
 from dagrep.agent.execute.tracing import Tracer
 from dagrep.agent.retry import Breaker, retrying
 from dagrep.tools.cache.call_cache import CallCache
@@ -47,10 +49,13 @@ class Executor:
     async def run(self, job: Job) -> Outcome:
         outcome = None
         try:
-            context = replace(self.context, config=await self._tracer.start(job))
+            config = await self._tracer.start(job)
+            report = partial(self.context.journal.emit, "progress", id=job.id, round=job.round)
+            context = replace(self.context, config=config, report=report, approved=job.approved)
             with self.prefetch.giving_way() if job.traits.local else nullcontext():
                 outcome = job.foregone or Outcome("completed", await self._call(job, context))
         except (ToolError, DagrepError) as error:
+            job.over_budget = error if isinstance(error, OverBudget) else None
             outcome = Outcome("failed", error=str(error))
         except Exception as error:  # one broken tool must not hang the plan
             logger.debug("%s failed", job.key, exc_info=True)

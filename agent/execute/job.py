@@ -10,6 +10,7 @@ from uuid import UUID
 import orjson
 
 from dagrep.agent.execute.actions import Action, SharedPass
+from dagrep.agent.execute.spending import OverBudget
 from dagrep.agent.plan.nodes import Node
 from dagrep.agent.record import NodeRecord, NodeStatus
 from dagrep.tools.call.tool import Columns, Traits
@@ -81,6 +82,9 @@ class Job:
     shared: SharedPass | None = None
     # Notes for its result, from before the call.
     notes: tuple[Note, ...] = ()
+    # Why it waits for a person's word, and the tokens that they have allowed it.
+    over_budget: OverBudget | None = None
+    approved: int = 0
     # An outcome that is known without calling the tool.
     foregone: Outcome | None = None
     outcome: Outcome | None = None
@@ -107,6 +111,11 @@ class Job:
         return self.traits.writes
 
     @property
+    def to_approve(self) -> Any:
+        """What a person is shown: what it would spend, or the arguments of a write."""
+        return self.over_budget.shown if self.over_budget else self.arguments
+
+    @property
     def ended_ms(self) -> float:
         return (self.started_ms or 0.0) + (self.duration_ms or 0.0)
 
@@ -122,7 +131,7 @@ class Job:
 
     def reset(self) -> None:
         self.arguments = self.foregone = self.outcome = self.children = None
-        self.started_ms = self.duration_ms = self.shared = None
+        self.started_ms = self.duration_ms = self.shared = self.over_budget = None
         self.phase, self.notes = Phase.WAITING, ()
 
     @property

@@ -13,6 +13,7 @@ The policy:
 - A failure skips only what depends on it.
 - Reads fill the slots in plan order, with no more whole-tree searches than cores.
 - A write waits for the whole plan, for every read that can run and for approval. It runs alone.
+- A job that finds that it would go over its budget is queued again, to wait for approval.
 """
 
 import asyncio
@@ -38,8 +39,8 @@ from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import gap, info
 from dagrep.tools.core.result import Result, value_text
 
-# What a queued job waits for: nothing, a slot, a slot and a core, or everything else.
-_Lane = Literal["foregone", "light", "heavy", "write"]
+# What a queued job waits for: nothing, a slot, a slot and a core, approval, or everything else.
+_Lane = Literal["foregone", "light", "heavy", "dear", "write"]
 
 _BATCH_SECONDS = 0.01
 # A server's clients can write to the saved state, so it cannot be trusted to be small.
@@ -52,6 +53,8 @@ class Scheduler:
         self.dag = dag
         self._executor, self._journal, self._settings = executor, journal, settings
         self._cores = os.cpu_count() or 1
+        # Whether a person can be asked about a job that is over its budget. If not, it fails.
+        self.may_ask = False
         self._paused = False
         self._plan_is_whole = False
 
@@ -181,7 +184,8 @@ class Scheduler:
 
     def unapproved(self) -> list[Job]:
         writes = sorted(self._queued["write"]) if self._settings.approve_writes else []
-        return [job for _, job in writes if not self._decision(job)]
+        waiting = [*sorted(self._queued["dear"]), *writes]
+        return [job for _, job in waiting if not self._decision(job)]
 
     def decide(self, key: str, decision: Decision) -> None:
         self._decisions[key] = decision
@@ -317,7 +321,9 @@ class Scheduler:
         """A job whose outcome is `foregone` calls no tool, but is traced like any other."""
         job.phase, job.foregone = Phase.QUEUED, foregone
         lane: _Lane = "foregone" if foregone else "write" if job.writes else "light"
-        if lane == "light" and job.traits.heavy(job.arguments):
+        if job.over_budget:
+            lane = "dear"
+        elif lane == "light" and job.traits.heavy(job.arguments):
             lane = "heavy"
         heapq.heappush(self._queued[lane], (job.position, job))
         self._wake()
@@ -335,6 +341,7 @@ class Scheduler:
         self._progress.set()
         if self._paused or "write" in self._slots.values():
             return
+        self._release_dear()
         while self._queued["foregone"]:
             self._start(self._take("foregone"))
         while lane := self._next_read():
@@ -344,6 +351,14 @@ class Scheduler:
                 self._start(member)
         if self._queued["write"] and self._plan_is_whole and not self._running:
             self._start_write()
+
+    def _release_dear(self) -> None:
+        for _, job in [*self._queued["dear"]]:
+            if decision := self._decision(job):
+                self._unqueue({job})
+                refusal = Outcome("failed", error=f"{decision.rejection}; {job.over_budget}")
+                job.approved, job.over_budget = decision.shown["tokens"], None
+                self._queue(job, refusal if decision.rejection else None)
 
     def _take(self, lane: _Lane) -> Job:
         return heapq.heappop(self._queued[lane])[1]
@@ -386,7 +401,7 @@ class Scheduler:
     def _decision(self, job: Job) -> Decision | None:
         """A resume may find that the input has changed since the person saw it."""
         decision = self._decisions.get(job.key)
-        return decision if decision and decision.shown == job.arguments else None
+        return decision if decision and decision.shown == job.to_approve else None
 
     def _start(self, job: Job) -> None:
         job.phase = Phase.RUNNING
@@ -408,7 +423,10 @@ class Scheduler:
             del self._running[job]
             self._slots.pop(job, None)
             self._wake()
-            self._guarded(self._end, job, outcome)
+            if job.over_budget and self.may_ask:
+                self._queue(job, None)
+            else:
+                self._guarded(self._end, job, outcome)
 
     def _end(self, job: Job, outcome: Outcome) -> None:
         for twin in self._followers.pop(job, []):

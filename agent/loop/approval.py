@@ -23,9 +23,17 @@ def pending(turn: Turn) -> Asking | None:
         plan = Plan(tuple(job.node for job in jobs), turn.state.template)
         drawing = draw_text([job.record() for job in jobs])
         return _request([], [(PLAN_ACTION, {"plan": plan.text()}, drawing)])
-    if writes := turn.run.scheduler.unapproved():
-        calls = [(j.tool, j.arguments, f"{j.id} has side effects") for j in writes]
-        return _request([job.key for job in writes], calls)
+    if jobs := turn.run.scheduler.unapproved():
+        whys = (
+            f"{j.id}: {j.over_budget}" if j.over_budget else f"{j.id} has side effects"
+            for j in jobs
+        )
+        calls = [(job.tool, job.to_approve, why) for job, why in zip(jobs, whys, strict=True)]
+        asking = _request([job.key for job in jobs], calls)
+        for job, config in zip(jobs, asking.request["review_configs"], strict=True):
+            if job.over_budget:
+                config["allowed_decisions"] = ["approve", "reject"]
+        return asking
     return None
 
 
@@ -38,7 +46,8 @@ def read_decisions(request: Payload, reply: Any) -> list[Payload]:
     given = given if isinstance(given, list) else [given]
     if len(given) != len(actions):
         raise ValueError(f"there are {len(actions)} actions but {len(given)} decisions")
-    return [_decision(action, decision) for action, decision in zip(actions, given, strict=True)]
+    allowed = (config["allowed_decisions"] for config in request["review_configs"])
+    return [_decision(*each) for each in zip(actions, given, allowed, strict=True)]
 
 
 def apply(turn: Turn, asking: Asking, decisions: list[Payload]) -> None:
@@ -74,10 +83,10 @@ def _apply_to_plan(turn: Turn, decision: Payload) -> None:
         exchange.reply, exchange.message = prompts.edited(plan.text()), None
 
 
-def _decision(action: Payload, given: Any) -> Payload:
+def _decision(action: Payload, given: Any, allowed: list[str]) -> Payload:
     decision = {"type": given} if isinstance(given, str) else given
-    if not isinstance(decision, dict) or str(decision.get("type")).lower() not in _DECISIONS:
-        raise ValueError(f"a decision's type is one of {', '.join(_DECISIONS)}")
+    if not isinstance(decision, dict) or str(decision.get("type")).lower() not in allowed:
+        raise ValueError(f"a decision's type is one of {', '.join(allowed)}")
     kind, args = decision["type"].lower(), action["args"]
     if kind == "edit":
         edited = decision.get("edited_action")

@@ -16,6 +16,7 @@ from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.executor import Executor
 from dagrep.agent.execute.job import Job
 from dagrep.agent.execute.scheduler import Scheduler
+from dagrep.agent.execute.spending import Spending
 from dagrep.agent.execute.tracing import Tracer
 from dagrep.agent.journal import Journal
 from dagrep.agent.kept import KeptRun
@@ -44,9 +45,8 @@ class Run:
         self.engine, self.sandbox, self.settings = engine, sandbox, settings
         self.journal = journal or Journal()
         self.dag = Dag(engine.actions)
-        context = Context(
-            sandbox, settings, self.journal, partial(self.caller, fast=True), config={}
-        )
+        caller = partial(self.caller, fast=True)
+        context = Context(sandbox, settings, self.journal, caller, {}, Spending(settings))
         self.tracer = Tracer(self.dag, self.journal)
         self.executor = Executor(context, self.tracer, engine.breakers, engine.new_cache)
         self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)

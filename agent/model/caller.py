@@ -117,7 +117,7 @@ class _Intake:
 class Caller:
     def __init__(self, model: Model, settings: Settings, journal: Journal, breaker: Breaker):
         self.model = model
-        self._settings, self._journal, self._breaker = settings, journal, breaker
+        self._settings, self._journal, self.breaker = settings, journal, breaker
         self._window = Window(model, journal)
 
     async def call(self, request: Request, tool_calls_so_far: int = 0) -> Reply:
@@ -142,7 +142,7 @@ class Caller:
                 lambda number: self._attempt(request, call, number),
                 target="model",
                 retries=self._settings.retries,
-                breaker=self._breaker,
+                breaker=self.breaker,
                 journal=journal,
                 settings=self._settings,
             )

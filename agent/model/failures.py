@@ -70,10 +70,11 @@ def explain(error: Exception) -> Failure:
         passing = status in (408, 409, 429) or status >= 500
         advice = _ADVICE.get(status, "Try again later." if passing else "Check the settings.")
         advice = next((a for about, a in _REMEDIES.items() if _refuses(error, about)), advice)
+        wait = _retry_after(getattr(getattr(error, "response", None), "headers", {}), whole)
         return Failure(
             f"The model server answered {status}: {said}. {advice}",
             passing=passing and "insufficient_quota" not in whole,
-            wait=_retry_after(getattr(getattr(error, "response", None), "headers", {}), whole),
+            wait=wait or (0.0 if status == 429 else None),
         )
     if any(_NETWORK.search(kind.__name__) for kind in type(error).__mro__):
         return Failure(

@@ -28,8 +28,8 @@ def decide(request: Payload) -> list[Payload]:
             complain(request["error"])
         try:
             with signals.blocking():
-                for action in actions:
-                    decisions.append(_ask_about(action))
+                for action, config in zip(actions, request["review_configs"], strict=True):
+                    decisions.append(_ask_about(action, "edit" in config["allowed_decisions"]))
         except EOFError:
             why = "the input ended before an answer"
     if rest := actions[len(decisions) :]:
@@ -38,19 +38,20 @@ def decide(request: Payload) -> list[Payload]:
     return decisions + [{"type": "reject", "message": why} for _ in rest]
 
 
-def _ask_about(action: Payload) -> Payload:
+def _ask_about(action: Payload, editable: bool) -> Payload:
     args = action["args"]
     _drop_typed_ahead()
     _show(action, args)
     while True:
-        choice = _read(f"Run {_name(action)}? [a]pprove, [e]dit, [r]eject: ").strip().lower()
+        choices = f"[a]pprove, {'[e]dit, ' * editable}[r]eject"
+        choice = _read(f"Run {_name(action)}? {choices}: ").strip().lower()
         if choice in ("a", "approve", "y", "yes"):
             if args == action["args"]:
                 return {"type": "approve"}
             return {"type": "edit", "edited_action": {"name": action["name"], "args": args}}
         if choice in ("r", "reject", "n", "no"):
             return {"type": "reject", "message": _read("Why? (optional) ").strip()}
-        if choice in ("e", "edit"):
+        if editable and choice in ("e", "edit"):
             try:
                 args = _edit_plan(args) if action["name"] == PLAN_ACTION else _edit_call(args)
             except (ValueError, PlanError, OSError, subprocess.CalledProcessError) as error:

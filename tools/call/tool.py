@@ -47,8 +47,10 @@ class Traits(Generic[A]):
     idempotent: bool = True
     # It keeps this machine busy, as opposed to waiting for another.
     local: bool = True
-    # Each call is paid for, and its result is the model's own prose.
+    # Each call is paid for.
     calls_model: bool = False
+    # Its one row is the model's own text, and no table.
+    prose: bool = False
     # Its rows are those of an earlier question, so a plan that uses it cannot stand alone.
     recalls: bool = False
     # The argument that takes a node's item or one dependency, if the node refers to nothing.

@@ -18,12 +18,15 @@ class Origin(NamedTuple):
     rows: int = 1
     # The commit that the row is or tells of. A source at a revision is named `path@commit`.
     commit: str | None = None
+    # For values that were found in a text: each one's column, first line and last line.
+    values: tuple[tuple[str, int, int], ...] | None = None
 
     def shows(self, line: int) -> bool:
         """Whether a reader of the row has seen this line, and so may cite it."""
         if self.holds_text:
             return self.first_line <= line <= self.last_line
-        return line > 0 and line in (self.first_line, self.last_line)
+        quoted = any(first <= line <= last for _, first, last in self.values or ())
+        return line > 0 and (quoted or line in (self.first_line, self.last_line))
 
 
 def whole(source: str) -> Origin:

@@ -17,6 +17,7 @@ from rich.segment import Segment, SegmentLines
 from rich.spinner import Spinner
 from rich.text import Text
 
+from dagrep.agent.events import Event
 from dagrep.agent.plan.shape import call_text
 from dagrep.agent.record import NodeRecord, NodeStatus, RunRecord
 from dagrep.cli.display.console import console_for
@@ -56,7 +57,8 @@ def board(progress: Progress, width: int, height: int, unicode: bool) -> list[Te
     lines = []
     for name, node in zip(names, nodes, strict=True):
         items = progress.items.get((node.round, node.id), {}).values()
-        lines.append(_line(name.ljust(longest), node, items, width, unicode))
+        facts = _facts(node, items, progress.counts.get((node.round, node.id)))
+        lines.append(_line(name.ljust(longest), node, facts, width, unicode))
     if hidden:
         states = Counter(node.status for node in hidden)
         summary = ", ".join(f"{count:,} {status}" for status, count in states.items())
@@ -66,9 +68,7 @@ def board(progress: Progress, width: int, height: int, unicode: bool) -> list[Te
     return lines
 
 
-def _line(
-    name: str, node: NodeRecord, items: Collection[NodeRecord], width: int, unicode: bool
-) -> Text:
+def _line(name: str, node: NodeRecord, facts: list[str], width: int, unicode: bool) -> Text:
     symbol, plain_symbol, style = _LOOKS[node.status]
     line = Text.assemble((symbol if unicode else plain_symbol, style), " ", (name, "bold"), " ")
     tail = Text()
@@ -76,7 +76,7 @@ def _line(
         needs = [f"{node.earlier[id]}:{id}" if id in node.earlier else id for id in node.depends_on]
         more = f" +{len(needs) - 3}" if len(needs) > 3 else ""
         tail.append(f" {'←' if unicode else '<-'} {', '.join(needs[:3])}{more}", "dim")
-    if facts := _facts(node, items):
+    if facts:
         tail.append(f"  {one_line(', '.join(facts))}", style)
     text = one_line(call_text(node, 300))
     call = Text(text if unicode else text.encode("ascii", "replace").decode())
@@ -85,8 +85,11 @@ def _line(
     return line + call + tail
 
 
-def _facts(node: NodeRecord, items: Collection[NodeRecord]) -> list[str]:
+def _facts(node: NodeRecord, items: Collection[NodeRecord], counts: Event | None) -> list[str]:
     facts = []
+    if counts and node.status == "running":
+        facts.append(f"{counts['done']:,}/{counts['total']:,} read")
+        facts += [f"{counts['failed']:,} failed"] if counts["failed"] else []
     if items:
         states = Counter(item.status for item in items)
         facts.append(f"{states['completed']:,}/{counted(len(items), 'item')}")

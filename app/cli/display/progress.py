@@ -14,6 +14,8 @@ class Progress:
         self.nodes: dict[Key, NodeRecord] = {}
         # The items of each FOR_EACH node, by their ids.
         self.items: dict[Key, dict[str, NodeRecord]] = {}
+        # The last `progress` event of each node.
+        self.counts: dict[Key, Event] = {}
         self.answer = ""
         self.activity = "looking at the folder"
         # Why something is being tried again, until there is news.
@@ -31,6 +33,8 @@ class Progress:
         match event["type"]:
             case "node_planned" | "tool_call" | "tool_result":
                 self._put(NodeRecord.model_validate(event), new=event["type"] == "node_planned")
+            case "progress":
+                self.counts[event["round"], event["id"]] = event
             case "iteration_start":
                 self._calls += 1
                 self.activity = _ACTIVITIES.get(event["role"], "waiting for the model")
