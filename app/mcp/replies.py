@@ -76,7 +76,9 @@ class PlanResult(BaseModel):
         for place, node in enumerate(sorted(final, key=lambda node: len(node.rows))):
             rows = shown[node.id].rows = _fitting(node.rows, left // (len(final) - place))
             left -= estimate(value_text(rows))
-            if rows != node.rows:
+            if rows and rows[0] != node.rows[0]:
+                shown[node.id].cut = "only the start of the first row is shown. Read less at once"
+            elif len(rows) < len(node.rows):
                 shown[node.id].cut = (
                     f"only the start is shown: {len(rows):,} of {len(node.rows):,} rows. "
                     "Filter, count or sort them in the plan"

@@ -100,7 +100,8 @@ def _signatures(engine: Engine, has_model: bool) -> str:
     """Of the tools that this folder has a use for."""
     seen = occasion(Call(engine.open(), limits_of(engine.settings)), question="")
     actions = offered(engine.actions, of_no_use(engine.actions, seen)).values()
-    return "\n".join(each.signature for each in actions if has_model or not each.traits.calls_model)
+    usable = (each for each in actions if has_model or not each.traits.calls_model)
+    return "\n".join(each.signature for each in usable if not each.traits.draws)
 
 
 async def _ask(engine: Engine, question: str, tell: Listener) -> RunRecord:

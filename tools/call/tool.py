@@ -61,6 +61,8 @@ class Traits(Generic[A]):
     excerpt: Literal["start", "end"] | None = None
     # Its rows are places in files: every match, definitions, or passages with the best first.
     finds: Literal["matches", "definitions", "passages"] | None = None
+    # It is for a picture, which is of no use where another model reads the results.
+    draws: bool = False
     # It reads files as data, and its notes say how it understood them.
     reads_data: bool = False
     # Whether this call keeps all cores busy, as a search of a whole tree does.

@@ -87,5 +87,5 @@ CHART = Tool(
     ChartArguments,
     chart,
     lambda _, columns: columns,
-    Traits(local=False),
+    Traits(local=False, draws=True),
 )
