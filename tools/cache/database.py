@@ -86,7 +86,7 @@ class Database:
         if not self.file.exists():  # SQLite gives its side files the same permissions
             self.file.touch(mode=0o600)
         self._opened = os.getpid(), self.file.stat().st_ino
-        connection = sqlite3.connect(self.file, _BUSY_SECONDS, check_same_thread=False)
+        connection = sqlite3.connect(self.file, timeout=_BUSY_SECONDS, check_same_thread=False)
         self._connection = connection
         [version] = connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:

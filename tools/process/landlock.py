@@ -99,6 +99,13 @@ def _checked(result: int) -> int:
     return result
 
 
+def in_memory_file() -> int:
+    """The only kind that a confined child can make. conda-forge's Python has no os.memfd_create."""
+    if (descriptor := int(_libc().memfd_create(b"dagrep", 1))) < 0:  # 1 is MFD_CLOEXEC
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
+
+
 @cache
 def _libc() -> ctypes.CDLL:
     return ctypes.CDLL(None, use_errno=True)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ import orjson
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import Note, info
 from dagrep.tools.formats.records import Cells, DataFile, Records, records_of, unique
+from dagrep.tools.process.landlock import in_memory_file
 from dagrep.tools.tables.columns import Column, identifier, literal
 
 MAX_MEMORY_GB = 2
@@ -242,8 +244,8 @@ def _line(row: Sequence[Any]) -> bytes:
 @contextmanager
 def _as_file(pieces: Iterable[bytes | memoryview]) -> Iterator[str]:
     """DuckDB reads only files. On Linux this one is in memory, since Landlock allows no other."""
-    if hasattr(os, "memfd_create"):
-        with open(os.memfd_create("table"), "wb") as file:
+    if sys.platform == "linux":
+        with open(in_memory_file(), "wb") as file:
             file.writelines(pieces)
             file.flush()
             yield f"/proc/self/fd/{file.fileno()}"
