@@ -6,8 +6,9 @@ from langchain_core.messages import AnyMessage
 from langgraph.graph import add_messages
 from langgraph.managed import RemainingSteps
 from pydantic import BaseModel, ConfigDict, Field
-from typing_extensions import TypedDict
+from typing_extensions import TypedDict, is_typeddict
 
+from dagrep.agent.errors import SetupError
 from dagrep.agent.settings import Settings
 
 # Servers silently drop what the context's schema does not name. These are named to be refused.
@@ -70,5 +71,7 @@ def with_keys_of(own: type[Any], schema: type[Any] | None) -> type[Any]:
     """One of the two above, with the keys of a host's state beside its own."""
     if schema is None:
         return own
+    if not is_typeddict(schema):
+        raise SetupError("state_schema must be a TypedDict, such as a subclass of MessagesState.")
     hints = [get_type_hints(each, include_extras=True) for each in (schema, own)]
     return TypedDict(own.__name__, hints[0] | hints[1], total=False)  # type: ignore[operator, no-any-return]

@@ -89,6 +89,17 @@ def test_other_content_under_the_same_name_is_never_answered_from_the_cache(proj
         assert record(graph.invoke(asking(file(content=content))))["answer"].startswith(total)
 
 
+def test_no_index_or_first_look_carries_it_to_another_conversation(project, mock):
+    search = node("node1", "search", query="walrus price")
+    mock.says(search, "It is 917.", search, "I found none.")
+    graph, text = create_graph(project), "What is the price of a walrus?"
+    sent = file(content="item,price\nwalrus,917917\n")
+    assert record(graph.invoke(asking(sent, text=text)))["nodes"][0]["rows"][0]["path"] == "a.csv"
+    mock.requests.clear()
+    assert record(graph.invoke(asking(text=text)))["answer"] == "I found none."
+    assert "917917" not in str(mock.requests)
+
+
 def test_a_name_that_is_taken_gets_a_number_and_a_repeat_does_not(project, mock):
     mock.says("Thanks.")
     mine = file("app.ini", "port = 1\n")

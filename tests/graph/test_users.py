@@ -42,7 +42,8 @@ def test_each_user_has_a_folder(folders, mock):
 
 def test_users_share_no_cache_even_of_one_folder(folders, mock, home):
     graph = create_graph(lambda user, thread: folders / "ada")
-    mock.says(*[NOTES + node("node2", "llm", prompt="#node1"), "Short.", "It is short."] * 2)
+    plan = node("node1", "search", query="here") + node("node2", "llm", prompt="#node1")
+    mock.says(*[plan, "Short.", "It is short."] * 2)
     runs = [record(graph.invoke(QUESTION, as_user(name))) for name in ("ada", "../bob", "ada")]
     assert [run["usage"]["model_calls"] for run in runs] == [3, 3, 0]
     assert [path.name for path in home.iterdir()] == ["users"]
