@@ -29,7 +29,12 @@ async def visit(
     if thread_id:
         state, user = await ask_server(request, "GET", f"/threads/{thread_id}/state")
     else:
-        _, user = await ask_server(request, "POST", "/threads/search", {"limit": 1})
+        try:
+            _, user = await ask_server(request, "POST", "/threads/search", {"limit": 1})
+        except HTTPException as error:
+            if error.status_code != 404:
+                raise
+            return fallback, []  # the app runs on its own, with no server around it
         state = {}
     messages = (state.get("values") or {}).get("messages", ())
     questions = [HumanMessage(m["content"]) for m in messages if m.get("type") == "human"]

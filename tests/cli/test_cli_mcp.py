@@ -67,7 +67,9 @@ async def test_with_no_model_the_plan_in_the_description_runs(project):
         description = (await client.list_tools()).tools[1].description
         asked = await client.call_tool("ask", {"question": "Port?"})
     assert asked.is_error and "use run_plan" in asked.content[0].text
-    assert "\nsql(query" in description and not any(f"\n{name}(" in description for name in ("llm", "chart"))
+    assert "\nsql(query" in description and not any(
+        f"\n{name}(" in description for name in ("llm", "chart")
+    )
     found = await nodes(project, description.split("\n\n")[1])
     assert {each["status"] for each in found.values()} == {"completed"}
     assert (found["n1"]["total"], "rows" in found["n1"]) == (3, False)
