@@ -82,7 +82,8 @@ class Faulty:
         if fault.isdigit():
             return Refusal(int(fault), headers={"Retry-After": "0.2"} if fault == "429" else {})
         start = stream.pieces[: self.model_dice.randrange(len(stream.pieces) + 1)]
-        return Stream([*start, CUT if fault == "cut" else STALL])
+        # Silence before the first text is thinking, which is waited for and not retried.
+        return Stream([*start, CUT] if fault == "cut" else [*start, "…", STALL])
 
     def _reply(self, request):
         messages = request["messages"]

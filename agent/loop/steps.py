@@ -172,7 +172,7 @@ async def draft(turn: Turn) -> None:
 
 async def _write_plan(turn: Turn) -> Reply | None:
     """Have the first round written. Returns the model's answer, if it needed no tools."""
-    reply = await _ask_for_nodes(turn, "planner")
+    reply = await ask_for_nodes(turn, "planner")
     if not turn.run.dag.jobs and not looks_like_plan(reply.text):
         return reply
     turn.run.writer.reset()
@@ -188,13 +188,13 @@ async def _repair(turn: Turn, role: CallRole) -> None:
         write_nodes = prompts.WRITE_NODES[run.settings.plan_format]
         turn.state.exchanges[-1].instruction = prompts.repair(problems) if problems else write_nodes
         try:
-            await _ask_for_nodes(turn, role)
+            await ask_for_nodes(turn, role)
         except Failure as failure:  # the valid nodes may still be enough
             run.journal.warn(f"The plan could not be repaired. {failure}")
     run.scheduler.close_round()
 
 
-async def _ask_for_nodes(turn: Turn, role: CallRole) -> Reply:
+async def ask_for_nodes(turn: Turn, role: CallRole) -> Reply:
     profile, look = await turn.profile(), turn.state.look
     reader = profile.plan_reader(PlanReader(turn), look, turn.question)
     reply = await turn.ask(role, reader, options=profile.plan_options(look))

@@ -37,6 +37,8 @@ class Reply:
     cut: str | None = None
     # The server dropped a part of the prompt.
     misread: bool = False
+    # How many chunks brought some of it.
+    pieces: int = 1
 
 
 class Reader:
@@ -272,9 +274,10 @@ class Caller:
             raise Failure(
                 "The model sent an empty reply. Try again, or another model.", passing=True
             )
-        if misread and request.role == "llm" and not cut:  # it has not seen all of its input
-            return Reply(text, message, "the server dropped a part of the prompt", misread)
-        return Reply(text, message, cut.why if cut else None, misread)
+        if misread and request.role == "llm":  # its node must say that it is partial
+            cut = cut or endings.Cut("the server dropped a part of the prompt")
+        pieces = sum(map(stream.has_output, intake.chunks))
+        return Reply(text, message, cut.why if cut else None, misread, pieces)
 
 
 class _Adapted(Exception):

@@ -155,7 +155,7 @@ def test_a_bad_command_line_is_one_line(dagrep, mock, own, arguments, cause):
     ("reply", "cause"),
     [
         (Refusal(401, "Incorrect\n\x1b[2Jkey"), r"401: Incorrect \u001b[2Jkey"),
-        (Stream([STALL]), "DAGREP_STREAM_TIMEOUT"),
+        (Stream(["It", STALL]), "DAGREP_STREAM_TIMEOUT"),
         (Stream(["Half an ans", CUT]), "model"),
     ],
 )

@@ -55,7 +55,7 @@ def page_server(folder, *arguments, port=0, **variables):
     env = environment(**{"DAGREP_HOME": folder / "home", **variables})
     with (
         log.open("wb") as errors,
-        _running(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=errors) as process,
+        running(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=errors) as process,
     ):
         address = process.stdout.readline().decode()
         assert address, log.read_text()
@@ -69,13 +69,13 @@ def dev_server(folder, graphs=None, **variables):
     It has had no request yet when it is handed over.
     """
     _write_config(folder, graphs)
-    port, log = _free_port(), folder / "server.log"
+    port, log = free_port(), folder / "server.log"
     command = [LANGGRAPH, "dev", "--no-browser", "--no-reload", "--port", str(port)]
     command += ["--n-jobs-per-worker", "10"]
     env = environment(**{"DAGREP_HOME": folder / "home", **variables})
     with (
         log.open("wb") as output,
-        _running(command, cwd=folder, env=env, stdout=output, stderr=output) as process,
+        running(command, cwd=folder, env=env, stdout=output, stderr=output) as process,
     ):
         while not _listens(port):
             assert process.poll() is None, log.read_text()
@@ -93,7 +93,7 @@ def cluster(folder, graphs=None, instances=2, **variables):
     """The servers of scripts/cluster.py by name: postgres, redis, aegra1, aegra2…"""
     command = [*CLUSTER, "--instances", str(instances), "--config", _write_config(folder, graphs)]
     env = environment(**{"DAGREP_HOME": folder / "home", **variables})
-    with _running(command, cwd=folder, env=env, stdout=subprocess.PIPE) as process:
+    with running(command, cwd=folder, env=env, stdout=subprocess.PIPE) as process:
         ready = process.stdout.readline()
         assert ready, "the cluster did not start: see its stderr"
         yield {
@@ -139,7 +139,7 @@ def _write_config(folder, graphs):
 
 
 @contextmanager
-def _running(command, **options):
+def running(command, **options):
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, **options) as process:
         try:
             yield process
@@ -151,7 +151,7 @@ def _running(command, **options):
                 process.kill()
 
 
-def _free_port():
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]

@@ -13,6 +13,7 @@ COMMANDS = {
     "serve": "Open a chat page that shows each plan as it runs.",
     "mcp": "Serve the folder to other agents, over MCP.",
     "show": "Draw a plan, or the last run.",
+    "check": "Try the model, and say what to fix.",
     "cache": "See, fill or empty the cache.",
     "eval": "Compare modes and models on a file of questions.",
 }
