@@ -18,6 +18,7 @@ from dagrep.agent.model.choice import ModelLoader
 from dagrep.agent.retry import Breaker
 from dagrep.agent.settings import Settings
 from dagrep.agent.users import Root, RootFunction
+from dagrep.agent.wanted import Wanted
 from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.cache.snapshot import Snapshot
 from dagrep.tools.cache.store import Store
@@ -62,6 +63,7 @@ class Engine:
         # All of it is withheld, also where this engine is one user's and has a part as its home.
         self._private = self.settings.home.expanduser()
         self._given_model = model
+        self.wanted = Wanted()
         self._sandbox: Sandbox | None = None
         self._is_given_files = False
 

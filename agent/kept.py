@@ -6,7 +6,7 @@ result's rows are a member of their own, so that reading one does not unpack the
 
 import io
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -14,6 +14,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from pydantic import BaseModel, TypeAdapter
 
 from dagrep.agent.errors import DagrepError
+from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.record import NodeRecord, RunRecord
 from dagrep.tools.cache.store import dumps, loads
 from dagrep.tools.core.errors import unknown
@@ -111,6 +112,16 @@ class KeptRun:
         except _DAMAGE as error:
             raise NotKeptError(_DAMAGED) from error
         return cls(head.question, head.record, _Packed(archive, head), head.deny, head.allow)
+
+
+@dataclass
+class Memory:
+    """For a caller in this process: the run that a follow-up builds on, and the one that ended."""
+
+    previous: KeptRun | None = None
+    last: KeptRun | None = None
+    # Gives the last run's nodes as one plan, or raises PlanError.
+    plan: Callable[[], Plan] | None = None
 
 
 _DAMAGE = (BadZipFile, zlib.error, KeyError, ValueError)

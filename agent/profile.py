@@ -49,8 +49,8 @@ class Profile:
     look_seconds: ClassVar[float] = 120.0
     # Why the model may not replan, if it may not.
     plans_once: ClassVar[str | None] = None
-    # Whether it is told of the last answer's tables.
-    follows_up: ClassVar[bool] = True
+    # Whether it is told of the last answer's tables, and of what the caller wants.
+    takes_wishes: ClassVar[bool] = True
 
     @property
     def map_chars(self) -> int:

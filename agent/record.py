@@ -168,6 +168,8 @@ class RunRecord(BaseModel):
     look: LookRecord | None = None
     calls: list[ModelCall] = []
     nodes: list[NodeRecord] = []
+    # The answer in the caller's `response_format`.
+    structured: Any = None
     # The keys of the nodes whose rows are the answer: those that it shows, or else the last ones.
     tables: list[str] = []
     # The id under which its conversation keeps the whole run.
@@ -197,7 +199,9 @@ class RunRecord(BaseModel):
 
 def _size(record: dict[str, Any]) -> int:
     """Citations belong to the answer, and are kept whole with it."""
-    return len(orjson.dumps(record | {"answer": "", "citations": [], "spellings": []}))
+    return len(
+        orjson.dumps(record | {"answer": "", "structured": None, "citations": [], "spellings": []})
+    )
 
 
 def _few_sources(record: dict[str, Any]) -> None:

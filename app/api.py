@@ -8,12 +8,15 @@ from uuid import uuid4
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Event
-from dagrep.agent.kept import KeptRun, NotKeptError
-from dagrep.agent.loop.run import Memory, run_plan
+from dagrep.agent.kept import KeptRun, Memory, NotKeptError
+from dagrep.agent.loop.run import run_plan
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.agent.record import RunRecord
 from dagrep.agent.users import Root, RootFunction
+from dagrep.agent.wanted import Schema, Wanted
 from dagrep.graphs import background, injection
+from dagrep.tools.core.origin import origin_of
+from dagrep.tools.core.result import Result
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -41,6 +44,7 @@ def create_graph(
     name: str = "dagrep",
     store: "BaseStore | None" = None,
     state_schema: type[Any] | None = None,
+    response_format: Schema | None = None,
     **settings: Any,
 ) -> "Graph":
     """A compiled graph: `messages` in, and out with one AI message more.
@@ -52,6 +56,7 @@ def create_graph(
     from dagrep.graphs.wiring import build_graph
 
     engine = Engine(root, model, tools, write_tools, **settings)
+    engine.wanted = Wanted.of(response_format)
     if not callable(root):
         engine.open()
     return build_graph(engine, checkpointer, name, store, state_schema)
@@ -74,9 +79,11 @@ class FilesystemAgent:
         *,
         approve: "Approver | None" = None,
         store: "BaseStore | None" = None,
+        response_format: Schema | None = None,
         **settings: Any,
     ) -> None:
         self._engine = Engine(root, model, tools, write_tools, **settings | {"kept_mb": 0})
+        self._engine.wanted = Wanted.of(response_format)
         self._engine.open()
         # In place of a conversation that would keep it.
         self._last: KeptRun | None = None
@@ -88,7 +95,9 @@ class FilesystemAgent:
 
     async def achat(self, question: str, history: "History" = None) -> RunRecord:
         events = [event async for event in self.achat_stream(question, history)]
-        return RunRecord.model_validate(events[-1])
+        record, format = RunRecord.model_validate(events[-1]), self._engine.wanted.format
+        record.structured = format and format.parsed(record.structured)
+        return record
 
     def chat_stream(self, question: str, history: "History" = None) -> Iterator[Event]:
         return background.iterate(self.achat_stream(question, history))
@@ -127,7 +136,11 @@ class FilesystemAgent:
 
     def rows(self, node: str | None = None) -> list[dict[str, Any]]:
         """Every row of a node of the last run, or else of the answer's table."""
-        return [*map(dict, self._last_run().result(node or self._last_run().table().key).rows)]
+        return [*map(dict, self._result(node).rows)]
+
+    def origins(self, node: str | None = None) -> list[dict[str, Any] | None]:
+        """Where each of those rows came from. None for one that was worked out from others."""
+        return [origin and origin._asdict() for origin in map(origin_of, self._result(node).rows)]
 
     def chart(self, node: str | None = None) -> "Picture":
         """That of a node of the last run, or else of its last `chart` node."""
@@ -138,6 +151,9 @@ class FilesystemAgent:
     def get_cache_stats(self) -> dict[str, Any]:
         """Hits, misses, time saved and size, of all who share this cache, since it was cleared."""
         return self._engine.store.stats()
+
+    def _result(self, node: str | None) -> Result:
+        return self._last_run().result(node or self._last_run().table().key)
 
     def _last_run(self) -> KeptRun:
         if self._last is None:

@@ -22,6 +22,7 @@ def commands(kernel: list[str]) -> list[list[str]]:
         ["scheduler.py"],
         ["engine.py"],
         ["faults.py"],
+        ["extraction.py"],
         ["search_quality.py", *django],
         ["big_csv.py"],
         ["big_log.py"],

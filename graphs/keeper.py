@@ -13,8 +13,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointMetadata, empty_checkpoint
 
-from dagrep.agent.kept import KeptRun, NotKeptError
-from dagrep.agent.loop.run import Memory
+from dagrep.agent.kept import KeptRun, Memory, NotKeptError
 from dagrep.graphs.ledger import checkpointer
 
 NAMESPACE = "dagrep_kept"

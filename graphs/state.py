@@ -33,6 +33,12 @@ class State(Messages, total=False):
     remaining_steps: RemainingSteps
 
 
+class Structured(TypedDict, total=False):
+    """What also comes out under a `response_format`. None unless the question was answered."""
+
+    structured_response: Any
+
+
 class Context(BaseModel):
     """Settings for one run. A client can lower a limit, but never raise it."""
 

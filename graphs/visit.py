@@ -6,13 +6,14 @@ that finds nothing under the token is in a resumed run, and rebuilds the turn fr
 
 import asyncio
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langgraph.config import get_config
 from langgraph.func import task
 from langgraph.graph.message import push_message
@@ -24,6 +25,7 @@ from dagrep.agent.events import Event, event
 from dagrep.agent.kept import KeptRun, NotKeptError
 from dagrep.agent.loop.state import Progress, TurnState
 from dagrep.agent.loop.turn import Turn
+from dagrep.agent.loop.whole_plan import plan_of
 from dagrep.agent.record import RunRecord
 from dagrep.graphs import background, injection, ledger, tool_messages
 from dagrep.graphs.keeper import keeper_of, memory_of
@@ -125,7 +127,7 @@ class Visit:
         if run.record:
             await self._keep(self.turn)
             self._runtime.stream_writer(event("done", **run.record.model_dump()))
-            return {"messages": [*calls, self._answer(run.record)], "turn": None}
+            return self._ending(run.record, calls)
         saved = self.turn.save().dump()
         # A person may take days, and meanwhile the folder changes: nothing stays live.
         saved["token"] = "" if asking else self._parking.park(self.turn)
@@ -136,16 +138,20 @@ class Visit:
         record = RunRecord(status="error", answer=reason, latency_ms=0)
         self._report(event("error", message=reason))
         self._runtime.stream_writer(event("done", **record.model_dump()))
-        return {"messages": [self._answer(record)], "turn": None}
+        return self._ending(record, [])
 
-    def _answer(self, record: RunRecord) -> AIMessage:
+    def _ending(self, record: RunRecord, calls: Sequence[BaseMessage]) -> dict[str, Any]:
         metadata = {"dagrep": record.bounded()}
-        return AIMessage(record.answer, id=self._message_id, response_metadata=metadata)
+        answer = AIMessage(record.answer, id=self._message_id, response_metadata=metadata)
+        update: dict[str, Any] = {"messages": [*calls, answer], "turn": None}
+        if format := self._engine.wanted.format:
+            update["structured_response"] = format.parsed(record.structured)
+        return update
 
     async def _keep(self, turn: Turn) -> None:
         whole, room = turn.run.whole(turn.question), turn.run.settings.kept_mb << 20
         if self._memory:
-            self._memory.last = whole
+            self._memory.last, self._memory.plan = whole, partial(plan_of, turn)
         if not (self._keeper and room and whole.record.nodes):
             return
         whole.record.kept = uuid4().hex

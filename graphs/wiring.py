@@ -15,7 +15,7 @@ from dagrep.agent.loop import approval, steps
 from dagrep.agent.loop.steps import Step
 from dagrep.agent.users import NoFolder
 from dagrep.graphs import background
-from dagrep.graphs.state import Context, Messages, State, with_keys_of
+from dagrep.graphs.state import Context, Messages, State, Structured, with_keys_of
 from dagrep.graphs.visit import Parking, Visit
 
 Graph = CompiledStateGraph[State, Context, Messages, Messages]
@@ -41,7 +41,9 @@ def build_graph(
     state_schema: type[Any] | None = None,
 ) -> Graph:
     state, input = with_keys_of(State, state_schema), with_keys_of(Messages, state_schema)
-    builder = StateGraph(state, Context, input_schema=input, output_schema=Messages)
+    more = Structured if engine.wanted.format else None
+    state, output = with_keys_of(state, more), with_keys_of(Messages, more)
+    builder = StateGraph(state, Context, input_schema=input, output_schema=output)
     _ENGINES[builder] = engine
     parking = Parking()
     for step, (node, following) in _NODES.items():

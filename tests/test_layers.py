@@ -17,8 +17,8 @@ PACKAGES |= {"app": "dagrep"}
 FLOORS = {
     "tools": "core / fs / cache / call / process / formats / scope / ripgrep / code"
     " / grep search files rows history / tables / look / catalog",
-    "agent": "errors events record tokens / settings users kept / journal attachments"
-    " / retry prompts / plan / model / execute / answer / profile / local / engine / loop",
+    "agent": "errors events record tokens / settings users wanted / journal attachments"
+    " / retry prompts / plan / kept model / execute / answer / profile / local / engine / loop",
     "app": "text conversations / export / api / evaluation mcp / web / cli / __main__",
 }
 BANNED = {"tools": ("langchain", "langgraph", "openai"), "agent": ("langgraph",)}

@@ -20,7 +20,7 @@ class Embedded(Profile):
     """Short prompts, and one plan under a grammar."""
 
     plans_once = "the embedded model plans only once"
-    follows_up = False
+    takes_wishes = False
     map_chars = 600
 
     @property

@@ -1,9 +1,8 @@
 """The live machinery of a question, or of a plan that is given whole. None of it is saved."""
 
 import asyncio
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dagrep.agent.answer import template
 from dagrep.agent.answer.caveats import caveat
@@ -19,7 +18,7 @@ from dagrep.agent.execute.scheduler import Scheduler
 from dagrep.agent.execute.spending import Spending
 from dagrep.agent.execute.tracing import Tracer
 from dagrep.agent.journal import Journal
-from dagrep.agent.kept import KeptRun
+from dagrep.agent.kept import KeptRun, Memory
 from dagrep.agent.model.choice import ModelLoader
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.record import NodeRecord, RunRecord, RunStatus
@@ -28,14 +27,6 @@ from dagrep.tools.fs.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from dagrep.agent.model.caller import Caller
-
-
-@dataclass
-class Memory:
-    """For a caller in this process: the run that a follow-up builds on, and the one that ended."""
-
-    previous: KeptRun | None = None
-    last: KeptRun | None = None
 
 
 class Run:
@@ -51,6 +42,9 @@ class Run:
         self.executor = Executor(context, self.tracer, engine.breakers, engine.new_cache)
         self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)
         self.writer = AnswerWriter(self.dag, self.journal)
+        self.structured: Any = None
+        # The answer is a display of what there is, which also has the inputs of empty results.
+        self._shows_all = False
         self.record: RunRecord | None = None
         self._callers: dict[ModelLoader, Caller] = {}
 
@@ -75,6 +69,7 @@ class Run:
 
     def show_results(self, limit: int) -> None:
         """Put what the last plan found into the answer, as it is."""
+        self._shows_all = True
         rounds = [job.round for job in self.dag.planned() if job.status == "completed"]
         for job in self.dag.planned(max(rounds, default=0)):
             final = job.status == "completed" and self.dag.is_final(job)
@@ -97,6 +92,7 @@ class Run:
             warnings=self.journal.facts.warnings,
             look=self.journal.facts.look,
             calls=self.journal.facts.calls,
+            structured=self.structured if status == "answered" else None,
             tables=[job.key for job in self._tables()],
             nodes=[job.record(all_rows) for job in self.dag.jobs.values()],
         )
@@ -112,8 +108,8 @@ class Run:
 
     def _tables(self) -> list[Job]:
         """Those that the answer shows, or else the results that no other node went on from."""
-        dag = self.dag
-        return [dag.jobs[key] for key in self.writer.tables if key in dag.jobs] or [
+        dag, shown = self.dag, () if self._shows_all else self.writer.tables
+        return [dag.jobs[key] for key in shown if key in dag.jobs] or [
             job
             for job in dag.planned(dag.round)
             if job.status == "completed"

@@ -19,7 +19,7 @@ from dagrep.agent.answer import template
 from dagrep.agent.answer.caveats import caveat
 from dagrep.agent.errors import PlanError, SetupError
 from dagrep.agent.execute.job import Job
-from dagrep.agent.loop import approval, evidence
+from dagrep.agent.loop import approval, evidence, structured
 from dagrep.agent.loop.readers import AnswerReader, CallReader, PlanReader
 from dagrep.agent.loop.state import Asking
 from dagrep.agent.loop.transcript import Exchange
@@ -52,9 +52,9 @@ async def plan(turn: Turn) -> Step:
         run.journal.take_route("direct", "the planner needed no tools")
         if not run.writer.text:  # else it was streamed
             run.writer.prose(answer.text.strip())
-        if turn.state.look.findings and not answer.cut:
-            await turn.keep_replies()
-        return _cut_off(turn, answer.cut) if answer.cut else _end(turn, "answered")
+        if answer.cut:
+            return _cut_off(turn, answer.cut)
+        return await _answered(turn, replayable=bool(turn.state.look.findings))
     problems = [job.problem for job in run.dag.planned()] or ["no node could be read"]
     if not all(problems):
         return "execute"
@@ -258,8 +258,11 @@ def _cut_off(turn: Turn, why: str) -> Step:
     return _end(turn, "limit", f"{why[0].upper()}{why[1:]}, so this answer is cut off.")
 
 
-async def _answered(turn: Turn) -> Step:
-    await turn.keep_replies()
+async def _answered(turn: Turn, replayable: bool = True) -> Step:
+    if format := turn.run.engine.wanted.format:
+        turn.run.structured = await structured.shape(turn, format)
+    if replayable:
+        await turn.keep_replies()
     return _end(turn, "answered")
 
 

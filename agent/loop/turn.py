@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
+from dagrep.agent import prompts
 from dagrep.agent.answer.writer import Given
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Listener
@@ -21,6 +22,7 @@ from dagrep.agent.loop.run import Run
 from dagrep.agent.loop.state import Progress, TurnState
 from dagrep.agent.loop.transcript import Transcript
 from dagrep.agent.model.caller import Reader, Reply, Request
+from dagrep.agent.plan.parser import looks_like_plan
 from dagrep.agent.profile import Profile
 from dagrep.agent.record import CallRole, LookRecord
 from dagrep.agent.settings import Settings
@@ -91,7 +93,10 @@ class Turn:
         if self._replies is None or role == "iterative":
             return await self._ask_model(role, reader, **request)
         key, watch = self._replies.key(self.state.exchanges), Stopwatch()
-        if reply := await self._replies.recall(key):
+        reply = await self._replies.recall(key)
+        # Wanting the plan is no part of the key, so that asking again for a file costs nothing.
+        needs_plan = self.run.engine.wanted.plan and not self.state.exchanges
+        if reply and (not needs_plan or looks_like_plan(reply.text)):
             journal.take_route(
                 "cached_plan", "this question was planned before, for the same files"
             )
@@ -118,7 +123,7 @@ class Turn:
         if replays and (names := await stoppable(warming.names_digest, new_call(), _NAMES_SECONDS)):
             asked = (told.host_instructions, told.history, told.question)
             model = (await run.caller()).model.identity
-            tools = profile.instructions(iterative=False) + self._kept_tables(profile)
+            tools = profile.instructions(iterative=False), self._also_told()
             seen = (run.sandbox.identity, names, state.look.text)
             setting = key_of(asked, model, tools, seen, state.today)
             self._replies = Replies(run, self.question, setting, state.look)
@@ -180,14 +185,19 @@ class Turn:
             )
             journal.emit("look", **journal.facts.look.model_dump())
 
-    def _kept_tables(self, profile: Profile) -> str:
-        return f"\n\n{self._previous.described()}" if self._previous and profile.follows_up else ""
+    def _also_told(self) -> list[str]:
+        """What the system message says of this question alone."""
+        wanted = self.run.engine.wanted
+        told = prompts.wanted(wanted.chart, wanted.format.schema if wanted.format else None)
+        return told + ([self._previous.described()] if self._previous else [])
 
     async def _ask_model(self, role: CallRole, reader: Reader, **request: Any) -> Reply:
         run, state, profile = self.run, self.state, await self.profile()
         instructions = profile.instructions(iterative=role == "iterative")
         opening = profile.opening(instructions, state.today, state.look, self.question)
-        opening = opening[0] + self._kept_tables(profile), opening[1]
+        if profile.takes_wishes:
+            plan = [prompts.NEEDS_A_PLAN] * run.engine.wanted.plan
+            opening = "\n\n".join([opening[0], *self._also_told(), *plan]), opening[1]
         messages = partial(self._transcript.messages, opening, state.exchanges, run.dag)
         ran = sum(job.started_ms is not None for job in run.dag.jobs.values())
         return await (await run.caller()).call(Request(role, messages, reader, **request), ran)

@@ -53,6 +53,17 @@ Mcp = Annotated[
     str | None, Option("--mcp", metavar="FILE", help="Add the tools of these MCP servers.")
 ]
 
+Output = Annotated[
+    str | None,
+    Option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="Write the whole table (.csv .tsv .xlsx .json .parquet; - for CSV on stdout) "
+        "or the chart (.svg .png).",
+    ),
+]
+
 
 @dataclass(frozen=True)
 class Options:

@@ -24,6 +24,7 @@ from dagrep.conversations import (
     why_not_resume,
 )
 from dagrep.graphs.driver import stream_events
+from dagrep.graphs.keeper import remembering
 from dagrep.graphs.wiring import build_graph
 
 
@@ -97,7 +98,9 @@ class Session:
 
         await self._store.touch(thread_id)
         with self._store.explained():
-            events = stream_events(self._graph, input, self._config(), approve)
+            events = stream_events(
+                self._graph, input, remembering(self._config(), view.memory), approve
+            )
             async with aclosing(events):
                 async for event in events:
                     view.show(event)

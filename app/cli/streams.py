@@ -42,6 +42,12 @@ class Stream:
             with suppress(OSError), open(os.devnull, "w") as nowhere:
                 os.dup2(nowhere.fileno(), self._file.fileno())
 
+    def write_exactly(self, text: str) -> None:
+        """As UTF-8, with its line ends as they are, whatever the locale and the system."""
+        if isinstance(self._file, io.TextIOWrapper):
+            self._file.reconfigure(encoding="utf-8", errors="dagrep.spell", newline="")
+        self.write(text)
+
     def flush(self) -> None:
         """For rich. Every write is flushed already."""
 

@@ -84,7 +84,7 @@ def draw(result: Result, format: Literal["svg", "png"] | str) -> bytes:
     return file.getvalue()
 
 
-def bars(result: Result) -> Iterator[str]:
+def bars(result: Result, unicode: bool = True) -> Iterator[str]:
     """Any kind of chart as lines of text, a bar for each point."""
     series = series_of(result)
     named = [(name, x, y) for name, points in series.items() for x, y in points]
@@ -93,10 +93,10 @@ def bars(result: Result) -> Iterator[str]:
     labels = [_label(x) + f" {_label(name)}" * (len(series) > 1) for name, x, _ in shown]
     longest = max((abs(y) for _, _, y in shown), default=0) or 1
     for label, (_, _, y) in zip(labels, shown, strict=True):
-        bar = ("█" if y >= 0 else "░") * math.ceil(abs(y) / longest * _BAR_CELLS)
+        bar = ("█░" if unicode else "#-")[y < 0] * math.ceil(abs(y) / longest * _BAR_CELLS)
         yield f"{label:{max(map(len, labels))}}  {bar} {y:,}"
     if len(named) > len(shown):
-        yield f"… and {len(named) - len(shown):,} more"
+        yield f"and {len(named) - len(shown):,} more"
 
 
 def _bars(axes: "Axes", series: Series) -> list[Any]:

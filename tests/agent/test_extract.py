@@ -13,7 +13,6 @@ from langgraph.types import Command
 
 from dagrep import FilesystemAgent, create_graph
 from dagrep.agent.execute.extract.fields import Field
-from dagrep.tools.core.origin import origin_of
 from support.extraction import items_in, reader, write_invoices, write_todos
 from support.mock_openai import CUT, Refusal, Stream
 from support.plans import by_id, node, of_type
@@ -58,9 +57,9 @@ def test_invoices_become_typed_rows_with_a_place_for_every_value(tmp_path, bills
     assert len(mock.requests) == 1 + 2
     last = of_type(events, "progress")[-1]
     assert (last["id"], last["done"], last["total"], last["failed"]) == ("node1", 30, 30, 0)
-    for row in agent._last.result("node1").rows:
+    for row, origin in zip(agent.rows("node1"), agent.origins("node1"), strict=True):
         lines = (tmp_path / row["path"]).read_text().split("\n")
-        places = {name: " ".join(lines[a - 1 : b]) for name, a, b in origin_of(row).values}
+        places = {name: " ".join(lines[a - 1 : b]) for name, a, b in origin["values"]}
         assert row["party"] in places["party"] and row["day"][-2:] in places["day"]
         assert f"{row['amount']:.2f}".replace(".", "") in re.sub(r"\D", "", places["amount"])
 

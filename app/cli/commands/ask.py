@@ -33,6 +33,13 @@ Question = Annotated[str | None, typer.Argument(metavar="QUESTION", hidden=True)
 Resume = Annotated[
     bool, typer.Option("--resume", help="Finish an interrupted question, as -c alone does.")
 ]
+Schema = Annotated[
+    str | None, typer.Option("--schema", metavar="FILE", help="Answer as JSON of this schema.")
+]
+SavePlan = Annotated[
+    str | None,
+    typer.Option("--save-plan", metavar="FILE", help="Keep the answer's plan, for `dagrep run`."),
+]
 Version = Annotated[
     bool,
     typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
@@ -49,6 +56,9 @@ def ask(
     resume: Resume = False,
     quiet: options.Quiet = False,
     as_json: options.Json = False,
+    output: options.Output = None,
+    schema: Schema = None,
+    save_plan: SavePlan = None,
     mode: options.Mode = None,
     plan_only: options.PlanOnly = False,
     review_plan: options.ReviewPlan = False,
@@ -69,18 +79,25 @@ def ask(
     question = _checked(question, resume, may_resume=(resume or continuing) and not plan_only)
 
     from dagrep.cli.display import choose_view
-    from dagrep.cli.display.printers import AnswerPrinter, DraftPrinter
+    from dagrep.cli.display.printers import AnswerPrinter, DataPrinter, DraftPrinter
     from dagrep.cli.engine import open_engine
+    from dagrep.cli.outputs import STDOUT, Outputs
 
     chosen = options.Options.among(locals())
+    outputs = Outputs(output, save_plan, schema)
+    wanted = outputs.check(as_json=as_json, plan_only=plan_only, reads=paths or ())
     # An unfinished question goes on with the data that it was asked about.
     engine = open_engine(chosen, reads_pipe=question is not None)
     printer = DraftPrinter(quiet) if plan_only else AnswerPrinter(engine.open().roots)
-    view = choose_view(printer, quiet=quiet, as_json=as_json)
+    engine.wanted = wanted
+    view = choose_view(
+        DataPrinter() if schema or output == STDOUT else printer, quiet=quiet, as_json=as_json
+    )
     with piped.watched(not chosen.is_piped):
         if question and plan_only:
             return signals.run(_draft(engine, chosen, question, continuing, view))
-        return signals.run(_answer(engine, chosen, question, continuing or resume, view))
+        code = signals.run(_answer(engine, chosen, question, continuing or resume, view))
+    return outputs.finish(code, view.memory, quiet)
 
 
 def _is_folder(word: str, surely: bool) -> bool:

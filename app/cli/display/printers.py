@@ -1,5 +1,6 @@
 """What each kind of run prints once it is over."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
@@ -22,6 +23,8 @@ class Printer(ABC):
     streamed = False
     # Whether it draws the plan itself.
     draws_plan = False
+    # Whether charts may follow it on a terminal.
+    draws_charts = True
 
     @abstractmethod
     def print(self, record: RunRecord) -> None: ...
@@ -50,6 +53,24 @@ class AnswerPrinter(Printer):
         """No model has read the notes under an ANSWER, so the reader gets them."""
         notes = (note for node in record.nodes if record.filled for note in node.notes)
         return [one_line(f"note: {note}") for note in dict.fromkeys(notes)]
+
+
+class DataPrinter(Printer):
+    """For when stdout carries data: the answer in the user's schema, or CSV that follows."""
+
+    draws_charts = False
+
+    def print(self, record: RunRecord) -> None:
+        if record.structured is not None:
+            out.print(json.dumps(record.structured, indent=2, ensure_ascii=out.encoding != "utf-8"))
+        if record.structured is not None or record.status != "answered":
+            # The answer's words have the caveats and the sources. Its tables would only repeat.
+            words = (each for each in record.answer.split("\n\n") if not each.startswith("| "))
+            err.print("\n".join(words))
+
+    def remarks(self, record: RunRecord) -> Sequence[str]:
+        notes = (f"{node.id}: {note}" for node in record.nodes for note in node.notes)
+        return [*map(one_line, notes)]
 
 
 class DraftPrinter(Printer):

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
 from dagrep.agent.events import Event, event
+from dagrep.agent.kept import KeptRun, Memory
 from dagrep.agent.record import RunRecord
 from dagrep.cli import exits
 from dagrep.cli.display.printers import Printer
@@ -18,6 +19,8 @@ from dagrep.text import closing_line, one_line
 class View(ABC):
     def __init__(self) -> None:
         self.progress = Progress()
+        # The run leaves itself here, whole.
+        self.memory = Memory()
 
     def show(self, event: Event) -> None:
         self.progress.take(event)
@@ -27,7 +30,7 @@ class View(ABC):
 
         `way_back` tells the person how to go on after an interruption.
         """
-        self.progress = Progress()
+        self.progress, self.memory.last = Progress(), None
         try:
             # What a user's tool prints is no part of the answer.
             with redirect_stdout(sys.stderr), self.following():
@@ -103,6 +106,8 @@ class PlainView(View):
     def finish(self, record: RunRecord) -> None:
         if record.status != "error":
             self.printer.print(record)
+            if self.memory.last and self.printer.draws_charts and out.isatty():
+                _print_charts(self.memory.last)
             if not self._quiet:
                 for line in self.printer.remarks(record):
                     self.remark(line)
@@ -110,3 +115,10 @@ class PlainView(View):
 
     def break_off(self, message: str) -> None:
         """Half an answer in a pipe would pass for a whole one."""
+
+
+def _print_charts(run: KeptRun) -> None:
+    for node in (node for node in run.record.nodes if node.chart and node.item is None):
+        from dagrep.export.charts import bars
+
+        out.print("\n".join(["", *bars(run.results[node.key], out.encoding == "utf-8")]))
