@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -51,16 +52,26 @@ class _Name(NamedTuple):
 
 class Checker:
     def __init__(self, origins: Iterable[Origin]) -> None:
-        self._origins: dict[str, set[Origin]] = defaultdict(set)
-        for origin in origins:
+        """The origins are gone through only once there is something to check."""
+        self._given = origins
+
+    @cached_property
+    def _origins(self) -> dict[str, set[Origin]]:
+        by_source = defaultdict(set)
+        for origin in self._given:
             if origin.first_line:
-                self._origins[origin.source].add(origin)
-        # By the last part of each way to name a source: that way, and the source.
-        self._names: dict[str, list[tuple[str, str]]] = defaultdict(list)
+                by_source[origin.source].add(origin)
+        return by_source
+
+    @cached_property
+    def _names(self) -> dict[str, list[tuple[str, str]]]:
+        """By the last part of each way to name a source: that way, and the source."""
+        names = defaultdict(list)
         for source, its in self._origins.items():
             for table in {None, *(origin.table for origin in its)}:
                 name = as_typed(f"{source}:{table}" if table else source)
-                self._names[name.rpartition("/")[2]].append((name, source))
+                names[name.rpartition("/")[2]].append((name, source))
+        return names
 
     def showing(self, path: str, line: int) -> Origin | None:
         """An origin that shows the line, if it was read."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.job import Job
@@ -9,6 +10,7 @@ from dagrep.agent.plan.references import references_in
 from dagrep.agent.record import Source
 from dagrep.tools.core.arguments import Role
 from dagrep.tools.core.origin import Origin, origin_of
+from dagrep.tools.core.result import is_line
 
 _MOST_RUNS = 3
 
@@ -37,6 +39,18 @@ def origins_under(jobs: Iterable[Job], dag: Dag) -> list[Origin]:
     return found
 
 
+def last_results(dag: Dag) -> list[Job]:
+    """The ends of the last plan that found anything."""
+    found = [job for job in dag.planned() if job.result.rows and dag.is_final(job)]
+    return [job for job in found if job.round == found[-1].round]
+
+
+def is_worked_out(job: Job) -> bool:
+    """As opposed to lines or names of files, which count only if an answer points at them."""
+    origin = origin_of(row := job.result.rows[0])
+    return origin is None or (origin.first_line > 0 and not is_line(row))
+
+
 def _basis(job: Job) -> list[Origin]:
     return [origin for each in job.children or [job] for origin in each.result.basis]
 
@@ -53,16 +67,17 @@ class Sources:
     """Origins by their file and table, in the order in which they came."""
 
     def __init__(self, origins: Iterable[Origin]) -> None:
-        self._origins: dict[tuple[str, str | None], set[Origin]] = defaultdict(set)
+        # No sets: rows come nearly sorted, which makes sorting a million of them quick.
+        self._origins: dict[tuple[str, str | None], dict[Origin, None]] = defaultdict(dict)
         for origin in origins:
-            self._origins[origin.source, origin.table].add(origin)
+            self._origins[origin.source, origin.table][origin] = None
 
     def __len__(self) -> int:
         return len(self._origins)
 
     def first(self, most: int) -> Iterator[tuple[Source, list[tuple[int, int]]]]:
         """Each source with its runs of lines. Many runs are given as one that spans them."""
-        for _, ((path, table), origins) in zip(range(most), self._origins.items(), strict=False):
+        for (path, table), origins in islice(self._origins.items(), most):
             lined = [origin for origin in origins if origin.first_line]
             if not lined:
                 yield Source(path=path, table=table, rows=sum(o.rows for o in origins)), []

@@ -14,7 +14,14 @@ from dagrep.agent.answer.amounts import grouped, is_amount
 from dagrep.agent.answer.citations import LONGEST_NAME, LOOKAHEAD, UNVERIFIED, Checker
 from dagrep.agent.answer.figures import figures
 from dagrep.agent.answer.filling import Parts, parts_of, settled, table_in
-from dagrep.agent.answer.sources import Sources, origins_in, origins_under, run_text
+from dagrep.agent.answer.sources import (
+    Sources,
+    is_worked_out,
+    last_results,
+    origins_in,
+    origins_under,
+    run_text,
+)
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.job import Job
 from dagrep.agent.journal import Journal
@@ -25,7 +32,7 @@ from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import counted
 from dagrep.tools.core.note import Note
 from dagrep.tools.core.origin import Origin, origin_of
-from dagrep.tools.core.result import Row, is_line
+from dagrep.tools.core.result import Row
 
 _REPLAN = re.compile(r"(?:\*\*)?REPLAN(?:\*\*)?:(?:\*\*)?")
 # The start of a reply is a key however it is dressed up. Further on, that would be a quotation.
@@ -269,8 +276,7 @@ class AnswerWriter:
         line, text, position = self._line, "", self._sent
         end = len(line.rstrip() if prose else line)
         start = max(self._cited, self._sent - LONGEST_NAME)
-        may_cite = not self._fenced and re.search(r"\d", line[start:])
-        for group in self._checking().find(line, start, prose=prose) if may_cite else ():
+        for group in () if self._fenced else self._checking().find(line, start, prose=prose):
             if not whole and group[-1].end + LOOKAHEAD > len(line):
                 end = max(position, group[0].start)
                 break
@@ -298,23 +304,15 @@ class AnswerWriter:
 
     def _origins_of_words(self) -> list[Origin]:
         """What the model cited, and what was worked out for it. Failing that, all that it read."""
-        dag = self._dag
         cited = [self._checking().origin(s) for s in self._spellings.values() if s.verified]
-        found = [job for job in dag.planned() if job.result.rows and dag.is_final(job)]
-        found = [job for job in found if job.round == found[-1].round]
+        read = last_results(self._dag)
         if cited or self.used:
-            found = [job for job in found if _is_worked_out(job.result.rows[0])]
+            read = list(filter(is_worked_out, read))
         named = [o for o in self.given().origins if o.source.rpartition("/")[2] in self.text]
-        return [*cited, *origins_under(found, dag)] or named
+        return [*cited, *origins_under(read, self._dag)] or named
 
     def _emit(self, text: str) -> None:
         gap = re.sub("\n{3,}", "\n\n", self._gap) if not self._fenced else self._gap
         text, self._gap = (gap if self.text else "") + text, ""
         self.text += text
         self._journal.emit("token", text=text)
-
-
-def _is_worked_out(row: Row) -> bool:
-    """As opposed to a line or a file's name, which counts only if the answer points at it."""
-    origin = origin_of(row)
-    return origin is None or (origin.first_line > 0 and not is_line(row))
