@@ -186,9 +186,10 @@ def test_secrets_are_never_shown_and_settings_only_when_named(folder):
 def test_sensitive_values_are_masked_in_tables_prose_and_code(folder):
     folder.write({"staff.csv": "name,Password\nAda,canary1\nBob,canary2\n"})
     folder.write({"staff.md": "Staff logins\n\n| name | PIN |\n|---|---|\n| Ada | canary3 |\n"})
+    folder.write({"logins.csv": "key,value\ndb_password,canary5\n" + "host,a\n" * 300})
     folder.write({"db.py": 'def staff_login():\n    connect(password="canary4")\n'})
     text = text_of(folder, "List staff logins of Bob") + text_of(folder, "Explain staff_login")
-    assert all(name in text for name in ("staff.csv", "staff.md", "db.py"))
+    assert all(name in text for name in ("staff.csv", "staff.md", "logins.csv", "db.py"))
     assert "canary" not in text
 
 
@@ -204,6 +205,8 @@ def test_sensitive_values_are_masked_in_tables_prose_and_code(folder):
         ("The wifi password is hunter2 now", False, "The wifi password is [masked] now"),
         ("**Password:** correct horse", False, "**Password:** [masked]"),
         ("<password>abc</password>", False, "<password>[masked]</password>"),
+        ("| Wi-Fi password | abc |", False, "| Wi-Fi password | [masked] |"),
+        ("api_key,abc", False, "api_key,[masked]"),
         ("A password is stored as a hash", False, "A password is stored as a hash"),
         ("Pay DE89 3704 0044 0532 0130 00 now", False, "Pay [masked] now"),
         ("Visa 4111 1111 1111 1111.", False, "Visa [masked]."),

@@ -39,11 +39,20 @@ _IN_TEXT = re.compile(
     rf"{_KEY}(?:\s*[:=][\s*]*+|>|\s+(?:is\s+)?(?=[\"'`]|\S*\d\S|\S+\d)))"
     rf"(?:{_QUOTED}|(?<!is )(?:\w+ ){{1,4}}\w+$|[^\s<|]+)"  # a passphrase has a few words
 )
+# A cell that names a secret, in a table of keys and values.
+_SECRET_CELL = re.compile(rf"(?i)(?:{_SECRET_NAME})(?:.?key)?\W*$")
+_AFTER_SECRET_CELL = re.compile(
+    rf"(?i)((?:{_SECRET_NAME})(?:.?key)?[\"'*`]*(?: *[|\t] *|[,;](?! )| value=))[^|\t]*[^|\t ]"
+)
 _CELL_BREAK = re.compile(r"(\s*[|\t]\s*)")
 
 
 def may_be_private(column: str) -> bool:
     return bool(_PRIVATE_NAME.search(column) or _MAY_BE_PRIVATE.search(column))
+
+
+def names_a_secret(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_SECRET_CELL.search(cell))
 
 
 def is_private(column: str, value: Any) -> bool:
@@ -54,6 +63,8 @@ def is_private(column: str, value: Any) -> bool:
 
 def masked(line: str, *, is_code: bool = False) -> str:
     line = (_IN_CODE if is_code else _IN_TEXT).sub(rf"\1{MASK}", line)
+    if not is_code:
+        line = _AFTER_SECRET_CELL.sub(rf"\1{MASK}", line)
     return _PRIVATE_SHAPE.sub(MASK, line)
 
 

@@ -15,7 +15,7 @@ from dagrep.tools.formats.registry import TEXT, Format, format_by_tables, functi
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.look.findings import Finding, Findings, printable, size
-from dagrep.tools.look.masking import MASK, is_private, masked, may_be_private
+from dagrep.tools.look.masking import MASK, is_private, masked, may_be_private, names_a_secret
 from dagrep.tools.look.preview import Description, describe
 from dagrep.tools.look.reach import Reach, is_nested
 from dagrep.tools.look.shapes import HEAD_BYTES, glob_for, header_of, is_delimited, numberless
@@ -333,12 +333,17 @@ def _columns(table: Description) -> str:
 
 
 def _row(columns: list[str], row: list[Any]) -> str:
-    cells = islice(zip(columns, row, strict=False), _MOST_COLUMNS // 2)
-    return ", ".join(MASK if is_private(name, value) else _value(value) for name, value in cells)
+    cells = islice(zip(columns, row, [None, *row], strict=False), _MOST_COLUMNS // 2)
+    return ", ".join(
+        MASK if is_private(name, value) or names_a_secret(before) else _value(value)
+        for name, value, before in cells
+    )
 
 
 def _few_values(table: Description, rows: list[list[Any]], most: int) -> Iterator[str]:
     """All the values of each column that has few, unless the rows show them."""
+    if any(map(names_a_secret, chain(*table.rows, *table.values.values()))):
+        return
     for column, values in table.values.items():
         place = table.columns.index(column)
         if table.types[place] != "text" or all(v in [row[place] for row in rows] for v in values):

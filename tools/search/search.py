@@ -24,7 +24,7 @@ from dagrep.tools.search.terms import MAX_TERMS, Matcher, terms_of
 
 COLUMNS = ("path", "line", "end_line", "text", "section", "score")
 
-_SHORTLIST = 40
+_SHORTLIST = 10
 _COUNTING_SHARE = 0.8
 # How much the whole file counts beside the passage: a question's words are often spread over it.
 _FILE_WEIGHT = 1.0
