@@ -24,6 +24,7 @@ def commands(kernel: list[str]) -> list[list[str]]:
         ["faults.py"],
         ["extraction.py"],
         ["search_quality.py", *django],
+        ["first_look.py", *django],
         ["big_csv.py"],
         ["big_log.py"],
         ["cache.py", *kernel],

@@ -55,6 +55,7 @@ def test_the_last_run_about_each_folder(dagrep, mock):
     timeless = re.sub(r"[\d.]+ m?s\b|[\d,]+ tokens in, \d+ out", "…", dagrep("show").out)
     assert timeless == (
         "Question  How many TODOs?\n"
+        "First look  src/server.py, src/main.py · …\n"
         "Planner  call 1 · 2 tools · …\n"
         '  ├─ todos grep(pattern="TODO")  3 rows · …\n'
         '  └─ tally count(input="#todos")  ← todos  1 row · …\n'

@@ -102,6 +102,13 @@ def test_prose_gives_its_best_passage(folder):
     )
 
 
+def test_a_saved_page_is_shown_without_its_markup(folder):
+    page = '<p class="a"><a href="x">Notice</a> period: <b>90</b>&nbsp;days</p>\n'
+    assert text_of(folder.write({"terms.html": page}), "What is the notice period?").endswith(
+        "1:Notice period: 90 days"
+    )
+
+
 @pytest.mark.parametrize("question", ["What is this?", "Which Python version does it need?"])
 def test_a_question_about_the_whole_folder_gets_its_readme_and_manifest(folder, question):
     assert labels(folder.write(CODE), question) == ["README.md", "pyproject.toml"]

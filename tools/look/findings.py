@@ -1,6 +1,8 @@
 """What the first look shows, and the room that is left for more."""
 
+import html
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,6 +17,8 @@ from dagrep.tools.look.masking import masked, masked_row
 
 Kind = Literal["table", "file", "definition", "uses", "passage"]
 
+_TAG = re.compile(r"<[^<>]*>")
+_MOST_TAGS = 3
 _LINE_CHARS = 600
 _TABLE_LINES = 500
 
@@ -39,6 +43,13 @@ def printable(text: str, most: int) -> str:
     return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
 
 
+def legible(path: str, line: str) -> str:
+    """Of a line of a web page that is mostly markup, just the words."""
+    if line.count("<") <= _MOST_TAGS or not path.lower().endswith((".html", ".htm")):
+        return line
+    return " ".join(html.unescape(_TAG.sub(" ", line)).split())
+
+
 @dataclass
 class Text:
     """A file's text, or the start of a large one. Lines count from 1."""
@@ -59,7 +70,8 @@ class Text:
 
     def line(self, number: int) -> str:
         """As it may be shown."""
-        line, is_code = self.lines[number - 1].rstrip(), language_of(self.path) is not None
+        line = legible(self.path, self.lines[number - 1]).rstrip()
+        is_code = language_of(self.path) is not None
         if not is_code and (header := self._header(number)) < number:
             line = masked_row(self.lines[header - 1].rstrip(), line)
         return printable(masked(line[: 2 * _LINE_CHARS], is_code=is_code), _LINE_CHARS)

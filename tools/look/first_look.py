@@ -7,7 +7,7 @@ from itertools import islice
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.code.languages import language_of
-from dagrep.tools.look.findings import Finding, Findings
+from dagrep.tools.look.findings import Finding, Findings, legible
 from dagrep.tools.look.names import Names, is_source
 from dagrep.tools.look.question import Question
 from dagrep.tools.look.reach import Reach, is_nested
@@ -22,9 +22,6 @@ _PASSAGE_FILES, _PASSAGES_OF_A_FILE = 8, 3
 _MOST_PASSAGES, _BESIDE_OTHER_FINDINGS = 5, 2
 # Beside the best, a passage or its file is worth showing from this share of its score.
 _NEARLY = 0.6
-# Beyond so many a line, it is a saved page whose markup would crowd out its words.
-_MOST_TAGS = 3
-_TAG = re.compile(r"<[^<>]*>")
 _README = re.compile(r"(?i)readme(?:\.\w+)?")
 _MANIFEST = re.compile(
     r"(?i)pyproject\.toml|setup\.(?:py|cfg)|package\.json|cargo\.toml|go\.mod|pom\.xml|gemfile"
@@ -123,9 +120,7 @@ def _best_passages(
 
 
 def _matches(reach: Reach, path: str, passage: Passage) -> bool:
-    words, text = reach.question.words, "\n".join(passage.lines)
-    if not language_of(path) and len(_TAG.findall(text)) > _MOST_TAGS * len(passage.lines):
-        return False
+    words, text = reach.question.words, "\n".join(legible(path, line) for line in passage.lines)
     counts = reach.question.matcher.counts(f"{path} {passage.section or ''} {text}")
     found = sum(min(count, 1) for index, count in counts.items() if index < len(words))
     return found >= reach.question.enough_words
