@@ -31,7 +31,10 @@ _LINES = "they are NODE, TOOL, ARGS, DEPENDS_ON, FOR_EACH, WHEN and UNLESS"
 _FENCE = re.compile(r"\s*(```|~~~)[\w-]*\s*$")
 _LINE_END = re.compile(r"\r\n|\n|\r(?=.)", re.DOTALL)
 _OPENING_FENCE = re.compile(r"\A\s*(?:(?:```|~~~)[\w-]*\s*\n\s*)?")
-_PLAN_START = re.compile(r"""\W*NODE\W{0,2}:|\[?\s*\{|\W*\w*\s*(?:=\s*\w*)?\Z""")
+# A key, JSON, or as yet too little of a key or of `id = tool(`.
+_PLAN_START = re.compile(
+    r"\W*NODE\W{0,2}:|\[?\s*\{|\W*(?:N|NO|NOD|NODE\W{0,2}|[a-z_]\w*\s*(?:=\s*\w*)?)?\Z"
+)
 _ATTEMPT = re.compile(
     r"\b(NODE|TOOL|ARGS)\W{0,2}:|[\"'](tool|nodes)[\"']\s*:|<tool_call>|\bn\d+ = \w+\(\w+="
 )

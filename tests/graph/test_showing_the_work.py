@@ -191,3 +191,11 @@ def test_in_a_saved_plan_a_count_of_zero_is_an_answer(project, answer):
     plan = node("a", "grep", pattern="absent") + node("b", "count", input="#a")
     record = FilesystemAgent(project).run_plan(f"{plan}ANSWER: {answer} found")
     assert (record.answer, record.filled, record.warnings) == ("0 found", True, [])
+
+
+def test_a_direct_answer_is_checked_against_the_first_look(ask, project):
+    reply = "ANSWER: It has 2 TODOs of 31 (src/server.py:2-3, app.ini:3)."
+    record = ask(in_chunks(reply), question="What does serve() do?")
+    assert (record.route, sources(record)) == ("direct", [("src/server.py", 2, 3, 2)])
+    assert record.answer == "It has 2 TODOs of 31 (src/server.py:2-3, app.ini:3 (unverified))."
+    assert [figure.found for figure in record.figures][-1] is False
