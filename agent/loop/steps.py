@@ -185,6 +185,7 @@ async def _repair(turn: Turn, role: CallRole) -> None:
     run, dag = turn.run, turn.run.dag
     problems = [(job.id, problem) for job, problem in dag.problems().items()]
     if (problems or not dag.planned(dag.round)) and not run.journal.spent(run.settings):
+        turn.forget_replies()
         write_nodes = prompts.WRITE_NODES[run.settings.plan_format]
         turn.state.exchanges[-1].instruction = prompts.repair(problems) if problems else write_nodes
         try:
@@ -211,7 +212,7 @@ async def _show_evidence(turn: Turn, instruction: str) -> None:
     last.round, last.instruction = dag.round, instruction
     last.evidence = evidence.gather(dag, dag.round, (await turn.profile()).evidence_tokens)
     # Such a server keeps the newest message, and long results may push the question out.
-    long = sum(map(len, last.evidence.texts.values())) > _LONG_EVIDENCE
+    long = sum(map(len, [turn.state.look.text, *last.evidence.texts.values()])) > _LONG_EVIDENCE
     if long and (await turn.run.caller()).model.cuts_prompts:
         last.instruction = f"{instruction}\nThe question was: {turn.question}".strip()
 

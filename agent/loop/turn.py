@@ -107,7 +107,7 @@ class Turn:
         reply = await self._ask_model(role, reader, **request)
         self._replies.note(key, reply.text, watch.ms, journal.facts.calls[-1].tool_count > 0)
         if reply.cut or reply.misread:
-            self._replies = None
+            self.forget_replies()
         return reply
 
     async def look(self) -> None:
@@ -130,6 +130,10 @@ class Turn:
         run.executor.prefetch.add(warming.take_snapshot)
         run.executor.prefetch.add(lambda call: warming.prepare_named(call, self.question))
         run.executor.prefetch.add(index.update)
+
+    def forget_replies(self) -> None:
+        """One was cut or malformed. The next time, the model may do better."""
+        self._replies = None
 
     async def keep_replies(self) -> None:
         if self._replies and self.run.journal.facts.route != "iterative":

@@ -34,6 +34,8 @@ def anthropic_model(name: str | None, settings: Settings) -> Model:
         # The default client is shared by the whole process, but its connections fit one loop only.
         "http_async_client": anthropic.DefaultAsyncHttpxClient(proxy=variable("ANTHROPIC_PROXY")),
     }
+    if key := variable("ANTHROPIC_API_KEY"):  # without the line end that a file may have left
+        fields["api_key"] = key
     chat = ChatAnthropic(**fields)
     if not chat.profile:
         chat.max_tokens = _OUTPUT_TOKENS

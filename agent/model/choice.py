@@ -74,5 +74,5 @@ class ModelLoader:
 
 
 def _given(chat: BaseChatModel, settings: Settings) -> Model:
-    reasons = "reasoning_effort" in type(chat).model_fields
+    reasons = "reasoning_effort" in getattr(type(chat), "model_fields", ())
     return describe(chat, settings, effort_option(chat, settings) if reasons else {})

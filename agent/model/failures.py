@@ -51,7 +51,7 @@ class Overflow(Failure):
 def adapted(chat: BaseChatModel, error: Exception) -> BaseChatModel | None:
     """A client whose requests the server will take, if its refusal says how."""
     for pattern, fields in _ADAPTATIONS.items():
-        applies = fields.keys() <= type(chat).model_fields.keys() and _refuses(error, pattern)
+        applies = fields.keys() <= vars(chat).keys() and _refuses(error, pattern)
         if applies and any(getattr(chat, name) != value for name, value in fields.items()):
             return chat.model_copy(update=fields)
     return None
@@ -118,8 +118,8 @@ def _said(error: Exception) -> str:
     text = " ".join(str(message or error).split())
     # Some servers repeat the key that they refuse.
     for name, key in os.environ.items():
-        if name.endswith(("_API_KEY", "_AD_TOKEN", "_AUTH_TOKEN")) and len(key) > 6:
-            text = text.replace(key, "[key]")
+        if name.endswith(("_API_KEY", "_AD_TOKEN", "_AUTH_TOKEN")) and len(key.strip()) > 6:
+            text = text.replace(key.strip(), "[key]")
     return text[:300].rstrip(".") or "no reason given"
 
 

@@ -1,5 +1,7 @@
 """Google's Gemini API."""
 
+import logging
+
 from langchain_google_genai import ChatGoogleGenerativeAI
 
 from dagrep.agent.errors import SetupError
@@ -7,6 +9,11 @@ from dagrep.agent.model.model import Model, describe, effort_option, variable
 from dagrep.agent.settings import Settings
 
 DEFAULT_MODEL = "gemini-flash-latest"
+
+# The client warns of it for each tool in each request. dagrep checks the arguments itself.
+logging.getLogger("langchain_google_genai._function_utils").addFilter(
+    lambda record: "is not supported in schema" not in record.getMessage()
+)
 
 
 def gemini_model(name: str | None, settings: Settings) -> Model:

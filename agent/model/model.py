@@ -57,11 +57,11 @@ def describe(
     # A model that does not describe itself is like no other, so nobody else gets its replies.
     described = known.get("tells_ending") or any(map(about.get, _NAME_FIELDS))
     embedded = getattr(chat, "embedded", False)
-    window = window or (chat.profile or {}).get("max_input_tokens")
+    window = window or (getattr(chat, "profile", None) or {}).get("max_input_tokens")
     traits = {
         "embedded": embedded,
         "weak": getattr(chat, "weak", False),
-        "calls_tools": type(chat).bind_tools is not BaseChatModel.bind_tools,
+        "calls_tools": getattr(type(chat), "bind_tools", None) is not BaseChatModel.bind_tools,
         "cuts_prompts": window is None and not embedded,
         "needs_cache_marks": about.get("_type") == "anthropic-chat",
     }

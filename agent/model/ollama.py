@@ -1,6 +1,8 @@
 """Ollama, through its own API. Its OpenAI-compatible one cannot set the context window."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
 
 import ollama
 from langchain_ollama import ChatOllama
@@ -13,6 +15,19 @@ from dagrep.agent.settings import Settings
 # Room for the prompt and a round of results. Ollama's own default is 4,096 on most machines.
 _WINDOW = 16_384
 _ASKING_SECONDS = 15
+
+
+class _Chat(ChatOllama):
+    def bind_tools(self, tools: Sequence[Any], **options: Any) -> Any:
+        return super().bind_tools([_typed(tool) for tool in tools], **options)
+
+
+def _typed(schema: Any) -> Any:
+    """Ollama's SDK drops `anyOf`, which would leave such an argument with no type."""
+    if not isinstance(schema, dict):
+        return schema
+    kinds = [choice["type"] for choice in schema.get("anyOf", ()) if "type" in choice]
+    return ({"type": kinds} if kinds else {}) | {key: _typed(v) for key, v in schema.items()}
 
 
 def ollama_model(name: str | None, settings: Settings) -> Model:
@@ -34,7 +49,7 @@ def ollama_model(name: str | None, settings: Settings) -> Model:
         raise SetupError(str(failures.explain(error))) from error
     # An old server lists no capabilities.
     abilities, window = about.capabilities or ["tools"], _window(about, settings)
-    chat = ChatOllama(model=name, base_url=host, temperature=settings.temperature, num_ctx=window)
+    chat = _Chat(model=name, base_url=host, temperature=settings.temperature, num_ctx=window)
     options = {}
     if "thinking" in abilities:
         effort = effort_option(chat, settings, ("low", "medium", "high")).get("reasoning_effort")

@@ -46,7 +46,8 @@ class Window:
         added = sent - sent_before
         to_the_brim = sent > read and any(w - read in (0, 1) for w in self._likely())
         grew_too_little = added > 800 and read - read_before < added * 0.4
-        hinted = self._model.cuts_prompts and (to_the_brim or grew_too_little)
+        shrank = added > 0 and sent > 3_000 and read < read_before - 500
+        hinted = self._model.cuts_prompts and (to_the_brim or grew_too_little or shrank)
         text = sent - tools  # a server may shorten the tools, or leave them out
         if not (hinted or (text > 3_000 and read < text * 0.4)):
             if transcript:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import cycle
 
 import pytest
+from langchain_openai import ChatOpenAI
 
 from dagrep import FilesystemAgent
 from dagrep.agent.tokens import estimate
@@ -314,3 +315,14 @@ def test_items_go_to_the_fast_model(ask, mock):
     record = ask(node("node1", "llm", prompt="Say 1"), "1", "One.", fast_model="openai:small")
     assert record.answer == "One."
     assert [request["model"] for request in mock.requests] == ["mock", "small", "mock"]
+
+
+def test_a_plan_that_had_to_be_repaired_is_not_kept(ask):
+    assert ask(node("node1", "bash"), PORT, "8080.").answer == "8080."
+    assert (ask(PORT, "8080.").route, ask().route) == ("plan", "cached_plan")
+
+
+def test_a_model_may_be_given_with_fallbacks(ask, mock):
+    first, second = (ChatOpenAI(model=n, base_url=mock.url, max_retries=0) for n in "ab")
+    assert ask(Refusal(500), "Hi.", model=first.with_fallbacks([second])).answer == "Hi."
+    assert [request["model"] for request in mock.requests] == ["a", "b"]

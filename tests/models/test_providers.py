@@ -78,7 +78,9 @@ RETURNED = {
 
 
 @pytest.mark.parametrize("provider", RETURNED)
-def test_the_loop_gives_back_the_reasoning_that_a_provider_demands(use, ask, server, provider):
+def test_the_loop_gives_back_the_reasoning_that_a_provider_demands(
+    use, ask, server, caplog, provider
+):
     use(provider)
     record = ask(CALLS, "8080.", mode="iterative")
     assert (record.answer, [n.status for n in record.nodes]) == ("8080.", ["completed"] * 2)
@@ -86,6 +88,14 @@ def test_the_loop_gives_back_the_reasoning_that_a_provider_demands(use, ask, ser
     [reply] = [message for message in told if message["role"] in ("assistant", "model")]
     assert RETURNED[provider](reply), reply
     assert "port = 8080" in json.dumps(told)
+    assert [each.message for each in caplog.records if each.levelname == "WARNING"] == []
+
+
+def test_every_argument_of_a_tool_reaches_ollama_with_a_type(use, ask, server):
+    use("ollama")
+    ask("Hi.", mode="iterative")
+    tools = [tool["function"]["parameters"]["properties"] for tool in server.requests[0]["tools"]]
+    assert [name for each in tools for name, schema in each.items() if "type" not in schema] == []
 
 
 def test_deepseek_gets_the_field_on_replies_of_earlier_questions_too(use, ask, server):
