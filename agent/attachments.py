@@ -130,7 +130,7 @@ def _require_readable(name: str, content: bytes, sandbox: Sandbox) -> None:
         raise _Unusable("it looks like a secret, or its name is denied")
     if format.refusal:
         raise _Unusable(f"it is {format.refusal}")
-    if format.is_binary and not format.tables:
+    if format.is_binary and not format.is_full:
         raise _Unusable(f"no tool reads its format ({format.name})")
 
 

@@ -16,10 +16,8 @@ from dagrep.agent.users import NoFolder
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError, WithheldError
-from dagrep.tools.core.note import WITHHELD
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.fs.sandbox import Sandbox
-from dagrep.tools.scope.lookup import place_meant
 from dagrep.tools.scope.scope import Scope
 
 MAX_LINES = 500
@@ -68,16 +66,13 @@ def excerpt(files: Files, path: str, first: int, count: int) -> dict[str, Any]:
 
 
 def _read(out: Collector, written: str, first: int, count: int) -> dict[str, Any]:
-    place = place_meant(out.call, written)
-    path = shown(place.path)
     with Scope(out, ()) as scope:
+        place = scope.place(written)
+        path = shown(place.path)
         if place.is_folder or place.is_special:
             raise ToolError(f"{path!r} is not a regular file")
         file = scope.open(place.path)
-        if file is None and out.files_with(WITHHELD):
-            raise WithheldError(path)
-        if file is None:
-            raise ToolError(" ".join(out.result().note_texts))
+        assert file  # the scope's only file raises instead
         with file:
             # One line more shows whether the file goes on.
             lines = [text for _, text in file.lines(first, first + count)]

@@ -32,8 +32,12 @@ UNREADABLE = {
     "cut.pptx": (pptx(["needle"])[:300], "damaged"),
     "cut.xlsx": (xlsx({"A": [["needle"]]})[:300], "damaged"),
     "cut.xls": (OLD_OFFICE, "damaged"),
-    "old.doc": (OLD_OFFICE, "an old Word file"),
-    "old.ppt": (OLD_OFFICE, "an old PowerPoint file"),
+    "old.doc": (OLD_OFFICE, "damaged"),
+    "old.ppt": (OLD_OFFICE, "damaged"),
+    "cut.odt": (b"PK\3\4\0", "damaged"),
+    "cut.epub": (b"PK\3\4\0", "damaged"),
+    "cut.msg": (OLD_OFFICE, "damaged"),
+    "a.pages": (b"PK\3\4\0", "a kind of document that is not read"),
 }
 
 

@@ -24,6 +24,7 @@ from dagrep.tools.look import warming
 from dagrep.tools.look.preview import may_be_data, preview
 from dagrep.tools.scope.scope import Scope
 from support.documents import docx, notebook, pdf, pptx, xlsx
+from support.other_documents import doc, epub, msg, odt
 from support.toy_format import MARK, toy
 
 pytestmark = pytest.mark.filterwarnings("error::ResourceWarning")
@@ -55,6 +56,11 @@ TEXTS = {
     "a.pdf": pdf(["fig"]),
     "a.docx": docx(["fig"]),
     "a.pptx": pptx(["fig"]),
+    "a.doc": doc("fig"),
+    "a.odt": odt("<text:p>fig</text:p>"),
+    "a.epub": epub(["<p>fig</p>"]),
+    "a.eml": b"Subject: fig\n\nhello\n",
+    "a.msg": msg("fig", "hello"),
     "a.rtf": rb"{\rtf1 fig\par}",
     "a.ipynb": notebook(["fig"]),
     "a.xlsx": BOOK,
@@ -138,7 +144,12 @@ def test_a_new_format_is_one_module_and_one_line(folder, monkeypatch):
 
 
 def test_every_function_that_the_registry_names_exists():
-    named = [n for f in registry.FORMATS for n in (f.text, f.tables, f.fits, f.lists) if n]
+    named = [
+        n
+        for f in registry.FORMATS
+        for n in (f.text, f.tables, f.grids, f.members, f.fits, f.lists)
+        if n
+    ]
     assert len(named) > 20
     assert all(callable(function(name)) for name in named)
 
@@ -153,13 +164,16 @@ def test_no_parser_is_imported_with_the_tools():
 def test_the_docs_list_the_formats_of_the_registry():
     def row(format):
         suffixes = " ".join(f"`.{suffix}`" for suffix in format.suffixes.split()) or "any"
-        text = "yes" if format.is_text or format.text else "no"
-        gives = ["unpacked"] * 2 if format.packer else [text, "yes" if format.tables else "no"]
+        has = [format.is_text or format.text, format.tables or format.grids, format.members]
+        gives = ["unpacked"] * 3 if format.packer else ["yes" if each else "no" for each in has]
         return f"| {' | '.join([format.name, suffixes, *gives])} |"
 
     page = (Path(__file__).parents[2] / "docs/formats.md").read_text()
-    listed = page.partition("| Format | Named | Text | Tables |\n")[2].partition("\n\n")[0]
-    expected = [row(each) for each in registry.FORMATS if each.text or each.tables or each.packer]
+    listed = page.partition("| Format | Named | Text | Tables | Members |\n")[2].partition("\n\n")[
+        0
+    ]
+    read = (f for f in registry.FORMATS if f.text or f.grids or f.is_full or f.packer)
+    expected = [*map(row, read)]
     assert listed.splitlines()[1:] == expected
 
 

@@ -89,8 +89,13 @@ class Collector:
     def retract(self, note: Note) -> None:
         self._notes.pop(note, None)
 
+    def count_as_gap(self, note: Note) -> None:
+        for path, detail in self._notes.pop(note, {}).items():
+            self.note_file(gap(note.code, note.text), path, detail)
+
     def unreadable(self, path: str, error: OSError) -> None:
-        self.note_file(UNREADABLE, path, (error.strerror or "unknown error").lower())
+        reason = error.strerror or "unknown error"
+        self.note_file(UNREADABLE, path, reason[0].lower() + reason[1:])
 
     def result(self) -> Result:
         if self.rows:  # leaving out ignored files is what people expect, until nothing is found

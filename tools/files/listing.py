@@ -96,15 +96,15 @@ def _rows(scope: Scope, listing: Listing, wanted: str, seen: set[str]) -> Iterat
                 continue
             seen.add(path)
             try:
-                status = scope.opener.stat(path)
+                size, modified = scope.measure(path)
             except OSError as error:
                 scope.out.unreadable(path, error)
                 continue
             row = {
                 "path": shown(path),
                 "type": kind,
-                "size": status.st_size if kind == "file" else None,
-                "modified": _local_time(status.st_mtime),
+                "size": size if kind == "file" else None,
+                "modified": None if modified is None else _local_time(modified),
             }
             yield about(row)
 

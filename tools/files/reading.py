@@ -129,7 +129,7 @@ def _row(path: str, number: int, text: str, section: SectionFinder | None) -> Ro
 def _is_small(scope: Scope, path: str) -> bool:
     """Whether counting it is quicker than asking the cache."""
     try:
-        return scope.opener.stat(path).st_size < _SMALL_BYTES
+        return scope.measure(path)[0] < _SMALL_BYTES
     except OSError:  # opening it will give the reason
         return True
 

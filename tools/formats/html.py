@@ -48,8 +48,9 @@ def grids(data: bytes, max_bytes: int) -> Iterator[Grid]:
 
 
 def show(html: str, lines: Lines) -> None:
-    """Add its text, for a document that has HTML in it."""
+    """Add its text, for a document that has HTML in it. Its first heading may give the label."""
     page, next_shown = _Page([html]), 0
+    lines.label = lines.label or next(iter(page.headings), None)
     for index, paragraph in enumerate(page.paragraphs):
         if table := page.tables.get(index):
             lines.add_table(page.table(table))
@@ -94,7 +95,7 @@ class _Page(HTMLParser):
         self._unseen: list[str] = []
         self._shift = ""
         self._is_preformatted = False
-        self._heading = ""
+        self.headings: list[str] = []
         batch: list[str] = []
         for line in lines:
             batch.append(line)
@@ -144,7 +145,7 @@ class _Page(HTMLParser):
         elif tag == "table":
             for outer in self._open[-1:]:
                 outer.is_layout = True
-            self._open.append(_Table(self._heading))
+            self._open.append(_Table("".join(self.headings[-1:])))
         elif self._open and tag in ("thead", "tbody", "tfoot", "tr", "td", "th"):
             self._start_in_table(self._open[-1], tag, dict(attrs))
 
@@ -155,7 +156,8 @@ class _Page(HTMLParser):
             title = self._text(-1, None) if is_title else ""
             if title and tag == "caption" and self._open:
                 self._open[-1].title = title
-            self._heading = title if title and tag != "caption" else self._heading
+            elif title:
+                self.headings.append(title)
         if tag in self._unseen:
             self._unseen.pop()
         elif tag == self._shift:

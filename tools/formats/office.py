@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from dagrep.tools.formats.parts import TooLargeError, UnreadableError
 
+_MEDIA = re.compile(r"/media/|\.(?:png|jpe?g|gif|mp[34])$", re.IGNORECASE)
 # Properties, text that was moved or deleted, and the second copy kept for older programs.
 UNSEEN = {"pPr", "rPr", "del", "moveFrom", "Fallback"}
 
@@ -31,9 +33,12 @@ class Package:
             raise UnreadableError(cause) from error
         members = self._archive.infolist()
         # Pictures and films are never unpacked.
-        if sum(m.file_size for m in members if "/media/" not in m.filename) > max_bytes:
+        if sum(m.file_size for m in members if not _MEDIA.search(m.filename)) > max_bytes:
             raise TooLargeError
         self._members = {member.filename.lower(): member for member in members}
+
+    def names(self) -> list[str]:
+        return [member.filename for member in self._members.values()]
 
     def main_part(self) -> str:
         for link in self.links("").values():

@@ -13,14 +13,14 @@ from dagrep.tools.formats.encodings import HEAD_BYTES
 from dagrep.tools.formats.parts import TooLargeError, UnreadableError
 from dagrep.tools.formats.recoding import CHUNK_BYTES, read_at
 
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 _ENOUGH_TO_JUDGE = 1 << 20
 
 
 def unpacked_head(descriptor: int, module: str) -> bytes:
     """As much of the start as can be unpacked."""
     head = b""
-    with suppress(*_DAMAGE), _opened(descriptor, module) as (_, stream):
+    with suppress(*DAMAGE), _opened(descriptor, module) as (_, stream):
         while len(head) < HEAD_BYTES and (piece := stream.read1(HEAD_BYTES - len(head))):
             head += piece
     return head
@@ -41,7 +41,7 @@ def unpacked(descriptor: int, module: str, max_bytes: int) -> Iterator[bytes]:
                 if (total * size // source.tell() if can_judge else total) > max_bytes:
                     raise TooLargeError
                 yield chunk
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise UnreadableError("damaged or cut short") from error
 
 

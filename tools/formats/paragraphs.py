@@ -41,7 +41,7 @@ def by_wraps(lines: Iterable[str], wraps: Mapping[int, int]) -> Iterator[Paragra
     waiting: dict[int, Paragraph] = {}
     for number, line in enumerate(lines, 1):
         paragraph = waiting.pop(number, [])
-        paragraph.append((number, line.strip()))
+        paragraph.append((number, line.strip().lstrip("> ") if paragraph else line.strip()))
         if number in wraps:
             waiting[wraps[number]] = paragraph
         else:

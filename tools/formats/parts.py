@@ -20,7 +20,7 @@ _TYPESET = re.compile(f"[{''.join(_TYPESETTING)}]")
 
 ONLY_PICTURES = "only pictures, with no text to read"
 
-Remark = Literal["pictures", "recognised"]
+Remark = Literal["pictures", "flattened", "recognised"]
 
 
 class Span(NamedTuple):

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
+from operator import attrgetter
 from typing import Any
 
 from dagrep.tools.formats.encodings import is_text
@@ -25,6 +27,8 @@ class Format:
     tables: str | None = None
     # For a document with tables in it: `(data, max_bytes)` gives a Grid for each, likewise.
     grids: str | None = None
+    # `(data)` gives its members, likewise.
+    members: str | None = None
     # A module whose `open` unpacks it to one file of another format.
     packer: str | None = None
     # Why its text is out of reach, and what to do about that.
@@ -42,6 +46,11 @@ class Format:
     def is_plain(self) -> bool:
         """Whether its text is its bytes, decoded."""
         return self.is_text and not self.text
+
+    @property
+    def is_full(self) -> bool:
+        """Whether there is surely text in it, though it may have no lines."""
+        return bool(self.tables or self.members)
 
     @property
     def is_binary(self) -> bool:
@@ -93,11 +102,25 @@ PDF = register(Format("PDF", "pdf", (b"%PDF-",), sign=rb"(?s).{0,1019}%PDF-",
 register(Format("Word", "docx docm dotx", text=".word:read", grids=".word:grids"))
 register(Format("RTF", "rtf doc", sign=rb"\{\\rtf", text=".rtf:read"))
 register(Format("PowerPoint", "pptx pptm ppsx potx", text=".slides:read", grids=".slides:grids"))
+register(Format("old Word or PowerPoint", "doc dot ppt pps",
+                text=".old_office:read", grids=".old_office:grids"))
+register(Format("OpenDocument", "odt ott odp",
+                text=".opendocument:read", grids=".opendocument:grids"))
+register(Format("EPUB", "epub", text=".epub:read", grids=".epub:grids"))
 register(Format("Jupyter notebook", "ipynb", is_text=True, text=".notebook:read"))
 WORKBOOK = register(Format("workbook", "xlsx xlsm xlsb xltx xls ods",
                            text=".workbook:read", tables=".workbook:table", preview_bytes=2 << 20))
 register(Format("Parquet data", "parquet pq", (b"PAR1\x15",), sign=b"PAR1",
                 tables=".parquet:read", preview_bytes=64 << 20))
+
+_MAIL: dict[str, Any] = {"text": ".mail:read", "tables": ".mail:table", "members": ".mail:members"}
+register(Format("mail", "eml mbox mbx", is_text=True, preview_bytes=1 << 20, **_MAIL))
+register(Format("Outlook mail", "msg", preview_bytes=1 << 20, **_MAIL))
+
+# Archives
+_ZIP = register(Format("ZIP archive", "zip jar war whl", (b"PK\x03\x04", b"PK\x05\x06"),
+                       members=".archives:in_zip"))
+_TAR = register(Format("tar archive", "tar tgz tbz2 txz", members=".archives:in_tar"))
 
 # Any of the others may be packed
 register(Format("gzip", "gz", (b"\x1f\x8b",), packer="gzip"))
@@ -106,12 +129,7 @@ register(Format("xz", "xz", (b"\xfd7zXZ\0",), packer="lzma"))
 
 # Text that is out of reach
 register(Format("zstd", "zst", (b"\x28\xb5\x2f\xfd",), refusal="packed with zstd; unpack it"))
-register(Format("old Word", "doc", refusal="an old Word file; save it as .docx"))
-register(Format("old PowerPoint", "ppt", refusal="an old PowerPoint file; save it as .pptx"))
-register(Format("OpenDocument text", "odt", refusal="an OpenDocument text; save it as .docx"))
-register(Format("OpenDocument presentation", "odp",
-                refusal="an OpenDocument presentation; save it as .pptx"))
-register(Format("other documents", "pages numbers epub msg xps oxps one wpd djvu mobi vsd vsdx pub",
+register(Format("other documents", "pages numbers xps oxps one wpd djvu mobi vsd vsdx pub",
                 refusal="a kind of document that is not read; save it as PDF"))
 register(Format("other archives", "7z rar lz4 cab", (b"7z\xbc\xaf", b"Rar!\x1a\x07"),
                 refusal="a kind of archive that is not read; unpack it"))
@@ -124,9 +142,7 @@ register(Format("picture", "gif webp bmp tif tiff heic"))
 register(Format("program", "o so a dll pyc class", (b"\x7fELF",), is_wordless=True))
 register(Format("font, icon or recording", "ttf otf eot woff woff2 ico mp3 mp4", is_wordless=True))
 register(Format("SQLite database", marks=(b"SQLite format 3\0",)))
-_ZIP = register(Format("ZIP archive", marks=(b"PK\x03\x04",)))
 _COMPOUND = register(Format("data", marks=(b"\xd0\xcf\x11\xe0",)))
-_TAR = register(Format("tar archive"))
 _DATA = register(Format("data", "mo"))
 # fmt: on
 
@@ -164,6 +180,19 @@ def named_format(path: str) -> Format | None:
 
 def names_tables(path: str) -> bool:
     return bool((format := named_format(path)) and format.tables)
+
+
+def names_members(path: str, *, anywhere: bool = False) -> bool:
+    """Whether the name is an archive's or a mail's; with `anywhere`, that of a folder in it."""
+    return bool(
+        _holders().search(path.lower() if anywhere else f"{path.rpartition('/')[2].lower()}/")
+    )
+
+
+@cache
+def _holders() -> re.Pattern[str]:
+    own, packed = ("|".join(e[1:] for e in suffixes(attrgetter(n))) for n in ("members", "packer"))
+    return re.compile(rf"\.(?:{own})(?:\.(?:{packed}))?/")
 
 
 def suffixes(wanted: Callable[[Format], object]) -> tuple[str, ...]:

@@ -17,10 +17,12 @@ from dagrep.tools.core.note import (
     BINARY,
     CUT,
     DAMAGED,
+    FLATTENED,
     GUESSED,
     PARTLY_READ,
     PICTURES,
     RECOGNISED,
+    UNOPENED,
     UNREADABLE,
     WORDLESS,
     Note,
@@ -37,6 +39,7 @@ from dagrep.tools.fs.source import Source
 MAX_LINE_BYTES = 4_000
 _BEFORE_MATCH, _AROUND_MATCH = 200, 600
 _MARK_BYTES = codecs.BOM_UTF8 + codecs.BOM_UTF16
+_REMARKS = {note.code: note for note in (PICTURES, FLATTENED, RECOGNISED)}
 _CONVERSIONS_AT_ONCE = min(os.cpu_count() or 1, 4)
 
 
@@ -45,7 +48,7 @@ def decode(line: bytes) -> str:
 
 
 def note_for(binary: Format) -> Note:
-    return WORDLESS if binary.is_wordless else BINARY
+    return UNOPENED if binary.is_full else WORDLESS if binary.is_wordless else BINARY
 
 
 class TextFile(AbstractContextManager["TextFile"]):
@@ -248,10 +251,11 @@ class TextFile(AbstractContextManager["TextFile"]):
         out, path = self._out, self.path
         if facts.binary:
             hint = ", which table and sql read" if facts.binary.tables else ""
+            hint = ", whose members ls lists" if facts.binary.members else hint
             detail = f"{facts.binary.name}{hint}, {size_text(self.size)}"
             out.note_file(note_for(facts.binary), path, detail)
         for remark, places in facts.remarks.items():
-            out.note_file(PICTURES if remark == "pictures" else RECOGNISED, path, places)
+            out.note_file(_REMARKS[remark], path, places)
         if facts.problem:
             note = PARTLY_READ if facts.has_text else UNREADABLE
             out.note_file(note, path, facts.problem)

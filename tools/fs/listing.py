@@ -20,6 +20,7 @@ class Listing:
     ignored: list[str] = field(default_factory=list)
     # False when `files` is a selection, and not all that the rules let through.
     whole: bool = True
+    is_packed: bool = False  # it is inside an archive or a mail
 
     def add(self, entries: list[os.DirEntry[str]]) -> None:
         files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]

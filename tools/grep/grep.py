@@ -21,7 +21,7 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Columns, Fusion, Tool, Traits
 from dagrep.tools.core.arguments import Arguments, spelled, words_for
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import WORDLESS, info
+from dagrep.tools.core.note import UNOPENED, WORDLESS, info
 from dagrep.tools.core.origin import about
 from dagrep.tools.core.patterns import Regex, group_names, has_plain_text, without_names
 from dagrep.tools.core.result import Result
@@ -113,7 +113,7 @@ class GrepArguments(Arguments):
 
 
 def grep(arguments: GrepArguments, call: Call) -> Result:
-    with Scope(Collector(call, arguments.columns()), arguments.path) as scope:
+    with Scope(Collector(call, arguments.columns()), arguments.path, inside=True) as scope:
         return _grep_among(arguments, scope, arguments.listings(scope))
 
 
@@ -139,6 +139,7 @@ def _grep_among(
     for name in arguments.groups():
         type_column(out.rows, name)
     if not out.rows:
+        out.count_as_gap(UNOPENED)
         _explain_absence(arguments, out, in_scope)
     elif prefiltered:
         out.retract(WORDLESS)  # a large tree has some, and nobody expects them to match
@@ -229,7 +230,7 @@ def grep_fused(greps: Sequence[GrepArguments], call: Call) -> list[Result | Tool
     with ThreadPoolExecutor(_CALLS_AT_ONCE) as threads:
         sound = list(threads.map(lambda grep: _compiles(grep.query(), call), greps))
         try:
-            with Scope(Collector(call), greps[0].path) as scope:
+            with Scope(Collector(call), greps[0].path, inside=True) as scope:
                 # A call that the cache knows reads only what has changed, and needs no pass.
                 shares = [
                     ok and not grep.scan().is_known(scope)

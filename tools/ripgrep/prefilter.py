@@ -137,7 +137,7 @@ class Prefilter:
         self._claimed: set[str] = set()
         self._matched: set[str] = set()
         self._with_nul: set[str] = set()
-        self._binary_suffixes = suffixes(lambda format: format.is_binary and not format.tables)
+        self._binary_suffixes = suffixes(lambda format: format.is_binary and not format.is_full)
         # What needs converting may hold no NUL byte to give it away, so its name must.
         converted = suffixes(lambda format: format.text or format.packer or format.refusal)
         self._readings: dict[tuple[str, ...], list[str]] = defaultdict(list)
@@ -192,8 +192,8 @@ class Prefilter:
         yield from filter(self._is_new, self._by_suffix)
 
     def _in_folders(self, listing: Listing) -> Listing:
-        """What ripgrep cannot reach is nominated: a given file, or one at a revision."""
-        if not self._out.call.sandbox.is_on_disk:
+        """What ripgrep cannot reach is nominated: a member, a given file, one at a revision."""
+        if listing.is_packed or not self._out.call.sandbox.is_on_disk:
             self._by_suffix += [listing.prefix + name for name in listing.files]
             return replace(listing, files=[])
         given = self._out.call.sandbox.roots.files

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from dagrep.tools.cache.snapshot import Snapshot, States
 from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector
 from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
-from dagrep.tools.core.note import IGNORED, LINK, SPECIAL, WITHHELD, gap, info
+from dagrep.tools.core.note import IGNORED, LINK, SPECIAL, WITHHELD, Note, gap, info
+from dagrep.tools.formats.registry import names_members
 from dagrep.tools.formats.text import TextFile, converted_ahead
 from dagrep.tools.fs import globs
 from dagrep.tools.fs.listing import Listing
-from dagrep.tools.fs.paths import shown, unquoted
+from dagrep.tools.fs.paths import shown, tidied, unquoted
 from dagrep.tools.fs.sandbox import Place
 from dagrep.tools.fs.source import File, Source
+from dagrep.tools.scope.archives import Archives, NoMemberError
 from dagrep.tools.scope.lookup import Guesser
 from dagrep.tools.scope.targets import Target
 from dagrep.tools.scope.walk import Walker
@@ -45,6 +47,7 @@ class _Selection:
             withheld=self._keep_skipped(prefixes, listing.withheld),
             ignored=self._keep_skipped(prefixes, listing.ignored),
             whole=False,
+            is_packed=listing.is_packed,
         )
 
     def _keep(self, prefixes: set[str], names: list[str], *, folders: bool = False) -> list[str]:
@@ -75,21 +78,28 @@ class _Start:
 class Scope(AbstractContextManager["Scope"]):
     """One bad path among several costs a note. If all are bad, the call fails."""
 
-    def __init__(self, out: Collector, targets: tuple[Target, ...]) -> None:
+    def __init__(
+        self, out: Collector, targets: tuple[Target, ...], *, inside: bool = False
+    ) -> None:
+        """With `inside`, it has the members of its archives and mail, and not only those named."""
+        self._inside = inside
         self.out = out
         self.targets = targets
         self._sandbox = out.call.sandbox
         self.opener = self._sandbox.opener()
         self._walker = Walker(out, self.opener)
         self._guesser = Guesser(out.call, self.opener)
+        self._archives = Archives(out.call, self.opener)
         self._only_file: str | None = None
 
     def __exit__(self, *_: object) -> None:
+        self._archives.close()
         self.opener.close()
 
     def fork(self, out: Collector) -> "Scope":
         """For another thread to open the files that this scope has listed."""
-        fork = Scope(out, self.targets)
+        fork = Scope(out, self.targets, inside=self._inside)
+        fork._archives.known = self._archives.known
         fork._only_file = self._only_file
         return fork
 
@@ -97,6 +107,8 @@ class Scope(AbstractContextManager["Scope"]):
         """For tools that list names. Overlapping targets repeat listings."""
         selection = None if filters is None else _Selection(filters, contents=False)
         for start in self._starts():
+            if len(self.targets) == 1 and self._holds_members(start.place):
+                start, self._only_file = _Start(Place(start.place.path, is_folder=True)), None
             # `ls "*.py"` shows what matches, wherever it is, and not what is inside that.
             limited = start.glob is not None and depth is not None
             yield from self._listings(start, None if limited else depth, selection, not limited)
@@ -132,7 +144,22 @@ class Scope(AbstractContextManager["Scope"]):
 
     def source(self, path: str) -> Source:
         """What a listed name stands for. Tools read it through `open`, under the secrets rule."""
-        return File(self.opener, path)
+        return self._archives.source(path, alone=path == self._only_file) or File(self.opener, path)
+
+    def place(self, written: str) -> Place:
+        """What a path names, or else the only one that ends with it. Raises ToolError."""
+        place = self._start(Target(written)).place
+        self.out.retract(_guessed(written, place))
+        self._only_file = None if place.is_folder else place.path
+        return place
+
+    def measure(self, path: str) -> tuple[int, float | None]:
+        """Its size, and when it was changed. Raises OSError."""
+        if archive := self._archives.around(path):
+            entry = archive.members.get(path)
+            return (entry.size, entry.modified) if entry else (0, None)
+        status = self.opener.stat(path)
+        return status.st_size, status.st_mtime
 
     def states(self, listing: Listing, snapshot: Snapshot) -> States:
         return snapshot.states(listing, self.opener, self.source, self.out.call.stopped)
@@ -166,13 +193,18 @@ class Scope(AbstractContextManager["Scope"]):
         place = start.place
         if not place.is_folder:
             prefix, name = globs.split(place.path)
-            listing = Listing(prefix, whole=False)
+            listing = Listing(
+                prefix, whole=False, is_packed=bool(self._archives.around(place.path))
+            )
             (listing.special if place.is_special else listing.files).append(name)
-            yield self._noted(selection.narrow(listing, [""]) if selection else listing)
+            is_entered = self._inside and not place.is_special and self._may_hold(place.path)
+            for each in self._entered(listing, [name]) if is_entered else [listing]:
+                bases = ["", place.prefix] if each.prefix != prefix else [""]
+                yield self._noted(selection.narrow(each, bases) if selection else each)
             return
         pattern = _Selection([start.glob], contents=contents) if start.glob else None
         matched = False
-        for listing in self._walker.walk(place.prefix, depth):
+        for listing in self._walk(start, depth):
             if pattern:
                 listing = pattern.narrow(listing, [place.prefix])
                 matched = matched or bool(listing.names())
@@ -182,6 +214,56 @@ class Scope(AbstractContextManager["Scope"]):
         if pattern and not matched and len(self.targets) <= NAMES_IN_A_NOTE:
             text = f"Nothing in {shown(place.path)!r} matches the glob {start.glob!r}."
             self.out.note(info("no_match", text))
+
+    def _walk(self, start: _Start, depth: int | None) -> Iterator[Listing]:
+        path = start.place.path
+        if path in self._archives.known or self._archives.around(path):
+            for listing in self._archives.listings(self.out, path, depth):
+                yield self._without_archives(listing) if self._inside else listing
+            return
+        inside = self._inside or names_members(start.glob or "", anywhere=True)
+        for listing in self._walker.walk(start.place.prefix, depth):
+            if inside and names_members(globs.joined(listing.files), anywhere=True):
+                yield from self._entered(listing, sorted(filter(names_members, listing.files)))
+            else:
+                yield listing
+
+    def _entered(self, listing: Listing, names: list[str]) -> Iterator[Listing]:
+        """The listing, and those inside these files of it."""
+        paths = takewhile(lambda _: not self.out.done(), (listing.prefix + name for name in names))
+        held = [path for path in paths if path in self._archives.of(path).holders]
+        yield self._without_archives(listing) if held else listing
+        for path in held:
+            yield from map(self._without_archives, self._archives.listings(self.out, path))
+
+    def _without_archives(self, listing: Listing) -> Listing:
+        """Their members stand for them."""
+        is_bare = self._archives.is_bare
+        return replace(listing, files=[n for n in listing.files if not is_bare(listing.prefix + n)])
+
+    def _may_hold(self, path: str) -> bool:
+        """One file alone is worth opening to see, whatever its name."""
+        return path == self._only_file or names_members(path)
+
+    def _holds_members(self, place: Place) -> bool:
+        if place.is_folder or place.is_special:
+            return False
+        members = self._archives.of(place.path).members
+        return self._archives.is_bare(place.path) or any(
+            p.startswith(place.prefix) for p in members
+        )
+
+    def _locate(self, written: str) -> Place:
+        try:
+            place = self._sandbox.locate(written, self.opener)
+        except WithheldError:
+            raise
+        except ToolError:
+            if member := self._archives.place(written):
+                return member
+            raise
+        is_entered = tidied(written).endswith("/") and self._holds_members(place)
+        return Place(place.path, is_folder=True) if is_entered else place
 
     def _noted(self, listing: Listing) -> Listing:
         if self._only_file and listing.special:
@@ -220,13 +302,13 @@ class Scope(AbstractContextManager["Scope"]):
 
     def _start(self, target: Target) -> _Start:
         try:
-            return _Start(self._sandbox.locate(target.text, self.opener))
+            return _Start(self._locate(target.text))
         except WithheldError:
             raise
         except ToolError as error:
             if target.glob is not None:
                 return self._glob_start(target.text, target.glob)
-            if not isinstance(error, NotFoundError):
+            if not isinstance(error, NotFoundError) or isinstance(error, NoMemberError):
                 raise
         return _Start(self._guess(target.text))
 
@@ -244,21 +326,25 @@ class Scope(AbstractContextManager["Scope"]):
         for cut in range(len(patterns) - 1, plain - 1, -1):
             folder = "/".join(names[:cut])
             try:
-                place = self._sandbox.locate(folder, self.opener)
+                place = self._locate(folder)
             except ToolError as error:
                 if cut > plain:
                     continue
                 if not isinstance(error, NotFoundError):
                     raise
                 place = self._guess(folder)
-            if place.is_folder:
-                return _Start(place, "/" + "/".join(patterns[cut:]))
+            if place.is_folder or self._holds_members(place):
+                return _Start(Place(place.path, is_folder=True), "/" + "/".join(patterns[cut:]))
         raise NotFoundError(f"{text!r} not found: it goes through a file")
 
     def _guess(self, written: str) -> Place:
         place = self._sandbox.locate(self._guesser.guess(written), self.opener)
-        text = f"{written!r} was taken to mean {shown(place.path)!r}."
+        note = _guessed(written, place)
         if len(self.targets) > NAMES_IN_A_NOTE:
-            text = "Some names were taken to mean the only path that ends with them."
-        self.out.note(info("path_guessed", text))
+            note = note.worded("Some names were taken to mean the only path that ends with them.")
+        self.out.note(note)
         return place
+
+
+def _guessed(written: str, place: Place) -> Note:
+    return info("path_guessed", f"{written!r} was taken to mean {shown(place.path)!r}.")

@@ -12,7 +12,7 @@ from dagrep.tools.code.languages import language_of
 from dagrep.tools.code.sections import section_finder
 from dagrep.tools.core.arguments import Arguments, words_for
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import gap, info
+from dagrep.tools.core.note import UNOPENED, gap, info
 from dagrep.tools.core.origin import Origin, located
 from dagrep.tools.core.result import Result
 from dagrep.tools.fs.paths import shown
@@ -51,7 +51,7 @@ def search(arguments: SearchArguments, call: Call) -> Result:
         out.note(info("long_query", f"Only the first {MAX_TERMS} words of the query were used."))
     matcher = Matcher(terms[:MAX_TERMS])
     survey = Survey(matcher, arguments.query)
-    with Scope(out, arguments.path) as scope:
+    with Scope(out, arguments.path, inside=True) as scope:
         listings = scope.in_order()[0]
         # Counting stops early, so that the best files so far have time to give their passages.
         with call.ending_after(call.limits.tool_timeout * _COUNTING_SHARE) as counting:
@@ -72,6 +72,8 @@ def search(arguments: SearchArguments, call: Call) -> Result:
         origin = Origin(shown(path), line, line + len(lines) - 1, section if is_document else None)
         values = (*origin[:3], "\n".join(lines), section, round(score, 2))
         out.add(located(dict(zip(COLUMNS, values, strict=True)), origin))
+    if not best:
+        out.count_as_gap(UNOPENED)
     if len(best) > arguments.limit:
         text = f"These are the best {arguments.limit}; other passages match too."
         out.note(info("best_only", text))

@@ -1,0 +1,104 @@
+"""Mail, old Office files, OpenDocument and EPUB."""
+
+import pytest
+
+from support.documents import pdf
+from support.other_documents import doc, epub, mail, msg, odp, odt, ppt
+
+ORDER = "We have packed all of the chairs that you ordered and will arrange the delivery to Malmö."
+INVOICE = {"invoice.pdf": pdf(["Supplier: Borealis"])}
+
+
+def mailbox(*messages):
+    return b"".join(b"From j@example.com Mon Mar  3 10:00:00 2025\n%b\n" % m for m in messages)
+
+
+def test_mail_is_decoded(folder, either_search):
+    ways = {
+        "base64.eml": bytes(mail(ORDER, cte="base64")),
+        "box.mbox": mailbox(bytes(mail("Hello")), bytes(mail(ORDER))),
+        "crlf.eml": bytes(mail(ORDER, cte="quoted-printable")).replace(b"\n", b"\r\n"),
+        "html.eml": bytes(mail("See the page", html="<p>the <b>delivery</b> to Malm&ouml;")),
+        "latin.eml": bytes(mail(ORDER, charset="iso-8859-1", cte="8bit")),
+        "outlook.msg": msg("Order", ORDER),
+        "quoted.eml": bytes(mail("> the delivery\n> to Malmö")),
+        "twice.eml": bytes(mail(ORDER, html=f"<p>{ORDER}")),
+    }
+    result = folder.write(ways).run("grep", pattern="delivery to Malmö")
+    assert (result.column("path"), result.note_texts) == (list(ways), [])
+    assert result.rows[1]["section"] == "message 2"
+    assert folder.paths("grep", pattern="^From: .?Jürgen", mode="files") == list(ways)
+
+
+def test_attachments_are_members(folder, either_search):
+    letter = mail("See attached.", attachments=INVOICE)
+    folder.write({"a.eml": bytes(letter), "b.mbox": mailbox(bytes(mail("Hi")), bytes(letter))})
+    folder.write({"c.eml": bytes(mail("FYI", attachments={"": letter}))})
+    folder.write({"d.msg": msg("Order", "See", INVOICE)})
+    folder.write({"e.eml": bytes(mail("x", attachments={"../März.txt": b"Borealis"}))})
+    result = folder.run("grep", pattern="Borealis")
+    assert result.column("path") == [
+        "a.eml/invoice.pdf",
+        "b.mbox/2/invoice.pdf",
+        "c.eml/message.eml/invoice.pdf",
+        "d.msg/invoice.pdf",
+        "e.eml/.._März.txt",
+    ]
+    assert result.complete
+    assert folder.texts("cat", path="a.eml")[-2:] == ["Attachments: invoice.pdf", "See attached."]
+    assert len(folder.run("cat", path=result.column("path")).rows) == 5
+
+
+def test_mail_as_a_table(folder):
+    box = mailbox(bytes(mail("One")), bytes(mail(">From me", subject="Bill", attachments=INVOICE)))
+    query = "SELECT sender, year(date) y, subject, attachments, body FROM 'a.mbox'"
+    rows = folder.write({"a.mbox": box}).run("sql", query=query).rows
+    assert [tuple(row.values()) for row in rows] == [
+        ("Jürgen Müller <j@example.com>", 2025, "Order", None, "One"),
+        ("Jürgen Müller <j@example.com>", 2025, "Bill", "invoice.pdf", "From me"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"Subject: a\nContent-Type: application/pkcs7-mime\n\nAAAA", "encrypted"),
+        (bytes(mail("x", attachments=INVOICE))[:-200], "cut short"),
+    ],
+)
+def test_mail_that_is_not_all_readable_says_so(folder, data, cause):
+    result = folder.write({"a.eml": data}).run("cat", path="a.eml")
+    assert cause in result.note_texts[0]
+    assert not result.complete
+
+
+UP = """<style:style style:name="Up" style:family="text">
+<style:text-properties style:text-position="super 58%"/></style:style>"""
+POWER = '<text:p>up to 10<text:span text:style-name="Up">5</text:span></text:p>'
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "text", "section"),
+    [
+        ("a.doc", doc("Intro\nup to Malmö"), "up to Malmö", None),
+        ("a.ppt", ppt("Intro\rup to Malmö"), "up to Malmö", None),
+        ("a.odt", odt(f"<text:h>Limits</text:h>{POWER}", UP), "up to 10⁵", "Limits"),
+        ("a.odp", odp(["Intro", "up to Malmö"]), "up to Malmö", "slide 2"),
+        (
+            "a.epub",
+            epub(["", '<h1>Two</h1>up\nto 10<span class="up">5</span>']),
+            "up to 10⁵",
+            "Two",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_documents(folder, name, data, text, section):
+    result = folder.write({name: data}).run("grep", pattern="up to")
+    assert result.rows == [{"path": name, "line": 2, "text": text, "section": section}]
+    assert result.note_texts == []
+
+
+def test_raised_text_in_an_old_word_file_is_a_doubt(folder):
+    result = folder.write({"a.doc": doc("105", more=b"\x48\x2a\x01")}).run("cat", path="a.doc")
+    assert [(note.code, note.level) for note in result.notes] == [("flattened", "doubt")]
