@@ -93,6 +93,8 @@ class Settings(BaseSettings):
     """Megabytes in one result."""
     max_unpacked_mb: int = Field(512, ge=1)
     """Megabytes that one document or `.gz` may unpack to."""
+    max_sql_mb: int = Field(2_000, ge=16)
+    """Megabytes of memory for one query of `sql` or `table`."""
     max_attachment_mb: int = Field(50, ge=1)
     """Megabytes of one file in a message."""
     passes: Annotated[frozenset[Pass | _RetiredPass], NoDecode, BeforeValidator(_items)] = (

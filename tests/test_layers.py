@@ -15,8 +15,8 @@ PACKAGES = {"tools": "dagrep.tools", "agent": "dagrep.agent", "graphs": "dagrep.
 PACKAGES |= {"app": "dagrep"}
 # From the bottom. Each part may import only from the floors below its own.
 FLOORS = {
-    "tools": "core / fs / cache / call / process / formats / scope / ripgrep / code"
-    " / grep search files rows history / tables / look / catalog",
+    "tools": "core / fs / cache / call / process / formats / scope / ripgrep tables / code"
+    " / grep search files rows history / look / catalog",
     "agent": "errors events record tokens / settings users wanted / journal attachments"
     " / retry prompts / plan / kept model / execute / answer / profile / local / engine / loop",
     "app": "text conversations / export / api / evaluation mcp / web / cli / __main__",

@@ -14,9 +14,9 @@ from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.result import Row, value_text
 from dagrep.tools.formats.registry import names_tables
 from dagrep.tools.fs.paths import shown
-from dagrep.tools.look.preview import preview
 from dagrep.tools.scope.walk import Walker
 from dagrep.tools.search.terms import Matcher, folded, terms_of
+from dagrep.tools.tables.describe import describe
 from dagrep.tools.tables.sql import TABLE, TableArguments
 
 _MOST_WORDS = 60
@@ -156,11 +156,11 @@ def _tables(call: Call, paths: list[str], question: str, named: list[str]) -> li
 def _records(call: Call, path: str, matcher: Matcher) -> list[Row]:
     """A large file is read only if the question has a word of its name or its columns."""
     try:
-        if not (start := preview(call, path)):
+        if not (found := describe(call, path)):
             return []
         with call.sandbox.opener() as opener:
             small = opener.stat(path).st_size <= _SMALL_TABLE_BYTES
-        if small or matcher.counts(" ".join([path, *start.columns])):
+        if small or matcher.counts(" ".join([path, *found[0].columns])):
             return TABLE.run(TableArguments.parse({"path": path}), call).rows
         return []
     except (ToolError, OSError):  # it can still be searched as text

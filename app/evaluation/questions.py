@@ -90,7 +90,7 @@ def _written_number(digits: str) -> str:
 
 
 def _csv_rows(data: bytes) -> Iterator[Placed]:
-    records = delimited.read(data, has_header=True)
+    records = delimited.every_row(data)
     rows = [row for row in records.rows() if any(row)]
     if gaps := [note.text for note in records.notes if note.is_gap]:
         raise ValueError(f"{gaps[-1]} Put such a cell in quotes, and double those in it")

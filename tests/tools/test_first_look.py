@@ -153,9 +153,9 @@ def test_a_few_tables_all_come_since_a_join_may_need_them(folder):
 
 
 def test_a_value_that_the_question_names_is_shown_as_the_file_spells_it(folder):
-    text = text_of(
-        folder.write({"orders.csv": ORDERS + "201,ACME Ltd,Shipped,1\n"}), "Orders of Acme?"
-    )
+    others = "".join(f"{n},d{n},Shipped,1\n" for n in range(202, 214))  # too many to list
+    folder.write({"orders.csv": f"{ORDERS}201,ACME Ltd,Shipped,1\n{others}"})
+    text = text_of(folder, "Orders of Acme?")
     assert "202:201,ACME Ltd,Shipped,1" in text
 
 

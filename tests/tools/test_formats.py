@@ -3,9 +3,11 @@
 import bz2
 import gzip
 import lzma
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -21,8 +23,8 @@ from dagrep.tools.formats.registry import Format, function
 from dagrep.tools.fs.sandbox import Place, Sandbox
 from dagrep.tools.fs.source import Source
 from dagrep.tools.look import warming
-from dagrep.tools.look.preview import may_be_data, preview
 from dagrep.tools.scope.scope import Scope
+from dagrep.tools.tables.describe import describe
 from support.documents import docx, notebook, pdf, pptx, xlsx
 from support.other_documents import doc, epub, msg, odt
 from support.toy_format import MARK, toy
@@ -40,6 +42,12 @@ def parquet():
         return Path(folder, "a").read_bytes()
 
 
+def database():
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("CREATE TABLE t AS SELECT 'fig' name, 1 n UNION ALL SELECT 'yam', 2")
+        return connection.serialize()
+
+
 TABLES = {
     "a.csv": b"name,n\nfig,1\nyam,2\n",
     "a.json": b'[{"name": "fig", "n": 1}, {"name": "yam", "n": 2}]',
@@ -49,6 +57,8 @@ TABLES = {
     "a.txt": b"name: fig\nn: 1\n\nname: yam\nn: 2\n",
     "a.xlsx": BOOK,
     "a.parquet": parquet(),
+    "a.xml": b"<all><r name='fig'><n>1</n></r><r name='yam'><n>2</n></r></all>",
+    "a.sqlite": database(),
 }
 TEXTS = {
     "a.py": b"def crop():\n    return 'fig'\n",
@@ -85,8 +95,8 @@ def test_a_packed_table_reads_as_its_plain_twin(folder, name, end):
     folder.write({name: TABLES[name], packed: PACKERS[end](TABLES[name])})
     found = folder.run("table", path=packed)
     assert (found.rows, found.complete) == (ROWS, True)
-    assert may_be_data(packed)
-    assert preview(folder.call(), packed).rows == [["fig", 1], ["yam", 2]]
+    assert registry.named_format(packed) is registry.named_format(name)
+    assert describe(folder.call(), packed)[0].rows == [["fig", 1], ["yam", 2]]
 
 
 @pytest.mark.usefixtures("either_search")
@@ -139,7 +149,7 @@ def test_a_new_format_is_one_module_and_one_line(folder, monkeypatch):
     assert folder.texts("cat", path="a.toy") == ["1 of fig", "2 of yam"]
     assert folder.run("table", path="b.toy.gz").rows == [{"name": "yam", "count": 5}]
     assert folder.run("sql", query="SELECT sum(count) n FROM '*.toy*'").rows == [{"n": 8}]
-    assert preview(folder.call(), "a.toy").columns == ["name", "count"]
+    assert describe(folder.call(), "a.toy")[0].columns == ["name", "count"]
     assert warming.documents(folder.call()) == ["a.toy", "b.toy.gz"]
 
 

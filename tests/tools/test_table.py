@@ -62,7 +62,7 @@ SAVED = {
     "fenced.csv": (f"```csv\n{CLEAN}```\n", ""),
     "title.csv": ("Sales, by day\n\n" + CLEAN, "above the header: 'Sales by day'"),
     "padded.csv": ("Sales,,,\nMade,2024-05-06,,\n" + CLEAN, "above the header"),
-    "groups.csv": ("Who,,What,\n" + CLEAN, "above the header"),
+    "comments.csv": ("# made, by hand\n" + CLEAN.replace("\n012", "\n# late\n012"), "'# late'"),
     "total.csv": (CLEAN + "Total,,,1227.25\n\n", "as a total: 'Total 1227.25'"),
     "list.json": (f"[{','.join(JSON_ROWS)}]", ""),
     "lenient.json": (f'// all\n{{"data": {{"items": [{",".join(JSON_ROWS)},]}}}}', ""),
@@ -103,7 +103,7 @@ def test_table_and_sql_read_it_however_it_was_saved(folder, name):
         ("$1,200.50|-$3|4", [1200.5, -3, 4], "is in $"),
         ("1.200,50 €|3 €", [1200.5, 3], "is in €"),
         ("12%|7.5 %", [12, 7.5], "is in %"),
-        ("1,234|2,500", [1234, 2500], "'1,234' could also be read with a decimal comma"),
+        ("1,234|2,500", [1234, 2500], "thousands separators: 1,234 is 1234"),
         ("1,234|2,5", [1.234, 2.5], ""),
         ("1.5|n/a|#DIV/0!", [1.5, None, None], "null for 2"),
         ("TRUE|false", [True, False], ""),
@@ -288,4 +288,6 @@ def test_limits(folder, data, monkeypatch):
     assert (result.rows, result.complete) == (ROWS[:1], False)
     folder.limits = Limits(max_unpacked_mb=1)
     with pytest.raises(ToolError, match="over its limit of 1 MB"):
+        read(folder, "\n".join(JSON_ROWS * 10_000), "a.jsonl")
+    with pytest.raises(ToolError, match=r"Beyond 1 MB .* DAGREP_MAX_UNPACKED_MB"):
         read(folder, CLEAN * 20_000)

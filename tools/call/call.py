@@ -20,6 +20,7 @@ class Limits:
     max_rows: int = 1_000_000
     max_result_mb: int = 256
     max_unpacked_mb: int = 512
+    max_sql_mb: int = 2_000
 
 
 class Call:

@@ -1,4 +1,4 @@
-"""outline: the definitions or headings of each file."""
+"""outline: the definitions, headings or tables of each file."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from pydantic import Field, field_validator
@@ -19,11 +19,13 @@ from dagrep.tools.code.indentation import Nesting
 from dagrep.tools.code.languages import Language, is_prose, language_of
 from dagrep.tools.code.sections import MAX_BYTES, Heading, headings, may_have_structure, whole_text
 from dagrep.tools.core.arguments import Arguments, words_for
+from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import first_few, size_text
 from dagrep.tools.core.note import UNREADABLE, gap, info
-from dagrep.tools.core.origin import Origin, located
+from dagrep.tools.core.origin import Origin, extended, located
 from dagrep.tools.core.patterns import pattern_of
 from dagrep.tools.core.result import Result, Row
+from dagrep.tools.formats.registry import named_format, suffix_of
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.process.cached import About, parsed
@@ -32,9 +34,13 @@ from dagrep.tools.ripgrep.prefilter import Prefilter
 from dagrep.tools.ripgrep.process import Query
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import ROOT_BY_DEFAULT, Paths, may_be_a_tree
+from dagrep.tools.tables.describe import is_settings, tables_in
+from dagrep.tools.tables.request import table_format
 
 COLUMNS = ("path", "name", "kind", "line", "end_line", "parent")
+TABLE_COLUMNS = ("rows", "columns")  # added if a table is listed
 
+_MAX_LISTED_BYTES = 64 << 20
 _STATEMENT = re.compile(r"\s++(?!typedef|using)[^{}]*;\s*")
 
 
@@ -67,7 +73,13 @@ def outline(arguments: OutlineArguments, call: Call) -> Result:
     outliner = _Outliner(out, name)
     with Scope(out, arguments.path) as scope:
         for file in _files_with(name, scope) if name else scope.texts():
-            out.extend(outliner.rows(file))
+            tables = [] if name else outliner.tables(scope, file)
+            if not tables or (not file.format.is_binary and _is_written(file)):
+                out.extend(outliner.rows(file))
+            out.extend(tables)
+    if any(row["kind"] == "table" and "columns" in row for row in out.rows):
+        out.columns += TABLE_COLUMNS
+        out.rows = [extended(row, dict.fromkeys(TABLE_COLUMNS)) for row in out.rows]
     if name:
         out.rows.sort(key=itemgetter("path"))
     outliner.explain()
@@ -117,6 +129,32 @@ class _Outliner:
                 row["text"] = "\n".join(lines[each.line - 1 : each.end_line])
             part = each.name if file.sections else None
             yield located(row, Origin(path, each.line, each.end_line, part, bool(lines)))
+
+    def tables(self, scope: Scope, file: TextFile) -> list[Row]:
+        """Among many files, not those that may be settings, code or prose."""
+        is_named = any(
+            target.text.endswith(file.path.rpartition("/")[2]) for target in scope.targets
+        )
+        if not (file.format.tables or file.format.grids or (is_named and not _is_written(file))):
+            return []
+        if not (format := table_format(file)) or (is_settings(file, format) and not is_named):
+            return []
+        try:
+            found = tables_in(scope, file, format, _MAX_LISTED_BYTES, has_values=False)
+        except ToolError as error:
+            if format.tables and is_named:
+                self._out.note_file(UNREADABLE, file.path, str(error))
+            return []
+        path, rows = shown(file.path), []
+        for each in sorted(found, key=attrgetter("first_line")):
+            first, last = each.first_line, each.last_line if each.count is not None else 0
+            values = (path, each.name or "1", "table", first or None, last or None)
+            more = (each.title or each.part, each.count, ", ".join(each.columns))
+            row = dict(zip(COLUMNS + TABLE_COLUMNS, (*values, *more), strict=True))
+            rows.append(
+                located(row, Origin(path, first, last or first, each.part, False, each.name))
+            )
+        return rows
 
     def explain(self) -> None:
         out = self._out
@@ -168,12 +206,20 @@ class _Outliner:
         return f".{module}.{found.full_name}".endswith(f".{dotted(self._name)}")
 
 
+def _is_written(file: TextFile) -> bool:
+    """Whether it is code or a document, however much its lines look like rows."""
+    return bool(file.sections) or (may_have_structure(file) and suffix_of(file.path) != "txt")
+
+
 def _few(paths: list[str]) -> str:
     return first_few(sorted(paths), NAMES_IN_A_NOTE)
 
 
 def _columns(written: Mapping[str, Any], _: Columns) -> Columns:
-    return COLUMNS if all(key == "path" for key in written) else (*COLUMNS, "text")
+    if any(key != "path" for key in written):
+        return (*COLUMNS, "text")
+    format = named_format(str(written.get("path")))
+    return None if format and (format.tables or format.grids) else COLUMNS
 
 
 def _may_define(text: str, language: Language, name: str) -> bool:
@@ -230,7 +276,7 @@ def _prose_outline(headings: Iterable[Heading], last_line: int, kind: str = "hea
 
 OUTLINE = Tool(
     "outline",
-    "Definitions or headings -> path, name, kind, line, end_line; with name, also its whole text",
+    "Definitions, headings, tables -> path, name, kind, line, end_line; with name, its whole text",
     OutlineArguments,
     outline,
     _columns,

@@ -75,7 +75,10 @@ def value_text(value: Any) -> str:
 
 def is_line(row: Row) -> bool:
     """Whether the row is text from a source, as opposed to values that were worked out."""
-    return origin_of(row) is not None and {"path", "line", "text"} <= row.keys()
+    origin = origin_of(row)
+    # A table may have columns of these names.
+    has_names = {"path", "line", "text"} <= row.keys()
+    return bool(origin and has_names and origin.source.startswith(str(row["path"])))
 
 
 def row_text(row: Row) -> str:

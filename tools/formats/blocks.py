@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
-from dagrep.tools.formats import grid
+from dagrep.tools.formats.cells import habits_of
 from dagrep.tools.formats.records import DataFile, Records, from_dicts
 
 _JUDGED_CHARS = 8_000
@@ -19,7 +20,7 @@ _BETWEEN_HEADING_PAIRS = re.compile(rf"[,;|]\s(?=\s*{_KEY}:\s)")
 def holds_records(head: str, at_least: int = 1) -> bool:
     """Whether the text is mostly pairs, in blocks that share their keys."""
     head = head[:_JUDGED_CHARS]
-    blocks = list(_blocks(head))
+    blocks = [block for block, _ in _blocks(head)]
     lines = [line for line in head.split("\n") if line[:1].strip()]
     lines = [line for line in lines if not (_HEADING.match(line) or _RULE.match(line))]
     pairs = sum(1 for line in lines if _PAIR.fullmatch(line.strip()))
@@ -35,19 +36,22 @@ def holds_several(head: str) -> bool:
 def read(data: bytes, file: DataFile) -> Records:
     file.require_no_sheet()
     blocks = list(_blocks(data.decode(errors="replace")))
-    rows = [{key: "\n".join(lines).strip() for key, lines in block.items()} for block in blocks]
+    rows = [{key: "\n".join(lines).strip() for key, lines in block.items()} for block, _ in blocks]
     records = from_dicts(rows)
-    records.decimal = grid.decimal_mark([list(row.values()) for row in rows[:200]], ".")
+    records.habits = habits_of([list(row.values()) for row in rows[:200]], ".")
+    records.lines = [numbers[0] for _, numbers in blocks]
+    records.last_lines = [numbers[-1] for _, numbers in blocks]
     return records
 
 
-def _blocks(text: str) -> Iterator[dict[str, list[str]]]:
-    """Each block's keys and their lines. Lines that are no pair are kept under `text`."""
-    for heading, lines in _sections(text):
+def _blocks(text: str) -> Iterator[tuple[dict[str, list[str]], list[int]]]:
+    """Each block's keys and their lines, with `text` for the rest, and its lines' numbers."""
+    for heading, first, lines in _sections(text):
+        numbers = [first] if heading else []
         block = _heading_pairs(heading)
         own_keys: list[str] = []
         has_pairs = len(block) > 1
-        for line in lines:
+        for number, line in lines:
             pairs = _pairs(line.strip(), _BETWEEN_PAIRS)
             if line[:1].isspace() and own_keys and not pairs:
                 block[own_keys[-1]].append(line.strip())
@@ -55,38 +59,39 @@ def _blocks(text: str) -> Iterator[dict[str, list[str]]]:
                 block.setdefault("text", []).append(line.strip())
             # The first key again starts the next record, unless it just has several values.
             if pairs and own_keys and pairs[0][0] == own_keys[0] != own_keys[-1]:
-                yield block
-                block, own_keys = _heading_pairs(heading), []
+                yield block, numbers
+                block, own_keys, numbers = _heading_pairs(heading), [], []
+            numbers.append(number)
             for key, value in pairs:
                 if block.get(key) != [value]:
                     block.setdefault(key, []).append(value)
                 own_keys.append(key)
         if own_keys or has_pairs:
-            yield block
+            yield block, numbers
 
 
-def _sections(text: str) -> Iterator[tuple[str, list[str]]]:
+def _sections(text: str) -> Iterator[tuple[str, int, list[tuple[int, str]]]]:
     """Under a heading, a block runs to the next one. Without any, a blank line ends it."""
     lines = text.split("\n")
-    heading, body, marked = "", list[str](), False
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+    heading, first, body, marked = "", 0, list[tuple[int, str]](), False
+    for number, (line, following) in enumerate(pairwise([*lines, ""]), 1):
         stripped = line.strip()
         mark = _HEADING.fullmatch(stripped)
         is_plain = bool(stripped) and not (_PAIR.fullmatch(stripped) or _RULE.fullmatch(stripped))
         underlined = is_plain and _RULE.fullmatch(following.strip()) and not line[0].isspace()
         if mark or underlined:
-            yield heading, body
+            yield heading, first, body
             heading = mark[mark.lastindex or 0].rstrip("# ") if mark else stripped
-            body, marked = [], True
+            first, body, marked = number, [], True
         elif _RULE.fullmatch(stripped) or (not stripped and not marked):
             if body or not marked:
-                yield heading, body
+                yield heading, first, body
                 heading, body, marked = "", [], False
         elif is_plain and not (heading or body):
-            heading = stripped
+            heading, first = stripped, number
         elif stripped:
-            body.append(line)
-    yield heading, body
+            body.append((number, line))
+    yield heading, first, body
 
 
 def _heading_pairs(heading: str) -> dict[str, list[str]]:

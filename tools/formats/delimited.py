@@ -1,68 +1,249 @@
-"""CSV and its kin. The layout is decided from the head alone, so that a preview agrees."""
+"""CSV and its kin. Only the rows that the layout needs are parsed here; DuckDB reads the rest."""
 
 import csv
 import io
 import re
+from array import array
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate, chain, islice
+from typing import Any
 
+from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import quoted
 from dagrep.tools.core.note import Note, gap, info
-from dagrep.tools.formats import grid, totals
-from dagrep.tools.formats.records import Cells, DataFile, Records, unique
+from dagrep.tools.formats import finding, totals
+from dagrep.tools.formats.cells import Row, habits_of
+from dagrep.tools.formats.finding import HEAD_ROWS, Block
+from dagrep.tools.formats.grid import range_of
+from dagrep.tools.formats.records import EMPTY, Cells, DataFile, Records, chosen, unique
 
 HEAD_BYTES = 1 << 16
-_HEAD_ROWS = 200
+_FEW_ROWS = 2_000  # so many are quicker to parse than to search
 _SEPARATORS = "\t;|,"  # in a tie, the one that is less likely to be part of a value
+_NO_SEPARATOR = "\x1f"
 _DECLARED = re.compile(rb'"?sep=([^\n])"?[,; \t]*\n', re.IGNORECASE)
 _SHORT = info("short_rows", "Missing cells are null")
 _LONG = gap(
     "long_rows", "Cells beyond the header are in an extra column, and others may have shifted"
 )
 _STRAY_QUOTES = gap("stray_quotes", "Quotes that do not pair up were kept as text")
-_RULE = re.compile(r":?-{3,}:?|")
 
 
-def table(data: bytes, file: DataFile) -> Records:
-    file.require_no_sheet()
-    return read(data, file.separator, file.has_header)
+def every_row(data: bytes) -> Records:
+    """For a list that is known to be one table: all that stands under the header."""
+    rows = _rows_of(data, None)
+    for first in finding.find_blocks(rows, rows.odd(), True, {}, is_one=True):
+        return rows.records(finding.block_in(rows, range(first.top, len(rows)), 1, {})[0])
+    return Records([], [], list)
 
 
-def read(data: bytes, separator: str | None = None, has_header: bool | None = None) -> Records:
+def table(data: bytes, file: DataFile) -> list[Records]:
+    rows = _rows_of(data, file.separator)
+    if file.cells:
+        cells = range_of(file.cells)
+        span = range(*(bisect_left(rows.lines, end + 1) for end in (cells.top, cells.bottom)))
+        part = finding.Columns(rows, cells.left, cells.right)
+        for block in finding.block_in(part, span, file.header_rows, {}):
+            records = rows.records(replace(block, left=cells.left, right=cells.right))
+            records.name = file.cells
+            return [records]
+        raise ToolError(f"it has nothing in {file.cells}")
+    blocks = finding.find_blocks(rows, rows.odd(), file.header_rows, {})
+    tables = [*map(rows.records, blocks)] or [Records([], [], list, notes=[EMPTY])]
+    if len(blocks) == 1 and blocks[0].body:
+        tables[0].twin = partial(rows.twin, blocks[0], tables[0])
+    return chosen(tables, file)
+
+
+def _rows_of(data: bytes, separator: str | None) -> "_Rows":
     csv.field_size_limit(1 << 28)
-    start = 0
     if declared := _DECLARED.match(data):
-        separator, start = separator or declared[1].decode(errors="replace"), declared.end()
-    separator = separator or find_separator(data)[0]
-    head = list(islice(_rows(data, separator, start, []), _HEAD_ROWS))
-    # A row that the head's end may have cut would differ between a preview and the whole file.
-    head = [entry for entry in head if entry[0] < HEAD_BYTES] or head[:1]
-    cells = [row for _, row in head]
-    header = grid.find_header(cells, has_header)
-    first = header.first_row
-    if first < len(cells) and all(map(_RULE.fullmatch, cells[first])):
-        first += 1  # the line under a Markdown table's header
-    start = head[first - 1][0] if first else start
-    end = _end(data, start, separator, header.notes)
-    tail = _tail(data, start, end, separator)
-    kept = [row for offset, row in head[first:] if offset <= end]
-    totals.note_kept([*kept, *(row for _, row in tail)], header.notes)
-    body = memoryview(data)[start:end]
-    records = Records(
-        header.names,
-        [Cells.WRITTEN] * len(header.names),
-        lambda: _regular(records, data[:end], separator, start),
-        header.notes,
-        has_gaps=bool(header.names),
-        decimal=grid.decimal_mark(cells[first:], "," if separator == ";" else "."),
-    )
-    # DuckDB takes a quote after spaces for text.
-    spaced = b' "' in data and re.search(rb'(?m)(?:^|%b) +"' % re.escape(separator.encode()), body)
-    records.csv = None if spaced else (body, separator)
-    if b'"' not in data:
-        records.padded_csv = lambda: _padded(records, data, separator, start, end)
-    return records
+        separator = separator or declared[1].decode(errors="replace")
+        data = data[declared.end() - 1 :]  # its line stays, as an empty one
+    return _Rows(data, separator or find_separator(data)[0])
+
+
+class _Rows(Sequence[Row]):
+    """The rows of a text, each parsed when it is asked for."""
+
+    def __init__(self, data: bytes, separator: str) -> None:
+        self._data = data if data.endswith(b"\n") or not data else data + b"\n"
+        self._separator = separator
+        self._parsed: dict[int, Row] = {}
+        self._spans_lines = _spans_lines(data)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, index: Any) -> Any:
+        if (row := self._parsed.get(index)) is None:
+            row = next(_parse(self._data, self._separator, self._starts[index], []))[1]
+            row = row or [""]
+            if len(self._parsed) < 10 * _FEW_ROWS:
+                self._parsed[index] = row
+        return row
+
+    @cached_property
+    def _starts(self) -> Sequence[int]:
+        """The offset of each row, and of the end."""
+        if self._spans_lines:
+            rows = _parse(self._data, self._separator, 0, [], strips=False)
+            return array("q", chain([0], (end for end, _ in rows)))
+        return array("q", accumulate(map(len, io.BytesIO(self._data)), initial=0))
+
+    @cached_property
+    def lines(self) -> Sequence[int]:
+        """On which each row starts."""
+        if not self._spans_lines:
+            return range(1, self._data.count(b"\n") + 1)
+        starts = self._starts
+        counts = map(self._data.count, [b"\n"] * len(starts), starts, starts[1:-1])
+        return array("q", accumulate(counts, initial=1))
+
+    def odd(self) -> list[int]:
+        """As `finding.odd_rows`, which in a long file sees only what a search has found."""
+        rows = _parse(self._data, self._separator, 0, [])
+        self._parsed = {at: row or [""] for at, (_, row) in enumerate(islice(rows, _FEW_ROWS))}
+        suspects = set(self._parsed)
+        if len(self) > _FEW_ROWS:
+            data, starts, odd = self._data, self._starts, {*finding.odd_rows(self, self._parsed)}
+            first = next((index for index in self._parsed if index not in odd), 0)
+            header = re.compile(b"\n" + re.escape(data[starts[first] : starts[first + 1] - 1]))
+            for found in chain(_odd(self._separator).finditer(data), header.finditer(data)):
+                suspects.add(bisect_left(starts, found.start() + 1))
+            suspects.update(range(len(self) - HEAD_ROWS, len(self)))
+        return finding.odd_rows(self, sorted(suspects - {len(self)}))
+
+    def records(self, block: Block) -> Records:
+        head = (self[index] for index in block.body[:HEAD_ROWS])
+        habits = habits_of(head, "," if self._separator == ";" else ".")
+        records = self._bare(block, block.body)
+        records.habits, records.is_summary = habits, block.is_summary
+        return records
+
+    def twin(self, block: Block, own: Records, data: bytes) -> Records | None:
+        """With the same text above and below its rows, and nothing odd among them."""
+        above = self._data[: self._starts[block.body[0]]]
+        below = self._data[self._starts[block.bottom + 1] :]
+        other = _Rows(data, self._separator)
+        data, start, end = other._data, len(above), len(other._data) - len(below)
+        if not (above and data.startswith(above) and data.endswith(below) and start < end):
+            return None
+        body = range(block.body[0], len(other) - below.count(b"\n"))
+        last = data[data.rfind(b"\n", 0, end - 1) + 1 : end]
+        if (
+            other._spans_lines
+            or self._spans_lines
+            or len(block.body) != block.bottom + 1 - block.body[0]
+            or any(note.code in ("total", "subtotals", "lone_cells") for note in block.notes)
+            or _odd(self._separator).search(data, start - 1, end)
+            or data.find(above, start, end) >= 0
+            or totals.may_close(next(_parse(last, self._separator, 0, []))[1])
+        ):
+            return None
+        records = other._bare(block, body)
+        records.csv = lambda: other._as_csv(block, data[start:end])
+        records.habits, records.twin = own.habits, own.twin
+        return records
+
+    def _bare(self, block: Block, body: Sequence[int]) -> Records:
+        names, lines = block.header.names, self.lines
+        records = Records(names, [Cells.WRITTEN] * len(names), list, len(body), [*block.notes])
+        records.short_names, records.title = block.header.short_names, block.title
+        records.header_line = lines[block.top]
+        parts = [lines[run.start : run.stop] for run in finding.runs(body)]
+        records.lines = parts[0] if len(parts) == 1 else array("q", chain.from_iterable(parts))
+        records.rows = lambda: self._regular(records, block, body)
+        records.csv = lambda: self._as_csv(block, self._text(body))
+        records.padded_csv = lambda: self._as_csv(block, self._padded(records, body))
+        return records
+
+    def _text(self, body: Sequence[int]) -> bytes | memoryview:
+        data, starts = memoryview(self._data), self._starts
+        parts = [data[starts[run.start] : starts[run.stop]] for run in finding.runs(body)]
+        return parts[0] if len(parts) == 1 else b"".join(parts)
+
+    def _as_csv(
+        self, block: Block, text: bytes | memoryview | None
+    ) -> tuple[bytes | memoryview, str] | None:
+        if text is None or block.left or block.right is not None:
+            return None
+        # DuckDB takes a quote after spaces for text.
+        spaced = rb'(?m)(?:^|%b) +"' % re.escape(self._separator.encode())
+        return None if b' "' in self._data and re.search(spaced, text) else (text, self._separator)
+
+    def _padded(self, records: Records, body: Sequence[int]) -> bytes | None:
+        """The rows with the short ones filled up, if that is all that they need."""
+        if b'"' in self._data:
+            return None
+        mark, marks = self._separator.encode(), len(records.names) - 1
+        text = bytes(self._text(body))
+        shapes = text.translate(None, _all_but(mark + b"\n")).split(b"\n")[:-1]
+        if max(map(len, shapes), default=0) > marks:
+            return None
+        short = [at for at, shape in enumerate(shapes) if len(shape) < marks]
+        lines = text.split(b"\n")
+        for at in short:
+            lines[at] += mark * (marks - len(shapes[at]))
+        self._note(records, [body[at] for at in short], _SHORT)
+        return b"\n".join(lines)
+
+    def _regular(self, records: Records, block: Block, body: Sequence[int]) -> Iterator[Row]:
+        """Rows of any width. Cells beyond the header go into one more column, so none is lost."""
+        width = len(block.header.names)
+        troubles: list[int] = []
+        short: list[int] = []
+        long: list[int] = []
+        for run in finding.runs(body):
+            rows = _parse(self._data, self._separator, self._starts[run.start], troubles)
+            for index, (_, cells) in zip(run, rows, strict=False):
+                row = cells[block.left : block.right]
+                if any(row[width:]):
+                    long.append(index)
+                    row[width:] = [self._separator.join(row[width:])]
+                elif len(row) < width and block.right is None:
+                    short.append(index)
+                yield row
+        if long:
+            records.names = unique([*block.header.names, "extra"])
+            records.cells = [*records.cells[:width], Cells.EXACT]
+        self._note(records, [bisect_left(self._starts, at) for at in troubles], _STRAY_QUOTES)
+        self._note(records, short, _SHORT)
+        self._note(records, long, _LONG)
+
+    def _note(self, records: Records, indexes: list[int], problem: Note) -> None:
+        if not indexes:
+            return
+        start = self._starts[indexes[0]]
+        line = self._data[start : start + 250].partition(b"\n")[0].decode(errors="replace")
+        more = f" and {len(indexes) - 1:,} more" if len(indexes) > 1 else ""
+        place = f"line {self.lines[indexes[0]]:,} ({quoted(line)}){more}"
+        if (note := problem.worded(f"{problem.text}: {place}.")) not in records.notes:
+            records.notes.append(note)
+
+
+@lru_cache
+def _odd(separator: str) -> re.Pattern[bytes]:
+    """The line end before a row that may be odd: with at most one cell, a comment or a total."""
+    mark = re.escape(separator)
+    empty = f'(?:[{mark} \t"]|\u00a0)*+'
+    cell = rf'(?:(?<=")[^"]*+(?:""[^"]*+)*+|[^{mark}\n]*+)' * (separator != _NO_SEPARATOR)
+    total = rf"(?i:(?:sub|zwischen|grand)?[- ]?(?:{totals.WORD}))\b"
+    return re.compile(rf"\n{empty}(?:#|// |{total}|{cell}{empty}(?=\n))".encode())
+
+
+def _spans_lines(data: bytes) -> bool:
+    """Whether a line has an odd number of quotes, so that a row may go on in the next."""
+    return b'"' in data and b'"' in data.translate(None, _all_but(b'"\n')).replace(b'""', b"")
+
+
+@lru_cache
+def _all_but(kept: bytes) -> bytes:
+    return bytes(set(range(256)) - set(kept))
 
 
 def is_grid(start: str) -> bool:
@@ -72,10 +253,13 @@ def is_grid(start: str) -> bool:
 def find_separator(data: bytes) -> tuple[str, float]:
     """The likeliest separator, and the share of rows that it cuts into equally many cells."""
     head = data[:HEAD_BYTES]
+    # Comments may hold any separator. Where all rows start alike, they are none.
+    if (bare := re.sub(rb"(?m)^# .*\n", b"", head)).count(b"\n") > 1:
+        head = bare
 
     def fit(separator: str) -> tuple[float, float, bool]:
         troubles: list[int] = []
-        rows = islice(_rows(head, separator, 0, troubles), _HEAD_ROWS)
+        rows = islice(_parse(head, separator, 0, troubles), HEAD_ROWS)
         widths = [len(row) for _, row in rows if any(row)]
         counts = Counter(width for width in widths if width > 1)
         if not counts:
@@ -88,13 +272,13 @@ def find_separator(data: bytes) -> tuple[str, float]:
     fits = {separator: fit(separator) for separator in _SEPARATORS}
     best = max(fits, key=fits.__getitem__)
     if _is_one_column(head, best):
-        return "\x1f", 0
+        return _NO_SEPARATOR, 0
     return best, fits[best][1]
 
 
 def _is_one_column(head: bytes, separator: str) -> bool:
     """Whether it is one name above numbers such as 12,5, or above a list that seldom holds it."""
-    name, *lines = [line for line in head.split(b"\n")[:_HEAD_ROWS] if line.strip()] or [b""]
+    name, *lines = [line for line in head.split(b"\n")[:HEAD_ROWS] if line.strip()] or [b""]
     mark = separator.encode()
     if mark in name or not lines or b'"' in head:
         return False
@@ -103,8 +287,8 @@ def _is_one_column(head: bytes, separator: str) -> bool:
     return decimals or holders < 2 or (len(lines) > 4 and 3 * holders < len(lines))
 
 
-def _rows(
-    data: bytes, separator: str, start: int, troubles: list[int]
+def _parse(
+    data: bytes, separator: str, start: int, troubles: list[int], *, strips: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row, with the offset of its end. `troubles` gets the offsets of broken quoting."""
     file = io.BytesIO(data)
@@ -114,7 +298,7 @@ def _rows(
         try:
             for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
                 start = file.tell()
-                yield start, [cell.strip() for cell in row]
+                yield start, [cell.strip() for cell in row] if strips else row
             return
         except csv.Error:
             # A stray quote must not swallow the rows after it, so its line is read alone.
@@ -134,82 +318,3 @@ def _mended(line: str, separator: str) -> list[str] | None:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
         return None
-
-
-def _end(data: bytes, start: int, separator: str, notes: list[Note]) -> int:
-    """Where the data ends: before a row of totals."""
-    tail = _tail(data, start, len(data), separator)
-    rows = (row for _, row in _rows(data, separator, start, []))
-    dropped = totals.find([row for _, row in tail], rows, notes)
-    return tail[-dropped][0] if dropped else len(data)
-
-
-def _tail(data: bytes, start: int, end: int, separator: str) -> list[tuple[int, list[str]]]:
-    """The last lines that come before any empty ones, each as its offset and its cells."""
-    reach = max(start, end - HEAD_BYTES)
-    end = reach + len(data[reach:end].rstrip(b"\n\t " + separator.encode()))
-    tail: list[tuple[int, list[str]]] = []
-    while len(tail) < totals.TAIL_ROWS and (line := data.rfind(b"\n", reach, end)) >= 0:
-        _, row = next(_rows(data[line + 1 : end], separator, 0, []), (0, []))
-        tail.insert(0, (line + 1, row))
-        end = line
-    return tail
-
-
-def _padded(records: Records, data: bytes, separator: str, start: int, end: int) -> bytes | None:
-    """The body with its short rows filled up, if that is all that it needs. It has no quotes."""
-    mark, marks = separator.encode(), len(records.names) - 1
-    text = bytes(set(range(256)) - {*mark, *b"\n"})
-    pieces, short = [], []
-    while start < end:
-        stop = data.find(b"\n", start + HEAD_BYTES, end) + 1 or end
-        piece = data[start:stop]
-        # Without its text, a regular block is one line over and over.
-        shape = piece.translate(None, text)
-        if shape != (mark * marks + b"\n") * shape.count(b"\n") or piece[-1:] != b"\n":
-            lines = piece.split(b"\n")
-            for index, line in enumerate(lines):
-                if (missing := marks - line.count(mark)) < 0:
-                    return None
-                if missing and line.strip(mark + b" \t"):
-                    short.append(start)
-                lines[index] += mark * missing if line else b""
-                start += len(line) + 1
-            piece = b"\n".join(lines)
-        pieces.append(piece)
-        start = stop
-    _note(records, data, short, _SHORT)
-    return b"".join(pieces)
-
-
-def _regular(records: Records, data: bytes, separator: str, start: int) -> Iterator[list[str]]:
-    """Rows of any width. Cells beyond the header go into one more column, so nothing is lost."""
-    width = len(records.names)
-    troubles: list[int] = []
-    short: list[int] = []
-    long: list[int] = []
-    for end, row in _rows(data, separator, start, troubles):
-        if any(row[width:]):
-            long.append(start)
-            row[width:] = [separator.join(row[width:])]
-        elif len(row) < width and any(row):
-            short.append(start)
-        start = end
-        yield row
-    if long:
-        records.names = unique([*records.names, "extra"])
-        records.cells.append(Cells.EXACT)
-    _note(records, data, troubles, _STRAY_QUOTES)
-    _note(records, data, short, _SHORT)
-    _note(records, data, long, _LONG)
-
-
-def _note(records: Records, data: bytes, offsets: list[int], problem: Note) -> None:
-    if not offsets:
-        return
-    number = data.count(b"\n", 0, offsets[0]) + 1
-    line = data[offsets[0] : offsets[0] + 250].partition(b"\n")[0].decode(errors="replace")
-    more = f" and {len(offsets) - 1:,} more" if len(offsets) > 1 else ""
-    note = problem.worded(f"{problem.text}: line {number:,} ({quoted(line)}){more}.")
-    if note not in records.notes:
-        records.notes.append(note)

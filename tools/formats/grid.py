@@ -1,113 +1,277 @@
-"""Where the table is in a grid of cells, whether that came from a CSV file or from a sheet."""
+"""The tables in a grid of cells, as a sheet or a document gives it."""
 
+import datetime
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
-from dagrep.tools.core.humanize import quoted
-from dagrep.tools.core.note import Note, info
-from dagrep.tools.formats.records import EMPTY, tidy, unique
+from dagrep.tools.core.errors import ToolError
+from dagrep.tools.core.humanize import counted, first_few, quoted
+from dagrep.tools.core.note import Note, doubt, info
+from dagrep.tools.formats import finding
+from dagrep.tools.formats.cells import habits_of
+from dagrep.tools.formats.finding import Block
+from dagrep.tools.formats.records import (
+    EMPTY,
+    Cells,
+    DataFile,
+    Grid,
+    Records,
+    chosen,
+    from_columns,
+    tables_of,
+)
+from dagrep.tools.formats.registry import format_by_tables, function
 
-Grid = Sequence[Sequence[str]]
-
-_MAX_TITLE_ROWS = 30
-VALUE = re.compile(r"[-+−($€£¥ ]*\d[\d\s.,:/'T+-]*(?:[eE][-+]?\d+)?[Z%)$€£ ]*")
-_PERIOD = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}")
-_DECIMAL_COMMA = re.compile(r"\d,(?:\d\d?|\d{4,})(?![\d,.])|\d\.\d{3},\d")
-_DECIMAL_POINT = re.compile(r"^[^.]*\d\.(?:\d\d?|\d{4,})(?![\d,.])|\d,\d{3}\.\d")
-
-
-@dataclass
-class Header:
-    names: list[str]
-    first_row: int  # of the data
-    notes: list[Note]
-
-
-def find_header(head: Grid, has_header: bool | None = None) -> Header:
-    """`head` is the first rows, with their cells stripped."""
-    filled = [index for index, row in enumerate(head) if any(row)]
-    if not filled:
-        return Header([], len(head), [EMPTY])
-    start = _start(head, filled)
-    row, below = head[start], [head[index] for index in filled if index > start]
-    notes = []
-    if above := [" ".join(filter(None, head[index])) for index in filled if index < start]:
-        notes.append(info("preamble", f"Left out above the header: {quoted(' / '.join(above))}."))
-    usual = Counter(map(_reach, below)).most_common(1)
-    width = max(_reach(row), usual[0][0] if usual else 0)
-    if has_header is False or (has_header is None and _is_data(row, below)):
-        notes.append(info("no_header", "It has no header row, so the columns are numbered."))
-        return Header(unique([""] * width), start, notes)
-    written = [*row[:width], *[""] * (width - len(row))]
-    names = unique(written)
-    if renamed := [n for n, w in zip(names, written, strict=True) if n != tidy(w)]:
-        text = f"Blank or repeated headers were named {', '.join(renamed[:8])}."
-        notes.append(info("renamed", text))
-    return Header(names, start + 1, notes)
+RANGE = re.compile(r"(?i)\$?([A-Z]{0,3})\$?(\d{0,9})(?<=\w):(?=.)\$?([A-Z]{0,3})\$?(\d{0,9})")
+_LAST = 1 << 30
 
 
-def decimal_mark(head: Grid, default: str) -> str:
-    values = [cell for row in head for cell in row if len(cell) < 40 and VALUE.fullmatch(cell)]
-    commas = sum(1 for value in values if _DECIMAL_COMMA.search(value))
-    points = sum(1 for value in values if _DECIMAL_POINT.search(value))
-    return default if commas == points else "," if commas > points else "."
+class Null(str):
+    """A cell that gives no value."""
+
+    cause: ClassVar[Note]
 
 
-def _start(head: Grid, filled: list[int]) -> int:
-    """The first row that is as wide as the table, and is not a row of group names."""
-    widths = Counter(_reach(head[index]) for index in filled)
-    width = max(widths, key=lambda reach: (widths[reach] * (reach > 1), reach))
-    if widths[1] > max(_MAX_TITLE_ROWS, widths[width]) or widths[1] > 3 * widths[width] + 3:
-        return filled[0]  # a list, in which a few lines hold a separator
-    for index, following in pairwise(filled[:_MAX_TITLE_ROWS]):
-        row, after = head[index], head[following]
-        if _count(row) >= width:
-            return index
-        is_title = _count(row) == 1 and bool(row[0] or width > 2)
-        # Details such as "Exported,2024-05-06" stand apart from the table, or hold a value.
-        is_detail = _count(row) <= 2 and (
-            following > index + 1 or any(map(VALUE.fullmatch, row)) or row[0].endswith(":")
-        )
-        is_outdone = _count(after) >= _count(row) and not any(map(VALUE.fullmatch, after))
-        has_better = any(_is_names(head, later, width) for later in filled[:9] if later > index)
-        if not (is_title or (is_detail and (has_better or is_outdone)) or has_better):
-            return index
-    return filled[-1] if len(filled) <= 3 and _count(head[filled[-1]]) == width else filled[0]
+class _Covered(Null):
+    """A cell under a merged figure, which would count twice if it were repeated."""
+
+    cause = info("merged_cells", "merged into a figure above, such as {}")
 
 
-def _is_names(head: Grid, index: int, width: int) -> bool:
-    """Whether this is the first full row, and has words where the row below it has values."""
-    row = head[index]
-    return (
-        _count(row) >= width
-        and not any(map(VALUE.fullmatch, row))
-        and not any(_count(earlier) >= width for earlier in head[:index])
-        and any(VALUE.fullmatch(cell) for below in head[index + 1 : index + 3] for cell in below)
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """A number whose format adds something, such as a currency."""
+
+    value: float
+    text: str
+    unit: str
+
+    def __str__(self) -> str:
+        return str(_value(self.value))
+
+
+class Range(NamedTuple):
+    """From 0, and without the last two."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
+def range_of(written: str) -> Range:
+    if not (found := RANGE.fullmatch(written.strip())):
+        raise ToolError(f"{written!r} is no range; write one as B4:F40, B4:F or 4:40")
+    left, top, right, bottom = found.groups()
+    rows = sorted([int(top or 1), int(bottom or _LAST)])
+    columns = sorted([column_number(left or "A"), column_number(right) if right else _LAST])
+    return Range(max(0, rows[0] - 1), columns[0], rows[1], columns[1] + 1)
+
+
+def column_number(letters: str) -> int:
+    digits = enumerate(letters.upper()[::-1])
+    return sum((ord(letter) - ord("A") + 1) * 26**power for power, letter in digits) - 1
+
+
+def column_letters(number: int) -> str:
+    return (column_letters(number // 26 - 1) if number > 25 else "") + chr(ord("A") + number % 26)
+
+
+def duration_text(duration: datetime.timedelta) -> str:
+    minutes, seconds = divmod(round(abs(duration.total_seconds())), 60)
+    return f"{'-' * (duration.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+def in_sheet(grid: Grid, file: DataFile) -> list[Records]:
+    """At least one, each named by its cells."""
+    sheet = _Sheet(grid)
+    tables = [sheet.records(block) for block in sheet.blocks(file.header_rows)]
+    if file.cells:
+        # The cells that `outline` gave for a table mean that table.
+        listed = [each for each in tables if len(tables) > 1 and each.name == file.cells.upper()]
+        tables = listed if listed and file.header_rows is None else _in_range(grid, file)
+    return tables or [Records([], [], list, notes=[EMPTY], name=file.cells or "A1:A1")]
+
+
+def in_document(data: bytes, file: DataFile) -> list[Records]:
+    """A table that goes on under the same header, as on the next page, is one."""
+    grids: list[Grid] = []
+    last: Block | None = None
+    for grid in function(file.reader)(data, file.max_bytes):
+        if not (blocks := _Sheet(grid).blocks(grid.header_rows, is_one=True)):
+            continue
+        block = replace(blocks[0], title=grid.title or blocks[0].title)
+        if last and last.goes_on_in(block):
+            grids[-1] = _joined(grids[-1], grid, block.body[0] if block.body else len(grid.rows))
+        else:
+            grids.append(grid)
+            last = block
+    if not grids:
+        return _in_text(data, file)
+    tables = []
+    for grid in grids:
+        sheet = _Sheet(grid)
+        depth = grid.header_rows if file.header_rows is None else file.header_rows
+        tables.append(replace(sheet.records(sheet.blocks(depth, is_one=True)[0]), name=None))
+    wanted = chosen(tables, file)
+    if file.cells:
+        index = next(index for index, each in enumerate(tables) if each is wanted[0])
+        return [replace(each, name=wanted[0].name) for each in _in_range(grids[index], file)]
+    return wanted
+
+
+def _in_text(data: bytes, file: DataFile) -> list[Records]:
+    """A document without tables may hold CSV, JSON or blocks of `key: value` lines as its text."""
+    if file.text_reader and not file.lists_all:
+        parts = function(file.text_reader)(data, file.max_bytes)
+        data = "".join(f"{part.text.rstrip()}\n" for part in parts if part.text.strip()).encode()
+    format = None if file.lists_all else format_by_tables(data[: 1 << 16].decode(errors="replace"))
+    if not (format and format.tables):
+        raise ToolError("it holds no table; use cat or grep")
+    return tables_of(replace(file, reader=format.tables, is_plain=True, has_grids=False), data)
+
+
+def _joined(grid: Grid, more: Grid, start: int) -> Grid:
+    shift = len(grid.rows) - start
+    merged = [(a + shift, b, c + shift, d) for a, b, c, d in more.merged if a >= start]
+    return replace(
+        grid,
+        rows=[*grid.rows, *more.rows[start:]],
+        lines=[*grid.lines, *more.lines[start:]],
+        part=grid.part if grid.part == more.part else None,
+        merged=[*grid.merged, *merged],
+        notes=[*dict.fromkeys(grid.notes + more.notes)],
     )
 
 
-def _is_data(row: Sequence[str], below: Grid) -> bool:
-    """A header has words above values. Years or months, side by side, are names too."""
-    values = [cell for cell in row if VALUE.fullmatch(cell)]
-    if not values or not below:
-        return False
-    shapes: list[tuple[str, str]] = []
-    for position, cell in enumerate(row):
-        under = next((r[position] for r in below if position < len(r) and r[position]), "")
-        if cell and VALUE.fullmatch(under) and not VALUE.fullmatch(cell):
-            return False
-        if _PERIOD.fullmatch(cell):
-            shapes.append((cell, under))
-    return len(shapes) < len(values) or all(_PERIOD.fullmatch(under) for _, under in shapes)
+def _in_range(grid: Grid, file: DataFile) -> list[Records]:
+    cells, (y, x), sheet = range_of(str(file.cells)), grid.corner, _Sheet(grid)
+    left, right = max(0, cells.left - x), max(0, cells.right - x)
+    span = range(len(grid.rows))[max(0, cells.top - y) : max(0, cells.bottom - y)]
+    spans = {(row, first - left): last - left for (row, first), last in sheet.spans.items()}
+    blocks = finding.block_in(
+        finding.Columns(sheet.texts, left, right), span, file.header_rows, spans
+    )
+    if not blocks:
+        raise ToolError(f"it has nothing in {file.cells}")
+    return [replace(sheet.records(replace(blocks[0], left=left, right=right)), name=file.cells)]
 
 
-def _count(row: Sequence[str]) -> int:
-    return sum(map(bool, row))
+class _Sheet:
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        width = max(map(len, grid.rows), default=0)
+        self._rows = [[*map(_value, row), *[None] * (width - len(row))] for row in grid.rows]
+        self._fill_down()
+        self.texts = [["" if cell is None else str(cell) for cell in row] for row in self._rows]
+        self.spans = {(top, left): right for top, left, _, right in grid.merged if right > left}
+
+    def blocks(self, depth: int | None, *, is_one: bool = False) -> list[Block]:
+        odd = finding.odd_rows(self.texts, range(len(self.texts))) if any(self.texts) else None
+        return (
+            []
+            if odd is None
+            else finding.find_blocks(self.texts, odd, depth, self.spans, is_one=is_one)
+        )
+
+    def records(self, block: Block) -> Records:
+        grid, header = self._grid, block.header
+        body = [self._rows[y] for y in block.body]
+        heads = self._rows[block.top : block.body[0] if block.body else None]
+        places = range(len(self._rows[0]))[block.left : block.right]
+        # A column with neither a name nor a value is a margin.
+        kept = [x for x in places if any(row[x] is not None for row in (*heads, *body))]
+        written = dict(zip(places, header.names, strict=False))
+        names = [written.get(x, f"column{x - block.left + 1}") for x in kept]
+        columns = [[row[x] for row in body] for x in kept]
+        shorts = dict(zip(places, header.short_names, strict=False))
+        notes = {at: _make_nulls(column) for at, column in enumerate(columns)}
+        durations = [at for at, column in enumerate(columns) if _make_durations(column)]
+        for at, x in enumerate(kept):
+            notes[at] += [info("hidden", "is hidden")] * (x in grid.hidden_columns)
+            if units := _undress(columns[at], names[at], notes[at]):
+                names.append(f"{names[at]} unit")
+                columns.append(units)
+        records = from_columns(names, columns)
+        for at in durations:
+            records.cells[at] = Cells.DURATIONS
+        records.notes = [*block.notes, *grid.notes, *self._hidden_rows(block)]
+        records.column_notes, records.short_names = notes, [shorts.get(x, "") for x in kept]
+        texts = [[cell for cell in row if type(cell) is str] for row in body[: finding.HEAD_ROWS]]
+        records.habits = habits_of(texts, "" if grid.part and grid.part[:5] == "sheet" else ".")
+        y, x = grid.corner
+        first, last = (column_letters(x + kept[end]) for end in (0, -1))
+        records.name = f"{first}{y + block.top + 1}:{last}{y + block.bottom + 1}"
+        records.title, records.part = grid.title or block.title, grid.part
+        records.header_line, records.is_summary = grid.lines[block.top], block.is_summary
+        records.lines = [grid.lines[y] for y in block.body]
+        return records
+
+    def _fill_down(self) -> None:
+        """A merged label belongs to each of its rows. In the first column a number is one too."""
+        rows = self._rows
+        for top, left, bottom, _ in self._grid.merged:
+            if not (0 <= top < len(rows) and 0 <= left < len(rows[top])):
+                continue
+            value = rows[top][left]
+            if left and type(value) in (int, float, Shown):
+                value = _Covered(value)
+            for row in rows[top + 1 : bottom + 1]:
+                if any(cell is not None for cell in row):
+                    row[left] = value
+
+    def _hidden_rows(self, block: Block) -> list[Note]:
+        grid = self._grid
+        found = [str(grid.corner[0] + y + 1) for y in block.body if y in grid.hidden_rows]
+        text = (
+            f"It includes {counted(len(found), 'hidden row')} of the sheet: {first_few(found, 8)}."
+        )
+        return [info("hidden", text)] if found else []
 
 
-def _reach(row: Sequence[str]) -> int:
-    """Its width without the empty cells at its end."""
-    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
+def _make_nulls(column: list[Any]) -> list[Note]:
+    notes = []
+    for kind in sorted({k for k in map(type, column) if issubclass(k, Null)}, key=str):
+        found = [cell for cell in column if type(cell) is kind]
+        column[:] = [None if type(cell) is kind else cell for cell in column]
+        cause = kind.cause.text.format(quoted(found[0]))
+        notes.append(kind.cause.worded(f"has null for {len(found):,} of its cells: {cause}"))
+    return notes
+
+
+def _make_durations(column: list[Any]) -> bool:
+    """Whether it has nothing else."""
+    kinds = set(map(type, column)) - {type(None)}
+    if datetime.timedelta in kinds:
+        column[:] = [duration_text(c) if type(c) is datetime.timedelta else c for c in column]
+    return kinds == {datetime.timedelta}
+
+
+def _undress(column: list[Any], name: str, notes: list[Note]) -> list[Any]:
+    """Leave the bare numbers. If their units differ, return each cell's."""
+    shown = [cell for cell in column if type(cell) is Shown]
+    if not shown:
+        return []
+    units = [cell.unit or None if type(cell) is Shown else None for cell in column]
+    column[:] = [_value(cell.value) if type(cell) is Shown else cell for cell in column]
+    found = [*Counter(filter(None, units))]
+    if len(found) > 1:
+        text = f"mixes the units {first_few(found, 5)}; the column '{name} unit' has each row's"
+        notes.append(doubt("mixed_units", text))
+        return units
+    if found == ["%"]:
+        notes.append(info("percent", "is shown as percent: 0.125 stands for 12.5%"))
+    elif found:
+        notes.append(info("unit", f"is in {found[0]}"))
+    return []
+
+
+def _value(cell: Any) -> Any:
+    if type(cell) is str:
+        return cell.strip() or None
+    if isinstance(cell, float):
+        # A sheet shows 15 digits, and holds every number as a float.
+        return int(cell) if cell.is_integer() and abs(cell) < 1e18 else float(f"{cell:.15g}")
+    return str(cell) if isinstance(cell, datetime.date | datetime.time) else cell

@@ -1,19 +1,23 @@
 """What every reader of tables takes, and what it returns: named columns of untyped cells."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 from unicodedata import normalize
 
 from dagrep.tools.core.errors import ToolError, unknown
-from dagrep.tools.core.note import Note, info
+from dagrep.tools.core.humanize import counted, first_few
+from dagrep.tools.core.note import Note, doubt, info
+from dagrep.tools.formats.cells import Habits
 from dagrep.tools.formats.parts import TooLargeError, UnreadableError, too_large
 from dagrep.tools.formats.registry import function
 
 EMPTY = info("empty", "It is empty.")
-_FENCED = re.compile(rb"\s*```\w*\n(.*\n)```\s*", re.DOTALL)
+ALL = "*"  # as a sheet: each one, as a single table
+_FENCED = re.compile(rb"(\s*)```\w*(\n.*\n)```\s*", re.DOTALL)
+_TABLES_IN_A_NOTE = 6
 
 
 @dataclass(frozen=True)
@@ -21,19 +25,24 @@ class DataFile:
     """A source on its way to the child process, and what the caller asked of it."""
 
     path: str
-    reader: str  # its format's `tables`
+    reader: str  # its format's `tables` or `grids`
     is_plain: bool  # it comes as UTF-8, not as it was saved
     size: int
     max_bytes: int  # that it may unpack to
+    has_grids: bool = False
+    text_reader: str | None = None  # its format's `text`
+    # If it is too large to hand over: where the child reads it, as the query runs.
+    descriptor: int | None = None
     sheet: str | None = None
+    cells: str | None = None  # a range such as B4:F40
     separator: str | None = None
-    has_header: bool | None = None
+    header_rows: int | None = None  # True says only that there is a header
     as_text: bool = False
-    has_grids: bool = False  # `reader` is its format's `grids`
+    lists_all: bool = False  # every table is wanted, the one that the bare path gives first
     is_start: bool = False  # only the first records are wanted, and a text is cut after them
 
     def require_no_sheet(self) -> None:
-        if self.sheet is not None:
+        if self.sheet not in (None, ALL, "1"):
             raise ToolError("it has no sheets; leave the sheet out")
 
 
@@ -49,6 +58,9 @@ class Grid:
     merged: Sequence[tuple[int, int, int, int]] = ()
     header_rows: int | None = None  # where the format says so
     notes: list[Note] = field(default_factory=list)
+    corner: tuple[int, int] = (0, 0)  # the row and column of its first cell in a sheet
+    hidden_rows: Collection[int] = ()
+    hidden_columns: Collection[int] = ()
 
 
 class Cells(Enum):
@@ -57,6 +69,7 @@ class Cells(Enum):
     WRITTEN = auto()  # as someone typed them: any spelling of anything
     NUMBERS = auto()
     BOOLEANS = auto()
+    DURATIONS = auto()  # as 26:30:00
     EXACT = auto()  # text of an earlier result, which must come out as it went in
 
 
@@ -64,47 +77,100 @@ class Cells(Enum):
 class Records:
     names: list[str]
     cells: list[Cells]
-    # Called at most once. It may add names and notes as it meets odd rows.
+    # It may add names and notes as it meets odd rows.
     rows: Callable[[], Iterable[Sequence[Any]]]
+    count: int = 0  # of the rows
     notes: list[Note] = field(default_factory=list)
     # By the position of a column, and of concern only to a query that uses it.
+    # Each text follows the column's name.
     column_notes: dict[int, list[Note]] = field(default_factory=dict)
-    # The decimal mark that the file seems to use, for numbers such as 1.234 that fit both.
-    # Empty if nothing tells.
-    decimal: str = "."
-    sheets: list[str] = field(default_factory=list)
-    # Whether a row of empty cells is only a gap, rather than a record.
-    has_gaps: bool = False
-    # The same rows as CSV and its separator, which DuckDB reads much faster if they are regular.
-    csv: tuple[bytes | memoryview, str] | None = None
+    short_names: list[str] = field(default_factory=list)  # without their groups and units
+    habits: Habits = field(default_factory=Habits)
+
+    # Where it is: what follows the colon, if its file has several tables, and its lines.
+    name: str | None = None
+    title: str = ""
+    part: str | None = None
+    header_line: int = 0
+    lines: Sequence[int] = ()  # on which each row starts, if the source has lines
+    last_lines: Sequence[int] = ()  # on which each ends, if that may be another
+    is_summary: bool = False  # a few labelled figures, which no question mistakes for the table
+
+    # The rows as CSV and its separator, which DuckDB reads much faster if they are regular.
+    csv: Callable[[], tuple[bytes | memoryview, str] | None] = lambda: None
     # That CSV made regular, if short rows are its only fault.
-    padded_csv: Callable[[], bytes | None] = lambda: None
+    padded_csv: Callable[[], tuple[bytes | memoryview, str] | None] = lambda: None
+    # The records of another text, if a glance shows that only its rows differ.
+    twin: Callable[[bytes], "Records | None"] = lambda _: None
     # In place of all that, a file that DuckDB reads with its own names and types.
     parquet: bytes | None = None
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        """Its first and last line, with the header."""
+        last = max(self.last_lines or self.lines[-1:], default=self.header_line)
+        return self.header_line or (self.lines[0] if self.lines else 0), last
 
-def records_of(file: DataFile, data: bytes) -> Records:
-    """Raises ToolError."""
+
+def tables_of(file: DataFile, data: bytes, like: Records | None = None) -> list[Records]:
+    """Those that `file` asks for. `like` is a table that it may resemble. Raises ToolError."""
     notes = []
     if file.is_plain:
         if b"\0" in data:
             data = data.replace(b"\0", b"")
             notes.append(info("nul_bytes", "NUL bytes in it were left out."))
         if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            data = data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if fenced := _FENCED.fullmatch(data):
-            data = fenced[1]
+            data = fenced[1] + fenced[2]
     try:
-        reader = ".workbook:from_grids" if file.has_grids else file.reader
-        records: Records = function(reader)(data, file)
+        found = like and like.twin(data)
+        found = found or function(".grid:in_document" if file.has_grids else file.reader)(
+            data, file
+        )
     except RecursionError as error:
         raise ToolError("it is nested too deeply, or contains itself") from error
     except TooLargeError as error:
         raise ToolError(f"it is {too_large(file.max_bytes)}") from error
     except UnreadableError as error:
         raise ToolError(f"it is {error}") from error
-    records.notes += notes
-    return records
+    tables = [found] if isinstance(found, Records) else found
+    for records in tables:
+        records.notes += notes
+    return tables
+
+
+def chosen(tables: list[Records], file: DataFile) -> list[Records]:
+    """Those that `file` asks for, among all of a file's. Tables without a name are numbered."""
+    if not tables:
+        raise ToolError("it holds no table")
+    names = [each.name or str(number) for number, each in enumerate(tables, 1)]
+    for each, name in zip(tables, names, strict=True):
+        each.name = name if len(tables) > 1 else each.name
+    if file.sheet == ALL:
+        return [each for each in tables if not each.is_summary]
+    if file.sheet is not None:
+        if names == ["1"] and not file.sheet.isdecimal():
+            file.require_no_sheet()
+        return [tables[names.index(chosen_sheet(file.sheet, names, "table"))]]
+    main, *others = largest_first(tables)
+    return [main, *others] if file.lists_all else [main]
+
+
+def largest_first(tables: list[Records]) -> list[Records]:
+    """The largest is given the doubt that another was meant."""
+    main = max(tables, key=lambda each: (not each.is_summary, each.count, len(each.names)))
+    others = [each for each in tables if each is not main]
+    if rivals := [each for each in others if not each.is_summary]:
+        listed = first_few([*map(_told, rivals)], _TABLES_IN_A_NOTE)
+        text = f"Read only its largest table, {_told(main)}. Name another after a colon: {listed}."
+        main.notes.insert(0, doubt("other_tables", text))
+    return [main, *others]
+
+
+def _told(table: Records) -> str:
+    title = f" {table.title[:60]!r}" if table.title else ""
+    return f":{table.name}{title} ({counted(table.count, 'row')} of {first_few(table.names, 4)})"
 
 
 def from_dicts(rows: Sequence[Mapping[str, Any]]) -> Records:
@@ -128,7 +194,8 @@ def from_columns(
     names: Iterable[str], columns: list[list[Any]], strings: Cells = Cells.WRITTEN
 ) -> Records:
     cells = [_cells(column, strings) for column in columns]
-    return Records(unique(names), cells, lambda: zip(*columns, strict=True))
+    count = len(columns[0]) if columns else 0
+    return Records(unique(names), cells, lambda: zip(*columns, strict=True), count)
 
 
 def _cells(column: list[Any], strings: Cells) -> Cells:
@@ -157,7 +224,7 @@ def unique(names: Iterable[str]) -> list[str]:
     return list(found.values())
 
 
-def chosen_sheet(wanted: str, sheets: Sequence[str]) -> str:
+def chosen_sheet(wanted: str, sheets: Sequence[str], noun: str = "sheet") -> str:
     """By name, in any letter case, or else by position from 1."""
     by_name = {name.strip().casefold(): name for name in sheets}
     if wanted in sheets:
@@ -166,4 +233,4 @@ def chosen_sheet(wanted: str, sheets: Sequence[str]) -> str:
         return name
     if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
         return sheets[int(wanted) - 1]
-    raise ToolError(unknown("sheet", wanted, sheets))
+    raise ToolError(unknown(noun, wanted, sheets))

@@ -23,7 +23,7 @@ class Format:
 
     # `(data, max_bytes)` gives Parts, in a child process. Text needs none.
     text: str | None = None
-    # `(data, DataFile)` gives Records, in a child process.
+    # `(data, DataFile)` gives Records, or a list of them, in a child process.
     tables: str | None = None
     # For a document with tables in it: `(data, max_bytes)` gives a Grid for each, likewise.
     grids: str | None = None
@@ -90,10 +90,13 @@ register(Format("JSON", "json jsonc geojson", is_text=True,
 register(Format("YAML", "yaml yml", is_text=True,
                 tables=".nested:read_yaml", preview_bytes=1 << 18, lists=".nested:yaml_lists"))
 register(Format("TOML", "toml", is_text=True,
-                tables=".nested:read_toml", preview_bytes=1 << 18, lists=".nested:toml_lists"))
+                tables=".nested:read_toml", fits=".nested:is_toml",
+                preview_bytes=1 << 20, lists=".nested:toml_lists"))
+register(Format("XML", "xml", is_text=True,
+                tables=".nested:read_xml", preview_bytes=1 << 18, lists=".nested:xml_lists"))
 register(Format("blocks of key: value lines", is_text=True,
                 tables=".blocks:read", fits=".blocks:holds_records", lists=".blocks:holds_several"))
-register(Format("CSV", "csv tsv tab psv", is_text=True,
+CSV = register(Format("CSV", "csv tsv tab psv", is_text=True,
                 tables=".delimited:table", fits=".delimited:is_grid"))
 
 # Documents and data
@@ -110,7 +113,9 @@ register(Format("EPUB", "epub", text=".epub:read", grids=".epub:grids"))
 register(Format("Jupyter notebook", "ipynb", is_text=True, text=".notebook:read"))
 WORKBOOK = register(Format("workbook", "xlsx xlsm xlsb xltx xls ods",
                            text=".workbook:read", tables=".workbook:table", preview_bytes=2 << 20))
-register(Format("Parquet data", "parquet pq", (b"PAR1\x15",), sign=b"PAR1",
+SQLITE = register(Format("SQLite database", "sqlite sqlite3 db", (b"SQLite format 3\0",),
+                         sign=b"SQLite format 3\0", tables=".sqlite:read", preview_bytes=64 << 20))
+PARQUET = register(Format("Parquet data", "parquet pq", (b"PAR1\x15",), sign=b"PAR1",
                 tables=".parquet:read", preview_bytes=64 << 20))
 
 _MAIL: dict[str, Any] = {"text": ".mail:read", "tables": ".mail:table", "members": ".mail:members"}
@@ -141,7 +146,6 @@ register(Format("JPEG image", "jpg jpeg", (b"\xff\xd8\xff",)))
 register(Format("picture", "gif webp bmp tif tiff heic"))
 register(Format("program", "o so a dll pyc class", (b"\x7fELF",), is_wordless=True))
 register(Format("font, icon or recording", "ttf otf eot woff woff2 ico mp3 mp4", is_wordless=True))
-register(Format("SQLite database", marks=(b"SQLite format 3\0",)))
 _COMPOUND = register(Format("data", marks=(b"\xd0\xcf\x11\xe0",)))
 _DATA = register(Format("data", "mo"))
 # fmt: on

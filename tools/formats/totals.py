@@ -1,89 +1,148 @@
-"""Rows that sum up the others, so that keeping them would double every sum."""
+"""Rows that sum up the others, so that keeping them would spoil every sum, count and extreme."""
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from statistics import fmean, median
 
-from dagrep.tools.core.humanize import quoted
 from dagrep.tools.core.note import Note, info
-from dagrep.tools.formats.grid import VALUE, Grid
+from dagrep.tools.formats.cells import (
+    PERIOD,
+    VALUE,
+    Row,
+    column_of,
+    count,
+    holds_figures,
+    indent,
+    is_figure,
+    kind_of,
+    label,
+    shown,
+)
 
-TAIL_ROWS = 12
+Statistic = Callable[[list[float]], float]
 
-_WORD = "totals?|sum|summe|gesamt|gesamtsumme|totale|totaal|итого|合计|合計"
-_TOTAL = re.compile(rf"(?i)(?:grand )?(?:{_WORD})\s*:?")
-_SUBTOTAL = re.compile(rf"(?i)(?:sub-? ?|zwischen|grand |.+ (?=total))?(?:{_WORD})\s*:?")
-_MENTION = re.compile(rf"(?i)\b(?:{_WORD})\b")
-
-
-def find(tail: Grid, rows: Iterable[Sequence[str]], notes: list[Note]) -> int:
-    """How many of the last rows are a total and its footer. `rows` are all, and seldom needed."""
-    index = next((i for i in reversed(range(len(tail))) if not _is_footer(tail[i])), None)
-    if index is None or not _MENTION.search(label := _label(row := tail[index])):
-        return 0
-    figures = [cell for cell in row if _is_figure(cell)]
-    footer = [below for below in tail[index + 1 :] if any(below)]
-    is_bare = _TOTAL.fullmatch(label) and len(figures) == sum(map(bool, row)) - 1
-    is_last = not footer or not any(tail[index + 1])
-    is_formula = any(cell.upper().startswith(("=SUM(", "=SUBTOTAL(")) for cell in figures)
-    # Total is also a firm, and Total Recall a film: only the figures can tell.
-    if not (figures and ((is_bare and is_last) or is_formula or _adds_up(row, rows))):
-        return 0
-    notes.append(info("total", f"The last row was left out as a total: {_shown(row)}."))
-    if footer:
-        text = f"Left out below it: {_shown([cell for below in footer for cell in below])}."
-        notes.append(info("footer", text))
-    return len(tail) - index
-
-
-def note_kept(rows: Iterable[Sequence[str]], notes: list[Note]) -> None:
-    for row in rows:
-        if _is_subtotal(row) and any(map(_is_figure, row)):
-            text = f"Rows such as {_shown(row)} were kept; if they are totals, sums double."
-            notes.append(info("subtotals", text))
-            return
+WORD = "totals?|sum|summe|gesamt|gesamtsumme|insgesamt|totale|totaal|итого|合计|合計"
+_TOTAL = re.compile(rf"(?i)(?:grand )?(?:{WORD})\s*:?")
+_SUBTOTAL = re.compile(
+    rf"(?i)(?:sub-? ?|zwischen|grand |.{{1,50}} (?=total))?(?:{WORD})(?:\s*:|,? (?:for|all) .*)?"
+)
+_MENTION = re.compile(rf"(?i)\b(?:sub|zwischen)?(?:{WORD})\b|^(?:all|overall)\b")
+_STATISTICS: dict[re.Pattern[str], Statistic | None] = {
+    _MENTION: math.fsum,
+    re.compile(r"(?i)\b(?:mean|average|avg|mittelwert|durchschnitt|moyenne)\b"): fmean,
+    re.compile(r"(?i)\bmedian\b"): median,
+    re.compile(r"(?i)^max(?:imum)?\W*$"): max,
+    re.compile(r"(?i)^min(?:imum)?\W*$"): min,
+    re.compile(r"(?i)^(?:count|n|sd|st(?:an)?d(?:ard)?\W*(?:dev\w*)?)\W*$"): None,
+}
+_MAX_CLOSING_ROWS = 12
 
 
-def _adds_up(total: Sequence[str], rows: Iterable[Sequence[str]]) -> bool:
-    """Whether one of its figures is the sum of its column, with either decimal mark."""
-    places = [(i, mark) for i, cell in enumerate(total) if _is_figure(cell) for mark in ".,"]
-    sums: dict[tuple[int, str], float] = defaultdict(float)
-    for row in rows:
-        if row != total and not _is_subtotal(row):
-            for i, mark in places:
-                sums[i, mark] += _amount(row[i], mark) if i < len(row) else 0
-    return any(
-        found and math.isclose(found, _amount(total[i], mark), rel_tol=1e-4, abs_tol=0.011)
-        for (i, mark), found in sums.items()
-    )
+def is_subtotal(row: Row) -> bool:
+    return any(map(_SUBTOTAL.fullmatch, row[:4]))
 
 
-def _amount(cell: str, mark: str) -> float:
+def may_close(row: Row) -> bool:
+    """Whether it looks like a summary. A total may also have no label."""
+    text = label(row)
+    return any(words.search(text) for words in _STATISTICS) or (not row[0] and is_figure(text))
+
+
+def closing(rows: Sequence[Row], body: Sequence[int], notes: list[Note]) -> int:
+    """How many of the last rows of `body` are summaries."""
+    end = len(body)
+    while end > max(1, len(body) - _MAX_CLOSING_ROWS) and may_close(rows[body[end - 1]]):
+        end -= 1
+    found: list[Row] = []
+    for at in reversed(range(end, len(body))):
+        # Among rows with no label, only the very last can be the total.
+        is_labelled = not is_figure(label(rows[body[at]]))
+        above = body[: end if is_labelled else at]
+        if not _is_summary(rows[body[at]], rows, above, is_alone=len(body) - end == 1):
+            break
+        found.insert(0, rows[body[at]])
+    if len(found) == 1:
+        notes.append(info("total", f"The last row was left out as a total: {shown(found)}."))
+    elif found:
+        names = shown([[label(row)] for row in found])
+        notes.append(info("total", f"The last rows were left out as summaries: {names}."))
+    return len(found)
+
+
+def among(
+    rows: Sequence[Row], body: Sequence[int], suspects: Sequence[int], notes: list[Note]
+) -> list[int]:
+    """The suspects that add up the rows above them, those below them, or all."""
+    suspects = [index for index in suspects if any(map(is_figure, rows[index]))]
+    edges = [-1, *(bisect_left(body, index) for index in suspects), len(body)]
+    found, kept = [], []
+    for number, index in enumerate(suspects):
+        row, (before, own, after) = rows[index], edges[number : number + 3]
+        groups = [body[before + 1 : own], body[own + 1 : after]]
+        groups += [body] if index in (suspects[0], suspects[-1]) else []
+        # With a year or a second label, "Total" is one value of a column, which queries ask for.
+        is_plain = sum(kind_of(c) == "word" or bool(PERIOD.fullmatch(c)) for c in row) == 1
+        if is_plain and any(_gives(math.fsum, row, rows, group) for group in groups):
+            found.append(index)
+        else:
+            kept.append(row)
+    if found:
+        text = f"Left out as totals of other rows: {shown(rows[index] for index in found)}."
+        notes.append(info("total", text))
+    if kept:
+        text = f"Rows such as {shown(kept[:1], 60)} were kept; if they are totals, sums double."
+        notes.append(info("subtotals", text))
+    return found
+
+
+def _is_summary(row: Row, rows: Sequence[Row], above: Sequence[int], *, is_alone: bool) -> bool:
+    text, figures = label(row), [cell for cell in row if is_figure(cell)]
+    if any(cell.upper().startswith(("=SUM(", "=SUBTOTAL(", "=AVERAGE(")) for cell in figures):
+        return True
+    sample = [rows[index] for index in above[-20:]]
+    if is_figure(text):
+        is_odd = len(above) > 2 and all(each[0] for each in sample)
+        is_large = any(abs(_amount(cell, ".") or 0) >= 20 for cell in figures)
+        return is_odd and is_large and _gives(math.fsum, row, rows, above)
+    if count(row) > 1 and holds_figures(column_of(sample, indent(row))):
+        return True  # a word among years or numbers
+    if _TOTAL.fullmatch(text) and 0 < len(figures) == count(row) - 1:
+        return True
+    # Total is also a firm, and Max a name: only the figures can tell.
+    statistic = next(each for words, each in _STATISTICS.items() if words.search(text))
+    if statistic in (max, min, None) and is_alone:
+        return False
+    return statistic is None or _gives(statistic, row, rows, above)
+
+
+def _gives(statistic: Statistic, summary: Row, rows: Sequence[Row], body: Iterable[int]) -> bool:
+    """Whether one of its figures is that of its column, with either decimal mark."""
+    columns: dict[tuple[int, str], list[float]] = {
+        (position, mark): []
+        for position, cell in enumerate(summary)
+        for mark in ".,"
+        if _amount(cell, mark)
+    }
+    for row in map(rows.__getitem__, body):
+        for (position, mark), column in columns.items() if not is_subtotal(row) else ():
+            if position < len(row) and (amount := _amount(row[position], mark)) is not None:
+                column.append(amount)
+    for (position, mark), column in columns.items():
+        cell = summary[position]
+        rounding = 0.51 / 10 ** len(cell.partition(mark)[2]) if statistic is fmean else 0.011
+        if len(column) > 1 and math.isclose(
+            statistic(column), _amount(cell, mark) or 0, rel_tol=1e-4, abs_tol=rounding
+        ):
+            return True
+    return False
+
+
+def _amount(cell: str, mark: str) -> float | None:
     with suppress(ValueError):
-        if VALUE.fullmatch(cell):
+        if VALUE.fullmatch(cell) and not re.search(r"\d[-/:]\d", cell):
             size = float(re.sub(f"[^0-9{mark}]", "", cell).replace(",", "."))
             return -size if re.search("[-−(]", cell) else size
-    return 0
-
-
-def _is_subtotal(row: Sequence[str]) -> bool:
-    return len(label := _label(row)) < 60 and bool(_SUBTOTAL.fullmatch(label))
-
-
-def _is_footer(row: Sequence[str]) -> bool:
-    cells = [cell for cell in row if cell]
-    return len(cells) < 2 or (len(cells) == 2 and cells[0][-1] == ":" and not _is_subtotal(row))
-
-
-def _is_figure(cell: str) -> bool:
-    return cell.startswith("=") or bool(VALUE.fullmatch(cell))
-
-
-def _label(row: Sequence[str]) -> str:
-    return next(filter(None, row), "")
-
-
-def _shown(row: Sequence[str]) -> str:
-    return quoted(" ".join(filter(None, row)))
+    return None

@@ -5,19 +5,21 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import accumulate, takewhile
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
-from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.humanize import quoted
-from dagrep.tools.core.note import Note, gap, info
-from dagrep.tools.formats import grid, totals
+from dagrep.tools.core.humanize import first_few
+from dagrep.tools.core.note import doubt, gap, info
+from dagrep.tools.formats import grid, number_formats
+from dagrep.tools.formats.grid import Null, Shown
 from dagrep.tools.formats.office import Package, attribute
 from dagrep.tools.formats.parts import Part, UnreadableError
-from dagrep.tools.formats.records import DataFile, Records, chosen_sheet, from_columns, unique
-from dagrep.tools.formats.registry import function
+from dagrep.tools.formats.records import ALL, DataFile, Grid, Records, chosen_sheet, largest_first
 
 Place = tuple[int, int]  # row and column, from 0
 
@@ -26,54 +28,89 @@ RECALCULATE = "save it again in a spreadsheet program"
 _ERROR = re.compile(rb"""t=["']e["']""")
 _NO_VALUE = re.compile(rb"f>(?<=[/:]f>)\s*(?:<(?:\w+:)?v ?(?:/>|></)|</)")
 _ZERO = re.compile(rb"f>(?<=[/:]f>)\s*<(?:\w+:)?v>0<")
-_DIGIT_MASK = re.compile(r"0[0 -]*0")
+_HIDDEN = re.compile(rb"""hidden=["'][1t]""")
 _PLACE = re.compile(r"([A-Z]{1,3})([0-9]+)")
-
-_HEAD_ROWS = 200
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")  # the stream that holds a locked .xlsx
 
 
-class ErrorCell(str):
-    """Such as #DIV/0!."""
+class ErrorCell(Null):
+    cause = info("error_cells", "errors, such as {}")
 
 
-class Uncalculated(str):
+class Uncalculated(Null):
     """A formula that was saved without its value, as by a script."""
+
+    cause = gap("uncalculated", f"formulas with no saved value, such as {{}}; {RECALCULATE}")
+
+
+@dataclass
+class _Looks:
+    """What calamine leaves out of a sheet."""
+
+    cells: dict[Place, str] = field(default_factory=dict)  # that it takes for empty, or for 0
+    codes: dict[Place, str] = field(default_factory=dict)  # number formats that say something
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_columns: set[int] = field(default_factory=set)
 
 
 class Book:
-    """Its cells, with what calamine leaves out of an .xlsx: errors, formulas, leading zeros.
-
-    Raises CalamineError or UnreadableError.
-    """
+    """Its sheets as a spreadsheet program shows them. Raises CalamineError or UnreadableError."""
 
     def __init__(self, data: bytes, max_bytes: int) -> None:
         self._package = Package(data, max_bytes) if data.startswith(b"PK") else None
         self._book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         self.names = self._book.sheet_names
+        sheets = self._book.sheets_metadata
+        self.hidden = [each.name for each in sheets if each.visible != SheetVisibleEnum.Visible]
         self._parts: dict[str, str] = {}
-        self._masks: dict[str, str] = {}  # formats such as 00000, by the number of their style
+        self._codes: dict[str, str] = {}  # by the number of their style
         self._is_stale = False
+        self._lengths: dict[str, int] = {}  # in lines
         if self._package:
             with suppress(UnreadableError):  # .ods and .xlsb have no such parts
                 self._survey(self._package)
 
-    def sheet(self, name: str) -> tuple[list[list[Any]], list[tuple[Place, Place]]]:
-        """Its rows, without empty margins, and the corners of its merged ranges among them."""
+    def sheet(self, name: str) -> Grid:
+        """Without empty margins. Each row that is not empty is a line of the workbook's text."""
         sheet = self._book.get_sheet_by_name(name)
         rows: list[list[Any]] = sheet.to_python()
         top, left = sheet.start or (0, 0)
-        if hidden := self._hidden(name):
-            corners = [*hidden, *filter(None, [sheet.start, sheet.end])]
-            (top, *_, bottom), (left, *_, right) = map(sorted, zip(*corners, strict=True))
+        looks = self._looks(name)
+        if looks.cells:
+            corners = [*looks.cells, *filter(None, [sheet.start, sheet.end])]
+            (top, *_, bottom), (left, *_, right) = map(sorted, zip(*corners * 2, strict=True))
             known, rows = rows, [[""] * (right - left + 1) for _ in range(bottom - top + 1)]
             y, x = sheet.start or (top, left)
             for row, values in zip(rows[y - top :], known, strict=False):
                 row[x - left : x - left + len(values)] = values
-            for (y, x), value in hidden.items():
+            for (y, x), value in looks.cells.items():
                 rows[y - top][x - left] = value
+        for (y, x), code in looks.codes.items():
+            if 0 <= y - top < len(rows) and 0 <= x - left < len(row := rows[y - top]):
+                row[x - left] = number_formats.dressed(row[x - left], code)
+        filled = list(accumulate(int(any(map(_is_filled, row))) for row in rows))
+        self._lengths[name] = filled[-1] if filled else 0
+        before = sum(map(self._length, takewhile(name.__ne__, self.names)))
         merged = sheet.merged_cell_ranges or []
-        return rows, [((a - top, b - left), (c - top, d - left)) for (a, b), (c, d) in merged]
+        return Grid(
+            rows,
+            [before + number for number in filled],
+            part=self.label(name),
+            merged=[(a - top, b - left, c - top, d - left) for (a, b), (c, d) in merged],
+            corner=(top, left),
+            hidden_rows={y - top for y in looks.hidden_rows},
+            hidden_columns={x - left for x in looks.hidden_columns},
+        )
+
+    def label(self, name: str) -> str:
+        return f"sheet {name}" + " (hidden)" * (name in self.hidden)
+
+    def _length(self, name: str) -> int:
+        if name not in self._lengths:
+            self._lengths[name] = 0
+            with suppress(CalamineError, UnreadableError):
+                self.sheet(name)
+        return self._lengths[name]
 
     def _survey(self, package: Package) -> None:
         main = package.main_part()
@@ -83,80 +120,68 @@ class Book:
                 self._parts[entry.get("name", "")] = link.part
         self._is_stale = any(e.get("fullCalcOnLoad") in ("1", "true") for e in book.iter("calcPr"))
         for styles in (package.xml(link.part) for link in links.values() if link.kind == "styles"):
-            codes = {
-                entry.get("numFmtId"): re.sub(r'[\\"]|;.*', "", entry.get("formatCode", ""))
+            codes = number_formats.BUILT_IN | {
+                entry.get("numFmtId", ""): entry.get("formatCode", "")
                 for entry in styles.iterfind("numFmts/numFmt")
             }
             for number, style in enumerate(styles.iterfind("cellXfs/xf")):
-                if _DIGIT_MASK.fullmatch(code := codes.get(style.get("numFmtId"), "")):
-                    self._masks[str(number)] = code
+                if number_formats.says_more(code := codes.get(style.get("numFmtId", ""), "")):
+                    self._codes[str(number)] = code
 
-    def _hidden(self, name: str) -> dict[Place, str]:
+    def _looks(self, name: str) -> _Looks:
+        looks = _Looks()
         if not (self._package and name in self._parts):
-            return {}
+            return looks
         xml = self._package.read(self._parts[name])
-        signs = [_ERROR, _NO_VALUE, *[_ZERO] * self._is_stale]
-        if not (self._masks or any(sign.search(xml) for sign in signs)):
-            return {}
-        hidden: dict[Place, str] = {}
+        styled = re.compile(rf""" s=["'](?:{"|".join(self._codes)})["']""".encode())
+        signs = [_ERROR, _NO_VALUE, _HIDDEN, styled, *[_ZERO] * self._is_stale]
+        if not any(sign.search(xml) for sign in signs):
+            return looks
         zeros: dict[Place, str] = {}
         calculated = set()
-        for place, cell in _cells(xml):
+        for place, cell in _cells(xml, looks):
             kind = cell.get("t", "n")
             value, formula = cell.findtext("{*}v"), cell.findtext("{*}f")
             if kind == "e" and value:
-                hidden[place] = ErrorCell(value)
+                looks.cells[place] = ErrorCell(value)
             elif formula is not None and not value and kind not in ("str", "inlineStr"):
-                hidden[place] = Uncalculated(f"={formula}")
+                looks.cells[place] = Uncalculated(f"={formula}")
             elif formula is not None and value == "0" and kind == "n" and self._is_stale:
                 zeros[place] = Uncalculated(f"={formula}")
             elif formula is not None:
                 calculated.add(place[1])
-            mask = self._masks.get(cell.get("s", "0"))
-            if mask and kind == "n" and value and value.isdecimal():
-                hidden[place] = _masked(value, mask)
+            if kind == "n" and (code := self._codes.get(cell.get("s", "0"))):
+                looks.codes[place] = code
         # XlsxWriter saves 0 for each formula, and asks for a recalculation. Among other
         # results in its column, a 0 is real.
-        return hidden | {place: text for place, text in zeros.items() if place[1] not in calculated}
+        looks.cells |= {place: text for place, text in zeros.items() if place[1] not in calculated}
+        return looks
 
 
-def _cells(xml: bytes) -> Iterator[tuple[Place, Element]]:
+def _cells(xml: bytes, looks: _Looks) -> Iterator[tuple[Place, Element]]:
     """A row or a cell that does not give its place follows the one before it."""
     y = -1
     try:
-        for _, row in iterparse(io.BytesIO(xml)):
-            if not row.tag.endswith("}row"):
+        for _, element in iterparse(io.BytesIO(xml)):
+            if element.tag.endswith("}col") and element.get("hidden") in ("1", "true"):
+                first, last = (min(int(element.get(end, 0)), 1 << 14) for end in ("min", "max"))
+                looks.hidden_columns.update(range(first - 1, last))
+            if not element.tag.endswith("}row"):
                 continue
-            y, x = int(row.get("r", y + 2)) - 1, -1
-            for cell in row:
+            y, x = int(element.get("r", y + 2)) - 1, -1
+            if element.get("hidden") in ("1", "true"):
+                looks.hidden_rows.add(y)
+            for cell in element:
                 place = _PLACE.fullmatch(cell.get("r", ""))
-                x = _column(place[1]) if place else x + 1
+                x = grid.column_number(place[1]) if place else x + 1
                 yield (y, x), cell
-            row.clear()
+            element.clear()
     except (ParseError, ValueError) as error:
         raise UnreadableError("damaged") from error
 
 
-def _column(letters: str) -> int:
-    return sum((ord(c) - ord("A") + 1) * 26**power for power, c in enumerate(letters[::-1])) - 1
-
-
-def _masked(number: str, mask: str) -> str:
-    width = mask.count("0")
-    digits = iter(number.zfill(width)[-width:])
-    return number[:-width] + "".join(next(digits) if c == "0" else c for c in mask)
-
-
-class _Covered(str):
-    """A cell under a merged figure, which would count twice if it were repeated."""
-
-
-# Cells that become null, and what to say of them.
-_NULLS = {
-    Uncalculated: gap("uncalculated", f"formulas with no saved value, such as {{}}; {RECALCULATE}"),
-    ErrorCell: info("error_cells", "errors, such as {}"),
-    _Covered: info("merged_cells", "merged into a figure above, such as {}"),
-}
+def _is_filled(cell: Any) -> bool:
+    return bool(cell.strip()) if isinstance(cell, str) else True
 
 
 def read(data: bytes, max_bytes: int) -> Iterator[Part]:
@@ -167,18 +192,26 @@ def read(data: bytes, max_bytes: int) -> Iterator[Part]:
         locked = isinstance(error, PasswordError) or _ENCRYPTED in data
         raise UnreadableError("encrypted" if locked else "damaged") from error
     for name in book.names:
-        label = f"sheet {name}"
         try:
-            rows, _ = book.sheet(name)
+            sheet = book.sheet(name)
         except (CalamineError, UnreadableError):
-            yield Part(label, "", "damaged")
+            yield Part(book.label(name), "", "damaged")
             continue
-        lines = ("\t".join(map(_cell, row)).rstrip("\t") for row in rows)
-        text = "\n".join(filter(None, lines))
-        has_gaps = "=" in text and any(Uncalculated in map(type, row) for row in rows)
-        yield Part(
-            label, text, f"formulas have no saved value; {RECALCULATE}" if has_gaps else None
-        )
+        text = "\n".join(_lines(sheet))
+        has_gaps = "=" in text and any(Uncalculated in map(type, row) for row in sheet.rows)
+        problem = f"formulas have no saved value; {RECALCULATE}" if has_gaps else None
+        yield Part(sheet.part, text, problem)
+
+
+def _lines(sheet: Grid) -> Iterator[str]:
+    unmarked = {x for x in sheet.hidden_columns if sheet.rows and 0 <= x < len(sheet.rows[0])}
+    for y, row in enumerate(sheet.rows):
+        cells = [*map(_cell, row)]
+        for x in [x for x in unmarked if cells[x]]:
+            cells[x] += " [hidden column]"
+            unmarked.remove(x)
+        if line := "\t".join(cells).rstrip("\t"):
+            yield line + "\t[hidden row]" * (y in sheet.hidden_rows)
 
 
 def _cell(value: object) -> str:
@@ -186,115 +219,52 @@ def _cell(value: object) -> str:
         return f"{value:.15g}"  # as many digits as a sheet shows
     if isinstance(value, bool):
         return str(value).upper()
-    return " ".join(str(value).split())
+    if isinstance(value, datetime.timedelta):
+        return grid.duration_text(value)
+    return value.text if isinstance(value, Shown) else " ".join(str(value).split())
 
 
-def table(data: bytes, file: DataFile) -> Records:
-    sheet = file.sheet
+def table(data: bytes, file: DataFile) -> list[Records]:
     try:
         book = Book(data, file.max_bytes)
-        sheets = book.names
-        name, rows = _first_table(book, sheets if sheet is None else [chosen_sheet(sheet, sheets)])
+        if file.sheet not in (None, ALL):
+            return _tables_in(book, chosen_sheet(str(file.sheet), book.names), file)[:1]
+        names = sorted(book.names, key=book.hidden.__contains__)
+        sheets = {name: _tables_in(book, name, file) for name in names}
     except CalamineError as error:
         raise ToolError(f"it is damaged, encrypted or no workbook ({error})") from error
-    records = _records(rows, file.has_header)
-    records.sheets = sorted(sheets, key=lambda other: other != name)
-    if sheet is None and len(sheets) > 1:
-        others = ", ".join(map(repr, records.sheets[1:21]))
-        text = f"Read only the sheet {name!r}. The others: {others}."
-        records.notes.append(info("one_table", text))
-    return records
+    if not sheets:
+        raise ToolError("it has no sheets")
+    mains = {name: tables[0] for name, tables in sheets.items()}
+    shown = [name for name in names if name not in book.hidden and mains[name].names] or names
+    # Empty sheets and covers are passed over, if there is anything else.
+    wanted = [name for name in shown if _is_table(mains[name])]
+    wanted = wanted or [max(shown, key=lambda name: mains[name].count)]
+    twins = [name for name in wanted[1:] if mains[name].names == mains[wanted[0]].names]
+    wanted, main = wanted if file.sheet else wanted[:1], mains[wanted[0]]
+    if others := [repr(n) + " (hidden)" * (n in book.hidden) for n in names if n not in wanted]:
+        read = "Left out" if file.sheet else f"Read only the sheet {wanted[0]!r}. The others"
+        main.notes.append(info("one_table", f"{read}: {first_few(others, 20)}."))
+    if twins and not file.sheet:
+        text = f"{first_few([*map(repr, twins)], 5)} had the same columns, and :* reads all sheets."
+        main.notes.append(doubt("other_tables", f"Only {wanted[0]!r} was read. {text}"))
+    if not file.lists_all:
+        return [mains[name] for name in wanted]
+    return [main, *(each for own in sheets.values() for each in own if each is not main)]
 
 
-def from_grids(data: bytes, file: DataFile) -> Records:
-    grids = list(function(file.reader)(data, file.max_bytes))
-    if not grids:
-        raise ToolError("it holds no table")
-    chosen = max(grids, key=lambda each: len(each.rows))
-    if file.sheet:
-        chosen = grids[int(chosen_sheet(file.sheet, [str(n + 1) for n in range(len(grids))])) - 1]
-    width = max(map(len, chosen.rows))
-    rows = [[*map(_value, row), *[None] * (width - len(row))] for row in chosen.rows]
-    _fill_down(rows, [((a, b), (c, d)) for a, b, c, d in chosen.merged])
-    records = _records(rows, file.has_header)
-    records.notes += chosen.notes
-    return records
+def _is_table(records: Records) -> bool:
+    return len(records.names) > 1 and records.count > 0 and not records.is_summary
 
 
-def _first_table(book: Book, names: list[str]) -> tuple[str, list[list[Any]]]:
-    """Passes over empty sheets and covers, if there is anything else."""
-    longest: tuple[str, list[list[Any]]] = (names[0] if names else "", [])
-    for name in names:
-        cells, merged = book.sheet(name)
-        rows = [[*map(_value, row)] for row in cells]
-        _fill_down(rows, merged)
-        if len(rows) > 1 and len(rows[0]) > 1:
-            return name, rows
-        longest = max(longest, (name, rows), key=lambda sheet: len(sheet[1]))
-    return longest
-
-
-def _fill_down(rows: list[list[Any]], merged: list[tuple[Place, Place]]) -> None:
-    """A merged label belongs to each of its rows. In the first column a number is a label too."""
-    for (top, left), (bottom, _) in merged:
-        if not (0 <= top < len(rows) and 0 <= left < len(rows[top])):
-            continue
-        value = rows[top][left]
-        if left and type(value) in (int, float):
-            value = _Covered(value)
-        for row in rows[top + 1 : bottom + 1]:
-            if any(cell is not None for cell in row):
-                row[left] = value
-
-
-def _records(rows: list[list[Any]], has_header: bool | None) -> Records:
-    head = [_texts(row) for row in rows[:_HEAD_ROWS]]
-    header = grid.find_header(head, has_header)
-    body = _without_total(rows[header.first_row :], header.notes)
-    names = header.names + [""] * (len(rows[0]) - len(header.names) if rows else 0)
-    columns = [[row[position] for row in body] for position in range(len(names))]
-    kept = [i for i, name in enumerate(names) if name or any(v is not None for v in columns[i])]
-    names, columns = unique(names[i] for i in kept), [columns[i] for i in kept]
-    notes = {i: _make_nulls(names[i], column) for i, column in enumerate(columns)}
-    records = from_columns(names, columns)
-    records.notes += header.notes
-    records.column_notes = notes
-    texts = [[cell for cell in row if type(cell) is str] for row in body[:_HEAD_ROWS]]
-    records.decimal = grid.decimal_mark(texts, "")
-    return records
-
-
-def _without_total(body: list[list[Any]], notes: list[Note]) -> list[list[Any]]:
-    """And without empty rows."""
-    filled = [i for i, row in enumerate(body) if any(cell is not None for cell in row)]
-    end = filled[-1] + 1 if filled else 0
-    if len(filled) > 1:
-        tail = body[max(filled[1], end - totals.TAIL_ROWS) : end]
-        end -= totals.find([*map(_texts, tail)], map(_texts, body), notes)
-    body = [body[i] for i in filled if i < end]
-    totals.note_kept(map(_texts, body[:_HEAD_ROWS] + body[-totals.TAIL_ROWS :]), notes)
-    return body
-
-
-def _make_nulls(name: str, column: list[Any]) -> list[Note]:
-    notes, types = [], set(map(type, column))
-    for kind in filter(types.__contains__, _NULLS):
-        found = [cell for cell in column if type(cell) is kind]
-        column[:] = [None if type(cell) is kind else cell for cell in column]
-        cause = _NULLS[kind].text.format(quoted(found[0]))
-        text = f"Column {name!r} has null for {len(found):,} of its cells: {cause}."
-        notes.append(_NULLS[kind].worded(text))
-    return notes
-
-
-def _value(cell: Any) -> Any:
-    if isinstance(cell, float):
-        # A sheet shows 15 digits, and holds every number as a float.
-        return int(cell) if cell.is_integer() and abs(cell) < 1e18 else float(f"{cell:.15g}")
-    if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
-        return str(cell)
-    return cell.strip() or None if type(cell) is str else cell
-
-
-def _texts(row: list[Any]) -> list[str]:
-    return ["" if cell is None else str(cell) for cell in row]
+def _tables_in(book: Book, name: str, file: DataFile) -> list[Records]:
+    """The largest comes first, and has the sheet's name. The others go by their cells."""
+    tables = grid.in_sheet(book.sheet(name), file)
+    for each in tables:
+        each.name = f"{name}!{each.name}"
+    main, *others = largest_first(tables)
+    if not file.cells:
+        main.name = name if others or len(book.names) > 1 or file.sheet == ALL else None
+    for each in tables if name in book.hidden else ():
+        each.notes.append(info("hidden", f"The sheet {name!r} is hidden."))
+    return [main, *others]

@@ -16,11 +16,11 @@ from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.look.findings import Finding, Findings, printable, size
 from dagrep.tools.look.masking import MASK, is_private, masked, may_be_private, names_a_secret
-from dagrep.tools.look.preview import Description, describe
 from dagrep.tools.look.reach import Reach, is_nested
 from dagrep.tools.look.shapes import HEAD_BYTES, glob_for, header_of, is_delimited, numberless
 from dagrep.tools.search.survey import saturated
 from dagrep.tools.search.terms import folded, is_filler, words
+from dagrep.tools.tables.describe import Description, describe
 
 _MOST_FILES = 300
 # Text files and documents seldom hold tables, so only the best matches are tried.

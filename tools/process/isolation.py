@@ -40,13 +40,25 @@ class ParserError(ToolError):
 
 
 def isolated(
-    call: Call, parse: Callable[..., Iterable[bytes]] | Elsewhere, data: bytes, **options: Any
+    call: Call,
+    parse: Callable[..., Iterable[bytes]] | Elsewhere,
+    data: bytes,
+    *,
+    descriptors: Sequence[int] = (),
+    memory: int = MAX_MEMORY,
+    **options: Any,
 ) -> Generator[bytes, None, None]:
-    """What `parse(data, **options)` yields. It is a module's function, and `options` are JSON."""
+    """What `parse(data, **options)` yields. It is a module's function, and `options` are JSON.
+
+    A child that may read the files of `descriptors`, or use more memory, serves this call alone.
+    """
     there = parse if isinstance(parse, Elsewhere) else Elsewhere(parse.__module__, parse.__name__)
     # Landlock binds a child to the very folder, and not to whatever comes to have its name.
     pool = tuple((path, os.stat(path).st_ino) for path in there.readable if os.path.exists(path))
-    child, reusable = _take(pool, there.readable), False
+    is_special, reusable = bool(descriptors) or memory > MAX_MEMORY, False
+    child = (
+        _start(there.readable, descriptors, memory) if is_special else _take(pool, there.readable)
+    )
     requests, replies = cast(IO[bytes], child.stdin), cast(IO[bytes], child.stdout)
     try:
         with call.stopping(child.kill):
@@ -55,7 +67,7 @@ def isolated(
             worker.send(requests, worker.PIECE, data)
             while (frame := worker.receive(replies))[0] == worker.PIECE:
                 yield frame[1]
-        reusable = not call.stopped()
+        reusable = not (is_special or call.stopped())
     except (EOFError, OSError) as error:
         raise ParserError("time ran out" if call.stopped() else "its parser crashed") from error
     finally:
@@ -82,6 +94,12 @@ def _take(pool: Hashable, readable: Sequence[str]) -> subprocess.Popen[bytes]:
         while (child := idle.pop()).poll() is not None:
             _end(child)
         return child
+    return _start(readable, (), MAX_MEMORY)
+
+
+def _start(
+    readable: Sequence[str], descriptors: Sequence[int], memory: int
+) -> subprocess.Popen[bytes]:
     # Not the current folder, whose files could pose as a parser.
     paths = [p for p in sys.path if os.path.isabs(p) and Path(p) != Path.cwd()]
     packages = [*sys.modules["dagrep"].__path__, *sys.modules["dagrep.tools"].__path__]
@@ -92,11 +110,12 @@ def _take(pool: Hashable, readable: Sequence[str]) -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=_null(),
+        pass_fds=descriptors,
         env={name: os.environ[name] for name in kept if name in os.environ}
         | {"PYTHONPATH": os.pathsep.join(paths)},
         start_new_session=True,  # Ctrl-C is for dagrep, which then stops the call
     )
-    limit_memory(child, MAX_MEMORY)
+    limit_memory(child, max(memory, MAX_MEMORY))
     return child
 
 

@@ -11,21 +11,27 @@ import duckdb
 import orjson
 
 from dagrep.tools.core.errors import ToolError, unknown
-from dagrep.tools.core.humanize import first_few
-from dagrep.tools.core.note import Note, gap
-from dagrep.tools.formats.records import Cells, DataFile, from_columns
-from dagrep.tools.tables.columns import identifier
-from dagrep.tools.tables.query import Prepared, Reference
-from dagrep.tools.tables.session import MAX_MEMORY_GB, NO_COLUMN, SqlSession, View, Wanted
-from dagrep.tools.tables.statement import Statement, Syntax
+from dagrep.tools.formats.records import DataFile, Records, tables_of, unique
+from dagrep.tools.tables import notations
+from dagrep.tools.tables.columns import SURPRISE
+from dagrep.tools.tables.execution import Execution
+from dagrep.tools.tables.loader import Loader, too_irregular
+from dagrep.tools.tables.query import NO_COLUMN, Reference
+from dagrep.tools.tables.session import SqlSession, View
+from dagrep.tools.tables.statement import Statement
+from dagrep.tools.tables.tree import Syntax, identifier
+from dagrep.tools.tables.usage import Usage, usage_of
 
-_MAX_ERROR_CHARS = 500
-_MAX_NOTES = 12
-_SAMPLED = 16  # columns in a preview: the values of more would not be shown
+_MAX_ERROR_CHARS = 700
+# Of a description with values.
+_MAX_TABLES, _MAX_TYPED, _FIRST_ROWS, _FEW_VALUES = 24, 60, 5, 12
+_TYPE_NAMES = {"varchar": "text", "boolean": "boolean", "date": "date", "interval": "duration"}
+_TYPE_NAMES |= {"decimal": "number", "double": "number", "float": "number"}
 # Guesses that often explain why a column is missing, or would not add up.
-_CAUSES = ("stays_text", "preamble", "no_header", "one_table")
+_CAUSES = ("other_tables", "stays_text", "preamble", "no_header", "one_table")
 _UNKNOWN_COLUMN = re.compile(
-    r'(?:Referenced column|a column named|Column) "(.*?)"(?: not|$| does| ref)'
+    r'(?:Referenced column|a column named|Column|[Aa]lias(?: with name)?) "(.*?)"'
+    r"(?: not|$| does| ref| exists)"
 )
 
 
@@ -39,94 +45,117 @@ def prepare(data: bytes, references: list[dict[str, Any]]) -> Iterator[bytes]:
 
 def run(
     data: bytes,
-    prepared: dict[str, Any],
+    sql: str,
     files: list[dict[str, Any]],
     tables: list[dict[str, Any]],
     parameters: dict[str, Any],
     limit: int,
+    max_mb: int,
 ) -> Iterator[bytes]:
     """`data` is the content of each file, and then of each table."""
-    query = Prepared(**prepared)
-    names = None if query.names is None else set(query.names)
-    views: dict[str, View] = {}
-    with closing(SqlSession()) as session:
-        loader = _Loader(session, data, lambda name: names is None or name.lower() in names)
-        try:
-            for index, group in enumerate(files):
-                views[group["label"]] = view = loader.group(group["files"], group["labelled"])
-                session.connection.execute(f"CREATE VIEW _file_{index} AS FROM {view.name}")
-            for table in tables:
-                views[table["label"]] = view = loader.table(table["size"])
-                session.connection.execute(f"CREATE VIEW _rows_{table['id']} AS FROM {view.name}")
-            session.seal()
-            columns, batches = session.select(query.sql, parameters, limit)
-            columns = [] if columns == [NO_COLUMN] else columns
-            yield orjson.dumps({"columns": columns, "notes": loader.notes()})
-            for batch in batches:
-                yield orjson.dumps({"rows": batch})
-        except (ToolError, duckdb.Error) as error:
-            causes = [note.text for note in loader.notes() if note.code in _CAUSES][:2]
-            yield orjson.dumps({"error": " ".join([_short(error, views), *causes])})
-
-
-def preview(data: bytes, file: dict[str, Any]) -> Iterator[bytes]:
-    with closing(SqlSession()) as session:
-        places: dict[str, int] = {}
-        view = session.add_file(
-            DataFile(**file), data, lambda name: places.setdefault(name, len(places)) < _SAMPLED
-        )
-        _, batches = session.select(f"FROM {view.name}", {}, 2)
-        rows = [row for batch in batches for row in batch]
-        yield orjson.dumps({"columns": view.columns, "rows": rows, "sheets": view.sheets})
-
-
-class _Loader:
-    def __init__(self, session: SqlSession, data: bytes, wanted: Wanted) -> None:
-        self._session = session
-        self._data = data
-        self._offset = 0
-        self._wanted = wanted
-        self._notes: dict[Note, list[str]] = {}  # each, and the files that it is about
-
-    def group(self, files: list[dict[str, Any]], labelled: bool) -> View:
-        """One bad file among several costs a note. If all are bad, the call fails."""
-        views, failures = [], []
-        for file in (DataFile(**each) for each in files):
+    for is_wary in (False, True):
+        tree = _syntax().parse(sql)
+        labelled: dict[str, View] = {}
+        with closing(SqlSession(max_mb, usage_of(tree))) as session:
+            loader = Loader(session, data, is_wary=is_wary)
             try:
-                view = self._session.add_file(file, self._take(file.size), self._wanted)
+                views = {}
+                for index, group in enumerate(files):
+                    view = loader.group(group["files"], group["labelled"])
+                    views[f"_file_{index}"] = labelled[group["label"]] = view
+                for table in tables:
+                    view = loader.table(table["id"], table["size"], table["hidden"])
+                    views[f"_rows_{table['id']}"] = labelled[table["label"]] = view
+                _seal(session, views)
+                answers = _answers(
+                    Execution(session, _syntax(), tree, views, parameters), loader, limit
+                )
+                # A large file may yet surprise, and rows that were sent cannot be taken back.
+                yield from map(orjson.dumps, [*answers] if loader.large else answers)
             except (ToolError, duckdb.Error) as error:
-                failures.append(f"{file.path!r} cannot be read as data: {_short(error, {})}")
-                continue
-            views.append((file.path, view))
-            for note in view.notes:
-                self._notes.setdefault(note, []).append(file.path)
-        if failures and not views:
-            raise ToolError(failures[0])
-        self._notes = {gap("skipped", f"Skipped: {each}"): [] for each in failures} | self._notes
-        if not labelled:
-            return views[0][1]
-        stacked = self._session.stack(views)
-        self._notes |= {note: [] for note in stacked.notes}
-        return stacked
+                if SURPRISE in str(error) and not is_wary:
+                    continue
+                message = _short(error, labelled)
+                if loader.large and re.search("CSV Error|CSV Parser", message):
+                    message = too_irregular(loader.large[0], "a row is irregular, or not in UTF-8")
+                causes = [note.text for note in loader.notes() if note.code in _CAUSES]
+                causes.sort(key=lambda text: "stays text" not in text)
+                yield orjson.dumps({"error": " ".join([message, *causes[:2]])})
+            return
 
-    def table(self, size: int) -> View:
-        columns = orjson.loads(self._take(size))
-        records = from_columns(columns, list(columns.values()), Cells.EXACT)
-        return self._session.add(records, self._wanted)
 
-    def notes(self) -> list[Note]:
-        notes = [
-            note.worded(f"{first_few(paths, 1)}: {note.text}") if paths else note
-            for note, paths in self._notes.items()
+def _seal(session: SqlSession, views: dict[str, View]) -> None:
+    for name, view in views.items():
+        session.publish(view, name)
+    if "number" in session.usage.functions:
+        marks = {piece.records.habits.decimal for view in views.values() for piece in view.pieces}
+        session.connection.execute(notations.number_macro("," if marks == {","} else "."))
+    session.seal()
+
+
+def _answers(execution: Execution, loader: Loader, limit: int) -> Iterator[dict[str, Any]]:
+    columns = [] if execution.columns == [NO_COLUMN] else unique(execution.columns)
+    yield {"columns": columns, "notes": loader.notes()}
+    for rows, origins in execution.batches(limit):
+        yield {"rows": rows, "origins": origins}
+    yield {"notes": [*execution.doubts()], "basis": [*map(tuple, execution.basis())]}
+
+
+def describe(data: bytes, file: dict[str, Any], has_values: bool) -> Iterator[bytes]:
+    asked = DataFile(**file)
+    try:
+        tables = [each for each in tables_of(asked, data) if each.names or each.parquet]
+        for records in tables[: _MAX_TABLES if has_values else None]:
+            found: dict[str, Any] = {
+                "types": [],
+                "rows": [],
+                "lines": [],
+                "values": {},
+                "notes": [],
+            }
+            if has_values or records.parquet:
+                found = _values(asked, records, has_values)
+            first, last = records.extent
+            found |= {"name": records.name, "title": records.title, "part": records.part}
+            found |= {"first_line": first, "last_line": last, "columns": records.names}
+            yield orjson.dumps(found | {"count": None if asked.is_start else records.count})
+    except (ToolError, duckdb.Error) as error:
+        yield orjson.dumps({"error": _short(error, {})})
+
+
+def _values(file: DataFile, records: Records, has_values: bool) -> dict[str, Any]:
+    usage = Usage(
+        {name.lower() for name in records.names[:_MAX_TYPED]}, has_values and not records.names
+    )
+    with closing(SqlSession(usage=usage)) as session:
+        loader = Loader(session, b"")
+        session.publish(loader.one(file, records), "t")
+        kinds = [kind for _, kind in session.describe("FROM t", {})]
+        names, batches = session.select("FROM t", {}, _FIRST_ROWS)
+        rows = [row for batch in batches for row in batch]
+        texts = [name for name, kind in zip(names, kinds, strict=True) if kind == "varchar"]
+        values = {}
+        for name in texts[:_MAX_TYPED] if not file.is_start else ():
+            column = identifier(name)
+            few = f"SELECT DISTINCT {column} FROM t WHERE {column} NOT NULL LIMIT {_FEW_VALUES + 1}"
+            if len(found := session.connection.execute(few).fetchall()) <= _FEW_VALUES:
+                values[name] = sorted(value for (value,) in found)
+        types = [
+            _TYPE_NAMES.get(kind)
+            or ("time" if "time" in kind else "integer" if "int" in kind else "text")
+            for kind in kinds
         ]
-        if more := notes[_MAX_NOTES:]:
-            worst = max(more, key=lambda note: (note.is_gap, note.is_doubt))
-            notes[_MAX_NOTES:] = [worst.worded(f"There are {len(more):,} more such notes.")]
-        return notes
-
-    def _take(self, size: int) -> bytes:
-        self._offset += size
-        return self._data[self._offset - size : self._offset]
+        # Columns beyond those that were typed.
+        rest = len(records.names) - len(types)
+        types, rows = types + ["text"] * rest, [[*row, *[None] * rest] for row in rows]
+        lines = [*records.lines[:_FIRST_ROWS]]
+        return {
+            "types": types,
+            "rows": rows,
+            "lines": lines,
+            "values": values,
+            "notes": loader.notes(),
+        }
 
 
 @cache
@@ -139,7 +168,7 @@ def _syntax() -> Syntax:
 def _short(error: Exception, views: dict[str, View]) -> str:
     """DuckDB's message without its echo of the query, which is not the one that was written."""
     if isinstance(error, duckdb.OutOfMemoryException):
-        return f"it needs more than {MAX_MEMORY_GB} GB of memory; use fewer rows or columns"
+        return "it needs more memory than DAGREP_MAX_SQL_MB allows; use fewer rows or columns"
     if isinstance(error, RecursionError):
         return "the query is nested too deeply"
     message = re.split(r"\n\s*(?:LINE \d+:|Candidate functions:)", str(error))[0]

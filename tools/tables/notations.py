@@ -6,14 +6,12 @@ every value.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-# What stands for "no value" among numbers or dates.
-MISSING = (
-    r"(?i:n/?a|n\.a\.|nan|null|none|nil|\\N|-+|–|—|\?|"
-    r"#(?:n/a|div/0!|value!|ref!|name\?|num!|null!))"
-)
+from dagrep.tools.formats.cells import MARK_AFTER, MARK_BEFORE, MISSING, NO_NUMBER
+from dagrep.tools.tables.tree import literal
+
 # Digits that are a name: a zip code, a phone number, or more than a number can hold.
 IDENTIFIER = re.compile(r"[+0][0-9]+|[0-9]{19,}")
 
@@ -28,6 +26,7 @@ _DIGITS = f"[-+−(]*[0-9][0-9.,{_GROUPERS}]*?"
 _WITH_UNIT = re.compile(
     rf"[-+−(]?({_CURRENCY}){_GAP}{_DIGITS}[-)]?|{_DIGITS}{_GAP}({_CURRENCY}|{_MEASURE})[-)]?"
 )
+_MARKS = f"^{MARK_BEFORE}|{MARK_AFTER}$"
 _WHOLE = "(?:0|[1-9][0-9]{0,17})"
 _DOTTED_THOUSANDS = re.compile(r"0|-?[1-9][0-9]{0,2}(?:\.[0-9]{3})?")
 _EXPONENT = r"-?[0-9]+(?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
@@ -51,6 +50,12 @@ class Spelling:
     reading: str = ""
     note: str = ""
     lacks_century: bool = False
+    has_marks: bool = False  # of footnotes
+
+    @property
+    def missing(self) -> str:
+        """The pattern for what stands in place of a value."""
+        return NO_NUMBER if self.kind in ("integer", "number") else MISSING
 
 
 INTEGER = Spelling("integer", f"-?{_WHOLE}")
@@ -67,7 +72,7 @@ OWN_TIME = Spelling("time", _ISO_DAY + "T[0-9]{2}:[0-9]{2}:[0-9]{2}")
 
 
 def units(sample: Sequence[str]) -> list[str]:
-    matches = filter(None, map(_WITH_UNIT.fullmatch, sample))
+    matches = filter(None, (_WITH_UNIT.fullmatch(re.sub(_MARKS, "", v)) for v in sample))
     return sorted({match[1] or match[2] for match in matches})
 
 
@@ -85,7 +90,17 @@ def numbers(decimal: str, unit: str) -> list[Spelling]:
         ",": [_PLAIN_COMMA, comma, point, NUMBER],
         "": [point, comma, NUMBER],
     }
-    return [INTEGER, *orders[decimal]]
+    marked = (comma, point) if decimal == "," else (point, comma)
+    return [INTEGER, *orders[decimal], *map(_with_marks, marked)]
+
+
+def _with_marks(spelling: Spelling) -> Spelling:
+    return replace(
+        spelling,
+        pattern=f"(?:{MARK_BEFORE})?(?:{spelling.pattern})(?:{MARK_AFTER})?",
+        sql=spelling.sql.replace("{v}", f"regexp_replace({{v}}, {literal(_MARKS)}, '', 'g')"),
+        has_marks=True,
+    )
 
 
 def _dressed(decimal: str, grouper: str, unit: str) -> Spelling:
@@ -108,7 +123,7 @@ def _dressed(decimal: str, grouper: str, unit: str) -> Spelling:
     )
 
 
-def dates(sample: Sequence[str]) -> list[Spelling]:
+def dates(sample: Sequence[str], day_first: bool | None) -> list[Spelling]:
     timed = any(":" in value for value in sample)
 
     def spelled(pattern: str, *days: str, reading: str = "") -> Spelling:
@@ -121,7 +136,8 @@ def dates(sample: Sequence[str]) -> list[Spelling]:
     def orders(pattern: str, year: str) -> list[Spelling]:
         day = spelled(pattern, f"%d %m {year}", reading="day first")
         month = spelled(pattern, f"%m %d {year}", reading="month first")
-        return [month, day] if any("/" in value for value in sample) else [day, month]
+        is_usual = not any("/" in value for value in sample)
+        return [day, month] if (is_usual if day_first is None else day_first) else [month, day]
 
     zone = " ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)"
     # DuckDB wants seconds before a zone, and no space before an offset.
@@ -140,3 +156,48 @@ def dates(sample: Sequence[str]) -> list[Spelling]:
         ),
         spelled(f"{_DAY}-{_MONTH}-[0-9]{{2}}", "%d %b %y"),
     ]
+
+
+_SCALES = {"k|thousand": 3, "mm?|mn|mio|million": 6, "bn?|mrd|billion": 9, "tn|trillion": 12}
+_ANY_DIGITS = (
+    f"[0-9]{{1,3}}(?:[.,{_GROUPERS}][0-9]{{2,3}})*(?:[.,][0-9]+)?"
+    "|[0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]+)?"
+)
+# All that `number` reads. Its groups are a currency, the digits and a scale.
+LOOSE_NUMBER = (
+    rf"(?:{MARK_BEFORE})?(?:[<>≤≥]=?|[~≈])? ?[-+−(]?((?:{_CURRENCY})?){_GAP}[-−(]?({_ANY_DIGITS})"
+    rf"{_GAP}((?:(?i:{'|'.join(_SCALES)})\.?)??){_GAP}(?:{_CURRENCY}|{_MEASURE})?\)?-?"
+    rf"(?:{MARK_AFTER}| ?\([a-z]\))?"
+)
+
+
+def number_macro(decimal: str) -> str:
+    """`number(x)`. `decimal` is the mark that decides 1.234 and 1,234."""
+    currency, digits, scale = (
+        f"regexp_extract(t, {literal(f'^(?:{LOOSE_NUMBER})$')}, {group})" for group in (1, 2, 3)
+    )
+
+    def groups_with(mark: str, other: str) -> str:
+        """Whether it stands between thousands. Once and alone, it may be the decimal mark."""
+        whole = f"[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{2,3}})*[{mark}][0-9]{{3}}"
+        is_decimal = f"regexp_full_match(d, '[0-9]+[{decimal}][0-9]+')"
+        return f"regexp_full_match(d, '{whole}(?:[{other}][0-9]+)?') AND NOT {is_decimal}"
+
+    plain = (
+        f"CASE WHEN {groups_with(',', '.')} THEN replace(d, ',', '') "
+        f"WHEN {groups_with('.', ',')} THEN replace(replace(d, '.', ''), ',', '.') "
+        "ELSE replace(d, ',', '.') END"
+    )
+    # 5m is five metres, unless it is money.
+    powers = f"WHEN {currency} <> '' AND regexp_matches(t, '[0-9] ?mm?$') THEN 'e6' " + " ".join(
+        f"WHEN regexp_full_match({scale}, '(?i)(?:{words})[.]?') THEN 'e{power}'"
+        for words, power in _SCALES.items()
+    )
+    sign = "CASE WHEN regexp_matches(t, '^[^0-9]*[-−(]|-$') THEN '-' ELSE '' END"
+    size = f"_plain(regexp_replace({digits}, {literal(f'[{_GROUPERS}]')}, '', 'g'))"
+    return (
+        f"CREATE MACRO _plain(d) AS {plain}; CREATE MACRO _number(t) AS "
+        f"TRY_CAST({sign} || {size} || CASE {powers} ELSE '' END AS DOUBLE); "
+        "CREATE MACRO number(x) AS CASE WHEN typeof(x) = 'VARCHAR' "
+        "THEN _number(trim(CAST(x AS VARCHAR))) ELSE TRY_CAST(CAST(x AS VARCHAR) AS DOUBLE) END"
+    )

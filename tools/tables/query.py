@@ -11,6 +11,10 @@ from dagrep.tools.core.note import Note
 MARK_START, MARK_END = "\ue000", "\ue001"
 MARK = re.compile(f"{MARK_START}([0-9]+){MARK_END}")
 
+NO_COLUMN = "_none"  # SQL has no table without columns
+# A row's source and line, which a query gets only by naming them.
+PATH, LINE = "_path", "_line"
+
 Binding = Literal["value", "list", "text", "like", "regex"]
 
 
@@ -31,8 +35,6 @@ class Prepared:
     files: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     tables: list[int] = field(default_factory=list)
     parameters: list[tuple[Binding, str]] = field(default_factory=list)
-    # Every name that could be a column's, in lower case; None if it may use them all.
-    names: list[str] | None = None
     notes: list[Note] = field(default_factory=list)
 
 

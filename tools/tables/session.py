@@ -1,120 +1,181 @@
-"""An in-memory DuckDB: files and earlier results go in as typed views, and then it is sealed."""
+"""An in-memory DuckDB: tables go in as typed views, and then it is sealed."""
 
 import json
 import math
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import count
-from typing import Any
+from itertools import chain, count
+from typing import Any, NamedTuple
 
 import duckdb
 import orjson
 
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import Note, info
-from dagrep.tools.formats.records import Cells, DataFile, Records, records_of, unique
+from dagrep.tools.core.note import Note, doubt, info
+from dagrep.tools.formats.records import Cells, Records, unique
 from dagrep.tools.process.landlock import in_memory_file
-from dagrep.tools.tables.columns import Column, identifier, literal
+from dagrep.tools.tables.columns import Column
+from dagrep.tools.tables.query import LINE, NO_COLUMN, PATH
+from dagrep.tools.tables.tree import identifier, literal
+from dagrep.tools.tables.usage import Usage
 
-MAX_MEMORY_GB = 2
-MAX_COLUMNS = 2_000
-NO_COLUMN = "_none"  # SQL has no table without columns
+# Beside its own columns, a view has the number of each row in the session, and may have these.
+ROW, SOURCE, SHEET, PLACE = (f"_dagrep_{name}" for name in ("row", "source", "sheet", "place"))
 _BATCH_ROWS = 2_048
 _LINE_BYTES = 1 << 24
+_LINES_IN_A_LIST = 1 << 16
 _SPACES = literal(" \t\n\u00a0")
 _INTEGERS = ("tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger")
 
-# Whether a query may use the column of this name. The others are neither kept nor typed.
-Wanted = Callable[[str], bool]
+
+class Piece(NamedTuple):
+    """One table of one file, or an earlier result."""
+
+    source: str | int
+    records: Records
+    start: int | None = None  # the number of its first row; None if it is read as the query runs
 
 
 @dataclass
 class View:
     name: str
-    columns: list[str]  # all of the file's, wanted or not
-    notes: list[Note] = field(default_factory=list)
-    sheets: list[str] = field(default_factory=list)
+    columns: list[str]  # all of its own, wanted or not
+    pieces: list[Piece]
+    # By the name of the column that they follow.
+    notes: dict[str, list[Note]] = field(default_factory=dict)
+    hidden: list[str] = field(default_factory=list)  # columns that * leaves out
+    is_nearly_typed: bool = False  # a column stayed text for a few of its values
 
 
 class SqlSession:
-    def __init__(self) -> None:
+    def __init__(self, max_mb: int = 2_000, usage: Usage | None = None) -> None:
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
                 "temp_directory": "",
-                "memory_limit": f"{MAX_MEMORY_GB}GB",
+                "memory_limit": f"{max_mb}MB",
                 "threads": min(os.cpu_count() or 1, 8),
             }
         )
         self.connection.execute("SET enable_progress_bar = false")
+        self.usage = usage or Usage()
         self._numbers = count()
+        self._rows = 0
+        self._large: list[str] = []
 
     def close(self) -> None:
         self.connection.close()
 
     def seal(self) -> None:
-        """From here on it can reach no file, and nothing can change that."""
+        """From here on it can reach no file but the large ones, and nothing can change that."""
+        if self._large:
+            self.connection.execute(f"SET allowed_paths = {self._large}")
         self.connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
-    def add_file(self, file: DataFile, data: bytes, wanted: Wanted) -> View:
-        records = records_of(file, data)
+    def add(self, pieces: Sequence[Piece], *, as_text: bool = False) -> View:
+        """Tables of one shape, which are loaded and typed as one."""
+        if pieces[0].records.parquet is not None:
+            with _as_file([pieces[0].records.parquet]) as path:
+                return self._add_parquet(pieces[0], path, is_large=False)
+        table, placed = self._name(), []
+        records = self._load(table, [piece.records for piece in pieces])
+        first = self._rows
+        for piece in pieces:
+            placed.append(piece._replace(start=self._rows))
+            self._rows += piece.records.count
+        view = View(self._name(), records.names, placed)
+        fields = [self._typed(view, table, records, at, as_text) for at in self._wanted(records)]
+        fields += [f"{table}.rowid + {first} {ROW}"]
+        places = self._places(pieces)
+        fields += [SOURCE, SHEET, PLACE] if places else self._constants(pieces[0], "NULL")
+        self._view(view, f"SELECT {', '.join(fields)} FROM {table} {places}")
+        return view
+
+    def add_large(self, piece: Piece, descriptor: int, *, as_text: bool, is_wary: bool) -> View:
+        """`piece` is the file's two ends. Unless wary, its types are those of that sample."""
+        self._large.append(path := f"/proc/self/fd/{descriptor}")
+        records = piece.records
         if records.parquet is not None:
-            return self._add_parquet(records.parquet, wanted, file.is_start)
-        return self.add(records, wanted, file.as_text)
+            return self._add_parquet(piece, path, is_large=True)
+        sample, whole = self._name(), self._name()
+        self._load(sample, [records])
+        above = records.lines[0] - 1
+        rows = _csv(path, records, (records.csv() or (b"", ","))[1], above)
+        self.connection.execute(f"CREATE VIEW {whole} AS SELECT {self._kept(records)} FROM {rows}")
+        view, fields = View(self._name(), records.names, [piece]), []
+        for at in self._wanted(records):
+            typed = None if is_wary else self._typed(view, sample, records, at, as_text, True)
+            fields.append(typed or self._typed(view, whole, records, at, as_text))
+        line = f"row_number() OVER () + {above}" if LINE in self.usage.names else "NULL"
+        fields += [f"NULL {ROW}", *self._constants(piece, line)]
+        self._view(view, f"SELECT {', '.join(fields)} FROM {whole}")
+        return view
 
-    def add(self, records: Records, wanted: Wanted, as_text: bool = False) -> View:
-        if len(records.names) > MAX_COLUMNS:
-            raise ToolError(f"it has {len(records.names):,} columns; at most {MAX_COLUMNS:,} fit")
-        table = self._name()
-        self._load(table, records, wanted)
-        chosen, notes = [], []
-        for position, name in enumerate(records.names):
-            if wanted(name):
-                cells, mark = records.cells[position], records.decimal
-                column = Column(self.connection, table, f"c{position}", name, cells, mark)
-                chosen.append(f"{f'c{position}' if as_text else column.typed()} {identifier(name)}")
-                notes += records.column_notes.get(position, []) + column.notes
-        view = self._view(f"SELECT {', '.join(chosen) or f'NULL {NO_COLUMN}'} FROM {table}")
-        return View(view, records.names, records.notes + notes, records.sheets)
-
-    def stack(self, views: Sequence[tuple[str, View]]) -> View:
-        """Several files as one table, with a column that says which file a row is from."""
-        columns = list({n.lower(): n for _, view in views for n in view.columns}.values())
-        label = "source_path" if "path" in map(str.lower, columns) else "path"
-        types = [self._types(view) for _, view in views if view.columns]
+    def stack(self, views: Sequence[View], labels: Sequence[str]) -> View:
+        """As one table, with the columns `path` and `sheet` if they are among the labels."""
+        columns = list({n.lower(): n for view in views for n in view.columns}.values())
+        taken = {name.lower() for name in columns}
+        added = {
+            f"source_{label}" if label in taken else label: {"path": SOURCE, "sheet": SHEET}[label]
+            for label in labels
+        }
+        named = {PATH: SOURCE, LINE: PLACE}
+        hidden = {n: own for n, own in named.items() if n in self.usage.names and n not in taken}
+        stacked = View(self._name(), [*added, *columns], [p for v in views for p in v.pieces])
+        stacked.hidden = [*hidden]
+        views = [view for view in views if view.columns] or views[:1]
+        types = [self._types(view, len(views) > 1) for view in views]
         families: dict[str, set[str]] = {}
         for name, kind in (item for entry in types for item in entry.items()):
             families.setdefault(name.lower(), set()).add(_family(kind))
-        mixed = {name for name, found in families.items() if len(found - {"null"}) > 1}
-        selects = [f"SELECT '' AS {label} WHERE false"]
-        for (path, view), own in zip((v for v in views if v[1].columns), types, strict=True):
-            fields = [
+        mixed = sorted(name for name, found in families.items() if len(found - {"null"}) > 1)
+        for name in mixed:
+            level = doubt if name in self.usage.ranked else info
+            stacked.notes[name] = [level("types_differ", "is text, since its type differs by file")]
+        selects = []
+        for view, own in zip(views, types, strict=True):
+            fields = [f"{source} {label}" for label, source in added.items()]
+            fields += [
                 f"CAST({identifier(name)} AS VARCHAR) {identifier(name)}"
                 if name.lower() in mixed
                 else identifier(name)
                 for name in own
-                if name != NO_COLUMN
             ]
-            selects.append(f"SELECT {literal(path)} {label}, {', '.join(fields)} FROM {view.name}")
+            fields = fields or [f"NULL {NO_COLUMN}"]
+            fields += [ROW, *(f"{source} {name}" for name, source in hidden.items())]
+            selects.append(f"SELECT {', '.join(fields)} FROM {view.name}")
+        if not views:
+            nulls = ", ".join(f"NULL {name}" for name in [*(added or [NO_COLUMN]), ROW, *hidden])
+            selects = [f"SELECT {nulls} WHERE false"]
         while len(selects) > 1:  # as a balanced tree, since DuckDB limits the depth
             pairs = (selects[index : index + 2] for index in range(0, len(selects), 2))
             selects = [" UNION ALL BY NAME ".join(f"({s})" for s in pair) for pair in pairs]
-        texts = (f"Column {name!r} is text, since its type differs by file." for name in mixed)
-        notes = [info("types_differ", text) for text in sorted(texts)]
-        return View(self._view(selects[0]), [label, *columns], notes)
+        self._view(stacked, selects[0])
+        return stacked
+
+    def publish(self, view: View, name: str) -> None:
+        """Give it the name by which the query knows it, and only its own columns there."""
+        hidden = ", ".join([ROW, *view.hidden])
+        self.connection.execute(
+            f"CREATE VIEW {name} AS SELECT * EXCLUDE ({hidden}) FROM {view.name}"
+        )
+
+    def describe(self, sql: str, parameters: dict[str, Any]) -> list[tuple[str, str]]:
+        """The name and type of each column of a query, which is not run."""
+        self.connection.execute(f"SELECT * FROM ({sql}) LIMIT 0", parameters)
+        return [(entry[0], entry[1].id) for entry in self.connection.description]
 
     def select(
         self, sql: str, parameters: dict[str, Any], limit: int
     ) -> tuple[list[str], Iterator[list[Sequence[Any]]]]:
         """The names of the columns, and batches of rows of JSON scalars."""
-        self.connection.execute(f"SELECT * FROM ({sql}) LIMIT 0", parameters)
-        described = [(entry[0], entry[1].id) for entry in self.connection.description]
+        described = self.describe(sql, parameters)
         fields = [f"c{position}" for position in range(len(described))]
         scalars = [_scalar(name, kind) for name, (_, kind) in zip(fields, described, strict=True)]
         self.connection.execute(
@@ -126,82 +187,154 @@ class SqlSession:
         rows = ([[*map(_narrow, row)] for row in b] if is_wide else b for b in batches)
         return unique(name for name, _ in described), rows  # type: ignore[return-value]
 
-    def _load(self, table: str, records: Records, wanted: Wanted) -> None:
-        if records.csv and records.names:
-            body, separator = records.csv
-            if self._load_csv(table, body, separator, records, wanted):
-                return None
-            padded = records.padded_csv()
-            if padded and self._load_csv(table, padded, separator, records, wanted):
-                return None
-        with _as_file(map(_line, records.rows())) as path:
-            fields = [f"r[{position + 1}] c{position}" for position in range(len(records.names))]
-            lines = (
-                f"read_json({literal(path)}, format='newline_delimited', records=false, "
-                f"columns={{'r': 'VARCHAR[]'}}, maximum_object_size={_LINE_BYTES})"
-            )
-            rows = f"(SELECT {', '.join(fields) or 'NULL'} FROM {lines})"
-            return self._create(table, rows, records, wanted)
-
-    def _load_csv(
-        self, table: str, body: bytes | memoryview, separator: str, records: Records, wanted: Wanted
-    ) -> bool:
-        """False if any row is irregular."""
-        types = {f"c{position}": "VARCHAR" for position in range(len(records.names))}
-        with suppress(duckdb.InvalidInputException), _as_file([body]) as path:
-            rows = (
-                f"read_csv({literal(path)}, columns={types}, sep={literal(separator)}, "
-                "header=false, auto_detect=false, quote='\"', escape='\"', strict_mode=true)"
-            )
-            self._create(table, rows, records, wanted)
-            return True
-        return False
-
-    def _create(self, table: str, rows: str, records: Records, wanted: Wanted) -> None:
-        values = [
-            _trimmed(f"c{position}") if cells is Cells.WRITTEN else f"c{position}"
-            for position, cells in enumerate(records.cells)
+    def _wanted(self, records: Records) -> list[int]:
+        return [
+            at for at in range(len(records.names)) if self.usage.wants(self._called(records, at))
         ]
-        kept = [f"{values[i]} c{i}" for i, name in enumerate(records.names) if wanted(name)]
-        cells = ", ".join(f"c{position}" for position in range(len(values)))
-        any_cell = f"trim(concat({cells}), {_SPACES}) <> ''"
-        filled = (
-            f"WHERE CASE WHEN c0 >= '!' THEN true ELSE {any_cell} END" if records.has_gaps else ""
-        )
-        self.connection.execute(
-            f"CREATE TABLE {table} AS SELECT {', '.join(kept) or 'true'} FROM {rows} {filled}"
-        )
 
-    def _add_parquet(self, data: bytes, wanted: Wanted, is_start: bool) -> View:
+    def _called(self, records: Records, position: int) -> str:
+        """A query may leave out a name's group and unit, if no other column is then the same."""
+        name, shorts = records.names[position], [each.lower() for each in records.short_names]
+        short = shorts[position] if position < len(shorts) else ""
+        is_free = short and shorts.count(short) == 1 and short not in map(str.lower, records.names)
+        is_called = short in self.usage.names and name.lower() not in self.usage.names
+        return records.short_names[position] if is_free and is_called else name
+
+    def _typed(
+        self,
+        view: View,
+        table: str,
+        records: Records,
+        at: int,
+        as_text: bool,
+        is_sample: bool = False,
+    ) -> str:
+        """The column as an item of a SELECT; empty if a sample cannot tell its type."""
+        name = self._called(records, at)
+        is_ranked = name.lower() in self.usage.ranked
+        cells, habits = records.cells[at], records.habits
+        column = Column(self.connection, table, f"c{at}", name, cells, habits, is_ranked, is_sample)
+        sql = f"c{at}" if as_text else column.typed()
+        if is_sample and column.is_open:
+            return ""
+        own = (note for piece in view.pieces for note in piece.records.column_notes.get(at, ()))
+        view.notes[name] = [*dict.fromkeys(own), *column.notes]
+        view.is_nearly_typed |= column.is_nearly_typed
+        return f"{sql} {identifier(name)}"
+
+    def _load(self, table: str, group: Sequence[Records]) -> Records:
+        """Returns one that has all the names, since a row that is too long adds a column."""
+        first = group[0]
+        for is_padded in (False, True) if first.names else ():
+            texts = [(each.padded_csv() if is_padded else None) or each.csv() for each in group]
+            found = [text for text in texts if text]
+            if len(found) < len(group) or len({separator for _, separator in found}) > 1:
+                break
+            with suppress(duckdb.InvalidInputException), _as_file(t for t, _ in found) as path:
+                rows = self._create(table, _csv(path, first, found[0][1]), first)
+                if rows == sum(each.count for each in group):
+                    return first
+        with _as_file(map(_line, chain.from_iterable(each.rows() for each in group))) as path:
+            widest = max(group, key=lambda each: len(each.names))
+            fields = [f"r[{position + 1}] c{position}" for position in range(len(widest.names))]
+            lines = _json(path, {"r": "VARCHAR[]"})
+            self._create(table, f"(SELECT {', '.join(fields) or 'NULL'} FROM {lines})", widest)
+            return widest
+
+    def _create(self, table: str, rows: str, records: Records) -> int:
+        sql = f"CREATE OR REPLACE TABLE {table} AS SELECT {self._kept(records)} FROM {rows}"
+        return int(self.connection.execute(sql).fetchall()[0][0])
+
+    def _kept(self, records: Records) -> str:
+        kept = (
+            f"{_trimmed(f'c{at}') if records.cells[at] is Cells.WRITTEN else f'c{at}'} c{at}"
+            for at in self._wanted(records)
+        )
+        return ", ".join(kept) or "true"
+
+    def _places(self, pieces: Sequence[Piece]) -> str:
+        """A join that gives each row its source, sheet and line, if the query may want them."""
+        has_lines = LINE in self.usage.names
+        labels = (PATH, "path", "source_path", "sheet", "source_sheet")
+        if not (has_lines or (len(pieces) > 1 and any(map(self.usage.wants, labels)))):
+            return ""
+
+        def entries() -> Iterator[bytes]:
+            for source, records, _ in pieces:
+                lines: Sequence[int | None] = records.lines or [None] * records.count
+                for start in range(0, records.count, _LINES_IN_A_LIST):
+                    part = [*lines[start : start + _LINES_IN_A_LIST]]
+                    yield _line({SOURCE: source, SHEET: _sheet(records), PLACE: part})
+
         table = self._name()
-        with _as_file([data]) as path:
-            rows = f"read_parquet({literal(path)})"
-            try:
-                names = self.connection.sql(f"FROM {rows}").columns
-                kept = ", ".join(map(identifier, filter(wanted, names))) or f"NULL {NO_COLUMN}"
-                limit = "LIMIT 2" if is_start else ""
-                self.connection.execute(
-                    f"CREATE TABLE {table} AS SELECT {kept} FROM {rows} {limit}"
-                )
-            except duckdb.OutOfMemoryException:
-                raise
-            except duckdb.Error as error:
-                raise ToolError("it is a damaged or encrypted Parquet file") from error
-        return View(table, names)
+        with _as_file(entries()) as path:
+            lists = _json(path, {SOURCE: "VARCHAR", SHEET: "VARCHAR", PLACE: "BIGINT[]"})
+            fields = f"{SOURCE}, {SHEET}, unnest({PLACE}) {PLACE}"
+            self.connection.execute(f"CREATE TABLE {table} AS SELECT {fields} FROM {lists}")
+        return f"POSITIONAL JOIN {table}"
 
-    def _types(self, view: View) -> dict[str, str]:
+    def _constants(self, piece: Piece, line: str) -> list[str]:
+        source, sheet = literal(str(piece.source)), literal(_sheet(piece.records))
+        return [f"{source} {SOURCE}", f"{sheet} {SHEET}", f"{line} {PLACE}"]
+
+    def _add_parquet(self, piece: Piece, path: str, *, is_large: bool) -> View:
+        table, records, rows = self._name(), piece.records, f"read_parquet({literal(path)})"
+        try:
+            records.names = self.connection.sql(f"FROM {rows}").columns
+            [(records.count,)] = self.connection.execute(f"SELECT count(*) FROM {rows}").fetchall()
+            kept = [*map(identifier, filter(self.usage.wants, records.names))]
+            kind = "VIEW" if is_large else "TABLE"
+            row = "NULL" if is_large else f"row_number() OVER () + {self._rows - 1}"
+            fields = ", ".join([*kept, f"{row} {ROW}", *self._constants(piece, "NULL")])
+            self.connection.execute(f"CREATE {kind} {table} AS SELECT {fields} FROM {rows}")
+        except duckdb.OutOfMemoryException:
+            raise
+        except duckdb.Error as error:
+            raise ToolError("it is a damaged or encrypted Parquet file") from error
+        self._rows += records.count
+        start = None if is_large else self._rows - records.count
+        return View(table, records.names, [piece._replace(start=start)])
+
+    def _types(self, view: View, tells_null: bool) -> dict[str, str]:
         relation = self.connection.sql(f"FROM {view.name}")
         pairs = zip(relation.columns, relation.types, strict=True)
-        counts = self.connection.execute(f"SELECT count(COLUMNS(*)) FROM {view.name}").fetchall()[0]
-        return {n: kind.id if has else "null" for (n, kind), has in zip(pairs, counts, strict=True)}
+        types = {
+            name: str(kind.id) for name, kind in pairs if name not in (ROW, SOURCE, SHEET, PLACE)
+        }
+        if tells_null and types and view.pieces[0].start is not None:
+            counts = ", ".join(f"count({identifier(name)})" for name in types)
+            [found] = self.connection.execute(f"SELECT {counts} FROM {view.name}").fetchall()
+            types |= {name: "null" for name, has in zip(types, found, strict=True) if not has}
+        return types
 
-    def _view(self, select: str) -> str:
-        name = self._name()
-        self.connection.execute(f"CREATE VIEW {name} AS {select}")
-        return name
+    def _view(self, view: View, select: str) -> None:
+        self.connection.execute(f"CREATE VIEW {view.name} AS {select}")
 
     def _name(self) -> str:
         return f"_dagrep_{next(self._numbers)}"
+
+
+def _sheet(records: Records) -> str:
+    """Tables that are only numbered go by their titles."""
+    name = records.name or "1"
+    return (
+        name.isdecimal() and not (records.part or "").startswith("sheet ") and records.title
+    ) or name
+
+
+def _csv(path: str, records: Records, separator: str, skipped: int = 0) -> str:
+    types = {f"c{position}": "VARCHAR" for position in range(len(records.names))}
+    return (
+        f"read_csv({literal(path)}, columns={types}, sep={literal(separator)}, skip={skipped}, "
+        "header=false, auto_detect=false, quote='\"', escape='\"', strict_mode=true)"
+    )
+
+
+def _json(path: str, types: dict[str, str]) -> str:
+    return (
+        f"read_json({literal(path)}, format='newline_delimited', columns={types}, "
+        f"records={len(types) > 1}, maximum_object_size={_LINE_BYTES})"
+    )
 
 
 def _trimmed(cell: str) -> str:
@@ -232,7 +365,7 @@ def _narrow(value: Any) -> Any:
     return float(value) if type(value) is int and abs(value) >= 1 << 63 else value
 
 
-def _line(row: Sequence[Any]) -> bytes:
+def _line(row: Iterable[Any]) -> bytes:
     try:
         return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
     except orjson.JSONEncodeError:  # a huge integer, or half of a surrogate pair

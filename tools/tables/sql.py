@@ -7,15 +7,15 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from dagrep.tools.call.call import Call
+from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import STRING, Arguments, Role, taken_by, words_for
 from dagrep.tools.core.errors import NotFoundError, ToolError
 from dagrep.tools.core.note import Note, info
 from dagrep.tools.core.references import Data, Spliced
 from dagrep.tools.core.result import Result, value_text
-from dagrep.tools.files.listing import FIND
-from dagrep.tools.formats.registry import named_format
 from dagrep.tools.fs import globs
+from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Paths, Target
 from dagrep.tools.tables.query import MARK, MARK_START, Binding, Prepared, Reference, mark
 from dagrep.tools.tables.request import SqlRequest, ask
@@ -31,23 +31,29 @@ _FENCED = re.compile(r"\s*```(?:sql)?(.*)```\s*", re.DOTALL | re.IGNORECASE)
 
 
 class TableArguments(Arguments):
-    synonyms = Arguments.synonyms | words_for(sheet="sheet_name worksheet tab key")
+    synonyms = Arguments.synonyms | words_for(
+        sheet="sheet_name worksheet tab key table", range="cells"
+    )
 
     path: Paths = Field(description="Data file, folder, glob, list or reference")
     sheet: str | None = Field(
-        None, coerce_numbers_to_str=True, description="A workbook's sheet, or the key of a list"
+        None, coerce_numbers_to_str=True, description="A sheet, table or list; * for all"
     )
+    range: str | None = Field(None, description="Just these cells, as B4:F40")
+    header: Annotated[int, Field(ge=0)] | bool | None = Field(None, description="Header rows")
 
 
 def table(arguments: TableArguments, call: Call) -> Result:
-    request = SqlRequest(call)
-    request.add_files(arguments.path, sheet=arguments.sheet or None)
-    return request.run(Prepared("FROM _file_0"), {})
+    asked = {"sheet": arguments.sheet or None, "cells": arguments.range or None}
+    with SqlRequest(call) as request:
+        request.add_files(arguments.path, header_rows=arguments.header, **asked)
+        return request.run(Prepared("FROM _file_0 AS t"), {})
 
 
 TABLE = Tool(
     "table",
-    "Records of CSV, JSON, YAML, TOML, xlsx, Parquet or key: value blocks -> their columns",
+    "Records of CSV, JSON, YAML, TOML, XML, xlsx, SQLite, Parquet, key: value blocks "
+    "or documents -> their columns",
     TableArguments,
     table,
     lambda *_: None,
@@ -82,24 +88,25 @@ def is_volatile(query: str | Spliced) -> bool:
 
 
 def sql(arguments: SqlArguments, call: Call) -> Result:
-    request = SqlRequest(call)
     text, data = _marked(arguments.query)
     references = _references(data)
     written = text.encode(errors="replace")
     answers = list(ask(call, "prepare", written, references=[*map(asdict, references)]))
     if not answers:
-        return request.out.result()
+        return Collector(call).result()
     prepared = Prepared(**answers[0])
     prepared.notes = [Note(**note) for note in answers[0]["notes"]]
     parameters = {
         f"p{index}": _bound(binding, _parts(template, data))
         for index, (binding, template) in enumerate(prepared.parameters)
     }
-    for path, options in prepared.files:
-        _add_files(request, _parts(path, data), options)
-    for number in prepared.tables:
-        request.add_rows(number, data[number].label.partition(".")[0], data[number].result)
-    return request.run(prepared, parameters, keep=not is_volatile(arguments.query))
+    with SqlRequest(call) as request:
+        for path, options in prepared.files:
+            _add_files(request, _parts(path, data), options)
+        for number in prepared.tables:
+            label = data[number].label.partition(".")[0]
+            request.add_rows(number, label, data[number].result, prepared.sql)
+        return request.run(prepared, parameters, keep=not is_volatile(arguments.query))
 
 
 def _marked(query: Spliced) -> tuple[str, list[Data]]:
@@ -160,12 +167,8 @@ def _one(data: Data) -> Any:
 
 
 def _add_files(request: SqlRequest, parts: list[str | Data], options: dict[str, Any]) -> None:
-    if isinstance(last := parts[-1] if parts else "", str):
-        path, colon, sheet = last.partition(":")
-        if "://" in last or not parts:
-            raise ToolError(f"{last!r} is no file of this folder; nothing else is read")
-        if colon and (format := named_format(path)) and (format.tables or format.grids):
-            parts, options = [*parts[:-1], path], options | {"sheet": sheet}
+    if isinstance(last := parts[-1] if parts else "", str) and ("://" in last or not parts):
+        raise ToolError(f"{last!r} is no file of this folder; nothing else is read")
     written = parts[0] if len(parts) == 1 else Spliced(tuple(parts))
     try:
         found = request.add_files(TableArguments.parse({"path": written}).path, **options)
@@ -182,8 +185,9 @@ def _add_files(request: SqlRequest, parts: list[str | Data], options: dict[str, 
 
 def _add_by_stem(request: SqlRequest, name: str, options: dict[str, Any]) -> None:
     """`FROM sales` means the only file so named, whatever its extension."""
-    wanted = {"name_pattern": f"{globs.escape(name)}.*", "type": "file"}
-    paths = FIND.run(FIND.arguments.parse(wanted), request.out.call).column("path")
+    with Scope(Collector(request.out.call), (Target("."),)) as scope:
+        listings = scope.entries(None, (f"{globs.escape(name)}.*",))
+        paths = sorted(each.prefix + file for each in listings for file in each.files)
     if len(paths) != 1:
         choice = (
             f"choose from {', '.join(paths[:5])}" if paths else "write FROM 'a.csv' or FROM #node1"
@@ -195,7 +199,8 @@ def _add_by_stem(request: SqlRequest, name: str, options: dict[str, Any]) -> Non
 
 SQL = Tool(
     "sql",
-    "One DuckDB SELECT, FROM #node1 or what table reads ('a.csv', 'b.xlsx:Sheet') -> its columns",
+    "One DuckDB SELECT, FROM #node1 or what table reads ('a.csv:2', 'b.xlsx:Sheet', 'b.xlsx:*'); "
+    "number('$5M') -> columns",
     SqlArguments,
     sql,
     lambda *_: None,

@@ -1,104 +1,33 @@
-"""Checks a SELECT, and rewrites its files as views and its references as views or parameters.
+"""Checks a SELECT, and rewrites its files as views and its references as views or parameters."""
 
-It works on DuckDB's syntax tree, as the JSON that DuckDB reads and writes it in.
-"""
-
-import json
 import re
-from collections.abc import Iterator, Mapping
-from copy import deepcopy
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from duckdb import DuckDBPyConnection
-
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import info
-from dagrep.tools.tables.columns import identifier
-from dagrep.tools.tables.query import MARK, Binding, Prepared, Reference
-from dagrep.tools.tables.session import NO_COLUMN
-
-Node = dict[str, Any]
-
-ONE_SELECT = "only one SELECT can run: nothing that writes, loads or sets, and no PIVOT without IN"
+from dagrep.tools.tables.query import MARK, NO_COLUMN, Binding, Prepared, Reference
+from dagrep.tools.tables.tree import (
+    ONE_SELECT,
+    Node,
+    Syntax,
+    children,
+    identifier,
+    joined_tables,
+    nodes,
+    replace,
+    text_of,
+)
 
 _GENERATORS = ("range", "generate_series", "unnest", "json_each", "json_tree")
 _READER = re.compile(r"read_(?:csv|(?:nd)?json|parquet|xlsx|excel|yaml)(?:_auto)?|parquet_scan")
 _OPTIONS = {"sheet": "sheet", "delim": "separator", "sep": "separator", "delimiter": "separator"}
-_OPTIONS |= {"header": "has_header", "all_varchar": "as_text"}
+_OPTIONS |= {"header": "header_rows", "range": "cells", "all_varchar": "as_text"}
 _REFUSED = re.compile(r"getenv|current_setting|getvariable|write_log|json_(?:de)?serialize_\w+")
 _LIKE = {"~~": "LIKE", "!~~": "NOT LIKE", "~~*": "ILIKE", "!~~*": "NOT ILIKE"}
 _TAKES_LIST = re.compile(r"unnest|(?:list|array)_(?!value).*")
-
-
-class Syntax:
-    def __init__(self, connection: DuckDBPyConnection) -> None:
-        self._connection = connection
-
-    def parse(self, sql: str) -> Node:
-        """Raises ToolError unless it is exactly one SELECT."""
-        tree: Node = json.loads(self._ask("json_serialize_sql", sql))
-        if tree["error"] and tree["error_type"] == "parser":
-            hint = '; quote names with "' if "`" in sql else ""
-            raise ToolError(f"{tree['error_message']}{hint}")
-        if tree["error"] or len(tree["statements"]) != 1:
-            raise ToolError(ONE_SELECT)
-        return tree
-
-    def unparse(self, tree: Node) -> str:
-        return self._ask("json_deserialize_sql", json.dumps(tree))
-
-    def expression(self, sql: str, **holes: Node) -> Node:
-        """The tree of `sql`, with the given trees for the columns so named."""
-        node: Node = self.parse(f"SELECT {sql}")["statements"][0]["node"]["select_list"][0]
-        for hole in [n for n in nodes(node) if n.get("column_names", [""])[0] in holes]:
-            replace(hole, deepcopy(holes[hole["column_names"][0]]))
-        return node
-
-    def table(self, sql: str) -> Node:
-        node: Node = self.parse(f"FROM {sql}")["statements"][0]["node"]["from_table"]
-        return node
-
-    def _ask(self, function: str, text: str) -> str:
-        return str(self._connection.execute(f"SELECT {function}(?)", [text]).fetchall()[0][0])
-
-
-def children(tree: Any) -> Iterator[Node]:
-    for value in tree.values() if isinstance(tree, dict) else tree:
-        if isinstance(value, dict):
-            yield value
-        elif isinstance(value, list):
-            yield from children(value)
-
-
-def nodes(tree: Node) -> Iterator[Node]:
-    yield tree
-    for child in children(tree):
-        yield from nodes(child)
-
-
-def replace(node: Node, other: Node) -> None:
-    """In place, keeping its alias."""
-    alias, content = node.get("alias"), dict(other)
-    node.clear()
-    node.update(content, alias=alias or content.get("alias", ""))
-
-
-def text_of(node: Node) -> str | None:
-    """A string constant, or a name without a dot, which is how models often quote one."""
-    if node.get("class") == "CONSTANT" and isinstance(value := node["value"].get("value"), str):
-        return value
-    names = node.get("column_names", ())
-    return names[0] if len(names) == 1 else None
-
-
-def joined_tables(table: Node) -> Iterator[Node]:
-    if table.get("type") == "JOIN":
-        yield from joined_tables(table["left"])
-        yield from joined_tables(table["right"])
-    else:
-        yield table
 
 
 @dataclass(frozen=True)
@@ -117,10 +46,9 @@ class Statement:
 
     def prepare(self, sql: str) -> Prepared:
         tree = self._syntax.parse(sql)
-        if tree["statements"][0]["named_param_map"]:
+        if any(node.get("class") == "PARAMETER" for node in nodes(tree)):
             raise ToolError("the query has a parameter; write a value or a reference instead")
         self._visit(tree, _Scope())
-        self._prepared.names = _names(tree)
         self._prepared.sql = self._syntax.unparse(tree)
         if found := MARK.search(self._prepared.sql):
             label = self._references[int(found[1])].label
@@ -194,7 +122,9 @@ class Statement:
             key = (text_of(argument.get("left", {})) or argument["alias"]).lower()
             value = argument.get("right", argument)
             value = value.get("child", value).get("value", {}).get("value")
-            if key in ("header", "all_varchar"):
+            if key == "header" and type(value) is int:
+                options["header_rows"] = value
+            elif key in ("header", "all_varchar"):
                 options[_OPTIONS[key]] = str(value).lower() in ("t", "true", "1")
             elif key in _OPTIONS and value is not None:
                 options[_OPTIONS[key]] = str(value).replace("\\t", "\t")
@@ -294,21 +224,3 @@ def _alias(reference: Reference) -> str:
 
 def _place(node: Node) -> int:
     return int(node.get("query_location", 1 << 64))
-
-
-def _names(tree: Node) -> list[str] | None:
-    names: set[str] = set()
-    tables: set[str] = set()
-    alone: set[str] = set()
-    for node in nodes(tree):
-        kind = node.get("type")
-        if kind in ("STAR", "POSITIONAL_REFERENCE", "PIVOT") or node.get("ref_type") == "NATURAL":
-            return None
-        if kind == "BASE_TABLE":
-            if node["column_name_alias"]:
-                return None
-            tables.add(node["alias"].lower())
-        written = [name.lower() for name in node.get("column_names", ())]
-        names.update(written, map(str.lower, node.get("using_columns", ())))
-        alone.update(written[-1:])
-    return None if tables & alone else sorted(names)  # a table's name alone is its whole row
