@@ -14,6 +14,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from dagrep.agent.errors import SetupError
 from dagrep.agent.settings import Settings
 from dagrep.tools.formats.registry import format_of
+from dagrep.tools.formats.scans import can_recognise
 from dagrep.tools.fs.sandbox import Sandbox
 from dagrep.tools.fs.secrets import SEARCHED_BYTES
 
@@ -130,7 +131,7 @@ def _require_readable(name: str, content: bytes, sandbox: Sandbox) -> None:
         raise _Unusable("it looks like a secret, or its name is denied")
     if format.refusal:
         raise _Unusable(f"it is {format.refusal}")
-    if format.is_binary and not format.is_full:
+    if format.is_binary and not (format.is_full or (format.is_picture and can_recognise())):
         raise _Unusable(f"no tool reads its format ({format.name})")
 
 

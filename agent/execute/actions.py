@@ -225,7 +225,15 @@ class SharedPass:
 async def in_time(work: Callable[[Call], Sequence[R]], context: Context) -> Sequence[R]:
     """Run tools within the time limit. What it cuts short says so."""
     settings = context.settings
-    call = context.new_call()
+    call, loop = context.new_call(), asyncio.get_running_loop()
+
+    def report(done: int, total: int) -> None:
+        if total and not call.stopped():
+            loop.call_soon_threadsafe(
+                lambda: context.report(done=done, total=total, failed=0, cached=0)
+            )
+
+    call.watchers.append(report)
     results = await stoppable(work, call, settings.tool_timeout)
     for result in results:
         if call.stopped() and isinstance(result, Result) and not result.complete:
@@ -245,8 +253,18 @@ async def stoppable(work: Callable[[Call], T], call: Call, seconds: float) -> T:
     """Run blocking work in a thread, and stop it when time is up or the caller is cancelled."""
     loop = asyncio.get_running_loop()
     timer = loop.call_later(seconds, call.stop)
+    limit = asyncio.timeout(seconds + _GRACE_SECONDS)
+
+    def restart() -> None:
+        nonlocal timer
+        if not timer.cancelled() and not call.stopped():
+            timer.cancel()
+            timer = loop.call_later(seconds, call.stop)
+            limit.reschedule(timer.when() + _GRACE_SECONDS)
+
+    call.watchers.append(lambda *_: loop.is_closed() or loop.call_soon_threadsafe(restart))
     try:
-        async with asyncio.timeout(seconds + _GRACE_SECONDS):
+        async with limit:
             return await loop.run_in_executor(_threads(), work, call)
     except TimeoutError:
         raise ToolError(f"the file system gave no answer within {seconds:g} s") from None

@@ -1,6 +1,5 @@
 """Part of a file for a person who checks a citation, under the same rules as the tools."""
 
-import threading
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +10,11 @@ from langchain_core.messages import BaseMessage
 
 from dagrep.agent.attachments import attach
 from dagrep.agent.engine import Engine
+from dagrep.agent.execute.actions import limits_of
 from dagrep.agent.settings import Settings
 from dagrep.agent.users import NoFolder
-from dagrep.tools.call.call import Call, Limits
+from dagrep.tools.cache.call_cache import CallCache
+from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError, WithheldError
 from dagrep.tools.fs.paths import shown
@@ -32,6 +33,7 @@ class Files:
 
     sandbox: Sandbox
     settings: Settings
+    cache: CallCache | None  # it has the pages that were recognised
 
 
 async def files_for(find: Finder, request: Request, thread_id: str | None) -> Files | None:
@@ -42,7 +44,7 @@ async def files_for(find: Finder, request: Request, thread_id: str | None) -> Fi
     if engine is None:
         return None
     attached = await attach(await engine.sandbox(), messages, engine.settings)
-    return Files(attached.sandbox, engine.settings)
+    return Files(attached.sandbox, engine.settings, engine.new_cache())
 
 
 def folder_name(name: str, folder: Path) -> str:
@@ -53,16 +55,14 @@ def folder_name(name: str, folder: Path) -> str:
 def excerpt(files: Files, path: str, first: int, count: int) -> dict[str, Any]:
     """Up to `count` lines from `first` on. Blocks for at most the time of one tool call."""
     seconds = files.settings.tool_timeout
-    call = Call(files.sandbox, Limits(tool_timeout=seconds))
-    clock = threading.Timer(seconds, call.stop)
-    clock.daemon = True
-    clock.start()
+    call = Call(files.sandbox, limits_of(files.settings), files.cache)
+    cancel = call.stop_after(seconds)
     try:
         return _read(Collector(call), path, first, count)
     except ToolError as error:
         raise HTTPException(403 if isinstance(error, WithheldError) else 404, str(error)) from error
     finally:
-        clock.cancel()
+        cancel()
 
 
 def _read(out: Collector, written: str, first: int, count: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What one tool call may touch, and the means to stop it."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ class Call:
         self._stopped = False
         self._lock = threading.Lock()
         self._stoppers: list[Callable[[], object]] = []
+        self.watchers: list[Callable[[int, int], object]] = []  # of `advance`
 
     def stopped(self) -> bool:
         return self._stopped
@@ -42,6 +44,29 @@ class Call:
             self._stopped = True
             for stopper in self._stoppers:
                 stopper()
+
+    def advance(self, done: int = 0, total: int = 0) -> None:
+        """For work that is timed by the page: the caller's clock starts again. 0 is no total."""
+        for watcher in self.watchers:
+            watcher(done, total)
+
+    def stop_after(self, seconds: float) -> Callable[[], None]:
+        """Be its clock, from any thread. The result cancels that."""
+        deadline, is_over = time.monotonic() + seconds, threading.Event()
+
+        def restart(*_: int) -> None:
+            nonlocal deadline
+            deadline = time.monotonic() + seconds
+
+        def wait() -> None:
+            while not is_over.wait(min(deadline - time.monotonic(), threading.TIMEOUT_MAX)):
+                if time.monotonic() >= deadline:
+                    is_over.set()
+                    self.stop()
+
+        self.watchers.append(restart)
+        threading.Thread(target=wait, daemon=True).start()
+        return is_over.set
 
     @contextmanager
     def stopping(self, stopper: Callable[[], object]) -> Iterator[None]:
@@ -60,6 +85,7 @@ class Call:
     def with_grace(self) -> Iterator["Call"]:
         """A call that stops a moment after this one does."""
         later = Call(self.sandbox, self.limits, self.cache)
+        later.watchers.append(self.advance)
         timer = threading.Timer(GRACE_SECONDS, later.stop)
 
         def count_down() -> None:
@@ -76,10 +102,10 @@ class Call:
     def ending_after(self, seconds: float) -> Iterator["Call"]:
         """A call that stops with this one, or sooner."""
         sooner = Call(self.sandbox, self.limits, self.cache)
-        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), sooner.stop)
-        timer.start()
+        sooner.watchers.append(self.advance)
+        cancel = sooner.stop_after(seconds)
         try:
             with self.stopping(sooner.stop):
                 yield sooner
         finally:
-            timer.cancel()
+            cancel()

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from typing import IO
@@ -16,10 +16,12 @@ from dagrep.tools.formats.encodings import HEAD_BYTES
 from dagrep.tools.formats.parts import Part, Remark, TooLargeError, UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
 from dagrep.tools.formats.registry import Format, format_of, unpacked_name
+from dagrep.tools.formats.scans import Scans, can_recognise
 from dagrep.tools.process.cached import About, parsed
 from dagrep.tools.process.isolation import ParserError
 
 _LABELS_IN_A_PROBLEM = 3
+_PICTURE = ".ocr:frames"
 
 
 @dataclass
@@ -40,20 +42,25 @@ class Facts:
 Copy = tuple[IO[bytes] | None, Facts]
 
 
-def convert(call: Call, descriptor: int, path: str, format: Format) -> Copy:
+def convert(call: Call, descriptor: int, path: str, format: Format, named: bool = False) -> Copy:
     """A function of the file's bytes, its name and `max_unpacked_mb`, unless the call is stopped.
 
+    Scans are the exception: they are recognised if the file is `named`, or the cache has them.
     Raises OSError if the file cannot be read or the copy cannot be written.
     """
     if format.packer:
-        return _unpack(call, descriptor, unpacked_name(path), format.packer)
+        return _unpack(call, descriptor, unpacked_name(path), format.packer, named)
     if format.text:
-        file, facts = _extract(call, descriptor, path, format.text)
+        file, facts = _extract(call, descriptor, path, format.text, named)
         # A notebook that does not parse, as after a merge conflict, is still text.
         if facts.has_text or not format.is_text or call.stopped():
             return file, facts
     if format.is_text:
         return _recode(call, descriptor, read_at(descriptor, 0, HEAD_BYTES))
+    if format.is_picture and can_recognise():
+        file, facts = _extract(call, descriptor, path, _PICTURE, named)
+        if facts.has_text or facts.problem:
+            return file, facts
     if format.refusal:
         return _refused(format.refusal)
     return None, Facts(has_text=False, binary=format)
@@ -71,7 +78,7 @@ def _recode(call: Call, descriptor: int, head: bytes) -> Copy:
     return file, Facts(guess=recoder.guess, is_damaged=recoder.is_damaged)
 
 
-def _unpack(call: Call, descriptor: int, inner_path: str, module: str) -> Copy:
+def _unpack(call: Call, descriptor: int, inner_path: str, module: str, named: bool) -> Copy:
     format = format_of(inner_path, packed.unpacked_head(descriptor, module))
     if format.is_binary:
         return None, Facts(has_text=False, binary=replace(format, name=f"packed {format.name}"))
@@ -90,7 +97,7 @@ def _unpack(call: Call, descriptor: int, inner_path: str, module: str) -> Copy:
         except UnreadableError as error:
             damage = str(error)
         inner.flush()
-        file, facts = convert(call, inner.fileno(), inner_path, format)
+        file, facts = convert(call, inner.fileno(), inner_path, format, named)
         facts.problem = damage or facts.problem
         if file is None and facts.has_text:
             stack.pop_all()
@@ -98,41 +105,48 @@ def _unpack(call: Call, descriptor: int, inner_path: str, module: str) -> Copy:
         return file, facts
 
 
-def _extract(call: Call, descriptor: int, path: str, reader: str) -> Copy:
+def _extract(call: Call, descriptor: int, path: str, reader: str, named: bool) -> Copy:
     max_bytes = call.limits.max_unpacked_mb << 20
     if os.fstat(descriptor).st_size > max_bytes:
         return _refused(parts.too_large(max_bytes))
     data = b"".join(chunks_of(descriptor, 0, call.stopped))
+    scans = Scans(call, path, data, is_pdf=reader != _PICTURE, named=named)
+    if reader == _PICTURE and not scans.has(0):
+        return None, Facts(has_text=False)
     about = About("text", [path])
-    return _copied(
-        parsed(call, about, parts.parse, data, reader=reader, max_bytes=max_bytes), max_bytes
-    )
+    with closing(
+        parsed(call, about, parts.parse, data, reader=reader, max_bytes=max_bytes)
+    ) as pieces:
+        return _copied(scans.among(_parts(pieces)), max_bytes)
 
 
-def _copied(pieces: Generator[bytes, None, None], max_bytes: int) -> Copy:
+def _parts(pieces: Iterable[bytes]) -> Iterator[Part]:
+    try:
+        yield from (Part(*json.loads(piece)) for piece in pieces)
+    except ParserError as error:
+        yield Part(None, "", str(error))
+
+
+def _copied(found: Iterable[Part], max_bytes: int) -> Copy:
     facts = Facts()
     problems: dict[str, list[str | None]] = defaultdict(list)
     remarks: dict[Remark, list[str | None]] = defaultdict(list)
 
     def texts() -> Iterable[bytes]:
         line, size, unfinished = 1, 0, 0
-        try:
-            with closing(pieces):
-                for part in (Part(*json.loads(piece)) for piece in pieces):
-                    if (size := size + len(part.text)) > max_bytes:
-                        problems[parts.too_large(max_bytes)].append(None)
-                        return
-                    if part.problem:
-                        problems[part.problem].append(part.label)
-                    if part.remark:
-                        remarks[part.remark].append(part.label)
-                    if part.label and part.text:
-                        facts.sections.append((line, part.label))
-                    unfinished = _link(facts.wraps, part, line, unfinished)
-                    line += part.text.count("\n")
-                    yield part.text.encode(errors="replace")
-        except ParserError as error:
-            problems[str(error)].append(None)
+        for part in found:
+            if (size := size + len(part.text)) > max_bytes:
+                problems[parts.too_large(max_bytes)].append(None)
+                return
+            if part.problem:
+                problems[part.problem].append(part.label)
+            if part.remark:
+                remarks[part.remark].append(part.label)
+            if part.label and part.text:
+                facts.sections.append((line, part.label))
+            unfinished = _link(facts.wraps, part, line, unfinished)
+            line += part.text.count("\n")
+            yield part.text.encode(errors="replace")
 
     file = _written(texts())
     facts.remarks = {remark: _places(labels) for remark, labels in remarks.items()}

@@ -50,6 +50,7 @@ class Part(NamedTuple):
     wraps: Sequence[int] = ()  # the lines whose paragraph goes on, perhaps in the next part
     asides: Sequence[int] = ()  # those that a paragraph passes over, such as a page's number
     tables: Sequence[Table] = ()
+    scan: int | None = None  # its page, from 0, if that is a picture whose text may be recognised
 
 
 class Lines:

@@ -37,7 +37,7 @@ def read(data: bytes, max_bytes: int) -> Iterator[Part]:
                     problem = _lay_out(page, layout, hyphens, lines)
                     for text in [hyphens.others(), *dict.fromkeys(_annotations(document, page))]:
                         lines.add(text, aside=True)
-                    yield lines.part(problem)
+                    yield lines.part(problem)._replace(scan=index if problem else None)
             except pdfium.PdfiumError:
                 yield Part(lines.label, "", "damaged")
 

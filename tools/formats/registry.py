@@ -33,6 +33,7 @@ class Format:
     packer: str | None = None
     # Why its text is out of reach, and what to do about that.
     refusal: str | None = None
+    is_picture: bool = False  # its text may be recognised
     is_wordless: bool = False  # nobody would look for text in it
 
     # `(start of a text)` tells whether a file whose name says nothing has these tables.
@@ -141,13 +142,13 @@ register(Format("other archives", "7z rar lz4 cab", (b"7z\xbc\xaf", b"Rar!\x1a\x
 register(Format("Outlook mailbox", "pst ost", refusal="an Outlook mailbox; export it as .mbox"))
 
 # No text. With a NUL byte and one of these suffixes, a file need not be opened to know that.
-register(Format("PNG image", "png", (b"\x89PNG",)))
-register(Format("JPEG image", "jpg jpeg", (b"\xff\xd8\xff",)))
-register(Format("picture", "gif webp bmp tif tiff heic"))
+register(Format("PNG image", "png", (b"\x89PNG",), is_picture=True))
+register(Format("JPEG image", "jpg jpeg", (b"\xff\xd8\xff",), is_picture=True))
+register(Format("picture", "gif webp bmp tif tiff", is_picture=True))
 register(Format("program", "o so a dll pyc class", (b"\x7fELF",), is_wordless=True))
 register(Format("font, icon or recording", "ttf otf eot woff woff2 ico mp3 mp4", is_wordless=True))
 _COMPOUND = register(Format("data", marks=(b"\xd0\xcf\x11\xe0",)))
-_DATA = register(Format("data", "mo"))
+_DATA = register(Format("data", "mo heic"))
 # fmt: on
 
 
@@ -184,6 +185,10 @@ def named_format(path: str) -> Format | None:
 
 def names_tables(path: str) -> bool:
     return bool((format := named_format(path)) and format.tables)
+
+
+def names_picture(path: str) -> bool:
+    return bool((format := named_format(path)) and format.is_picture)
 
 
 def names_members(path: str, *, anywhere: bool = False) -> bool:

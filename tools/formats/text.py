@@ -24,6 +24,7 @@ from dagrep.tools.core.note import (
     RECOGNISED,
     UNOPENED,
     UNREADABLE,
+    UNRECOGNISED,
     WORDLESS,
     Note,
 )
@@ -33,6 +34,7 @@ from dagrep.tools.formats.encodings import HEAD_BYTES
 from dagrep.tools.formats.parts import UnreadableError
 from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
 from dagrep.tools.formats.registry import Format, format_of, unpacked_name
+from dagrep.tools.formats.scans import advice, can_recognise
 from dagrep.tools.fs.secrets import SEARCHED_BYTES
 from dagrep.tools.fs.source import Source
 
@@ -47,6 +49,10 @@ def decode(line: bytes) -> str:
     return line.removesuffix(b"\n").removesuffix(b"\r").decode("utf-8", "replace")
 
 
+def unrecognised() -> Note:
+    return UNRECOGNISED.worded(f"To read the text in a picture, {advice()}; not read")
+
+
 def note_for(binary: Format) -> Note:
     return UNOPENED if binary.is_full else WORDLESS if binary.is_wordless else BINARY
 
@@ -58,8 +64,9 @@ class TextFile(AbstractContextManager["TextFile"]):
     of a text file or of a line, and reading ends when the call is stopped.
     """
 
-    def __init__(self, out: Collector, source: Source) -> None:
-        """Raises OSError or WithheldError."""
+    def __init__(self, out: Collector, source: Source, *, named: bool = False) -> None:
+        """Raises OSError or WithheldError. If it is `named`, its scans are recognised."""
+        self._named = named
         self.path = path = source.name
         if out.call.sandbox.secrets.withholds(path):
             raise WithheldError(path)
@@ -107,7 +114,8 @@ class TextFile(AbstractContextManager["TextFile"]):
     @property
     def is_slow(self) -> bool:
         """Whether it takes parsing or unpacking."""
-        return bool(self._outer.text or self._outer.packer)
+        outer = self._outer
+        return bool(outer.text or outer.packer or (outer.is_picture and can_recognise()))
 
     @property
     def copy(self) -> IO[bytes] | None:
@@ -135,7 +143,7 @@ class TextFile(AbstractContextManager["TextFile"]):
         if self._facts is None:
             try:
                 self._copy, self._facts = convert(
-                    self._out.call, self._saved.fileno(), self.path, self._outer
+                    self._out.call, self._saved.fileno(), self.path, self._outer, self._named
                 )
             except OSError as error:
                 self._facts = Facts(has_text=False, problem=(error.strerror or str(error)).lower())
@@ -254,6 +262,8 @@ class TextFile(AbstractContextManager["TextFile"]):
             hint = ", whose members ls lists" if facts.binary.members else hint
             detail = f"{facts.binary.name}{hint}, {size_text(self.size)}"
             out.note_file(note_for(facts.binary), path, detail)
+            if facts.binary.is_picture and (self._named or can_recognise()):
+                out.note_file(unrecognised(), path)
         for remark, places in facts.remarks.items():
             out.note_file(_REMARKS[remark], path, places)
         if facts.problem:

@@ -21,13 +21,13 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Columns, Fusion, Tool, Traits
 from dagrep.tools.core.arguments import Arguments, spelled, words_for
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import UNOPENED, WORDLESS, info
+from dagrep.tools.core.note import BINARY, UNOPENED, WORDLESS, info
 from dagrep.tools.core.origin import about
 from dagrep.tools.core.patterns import Regex, group_names, has_plain_text, without_names
 from dagrep.tools.core.result import Result
 from dagrep.tools.core.values import type_column
-from dagrep.tools.formats.registry import named_format
-from dagrep.tools.formats.text import TextFile, converted_ahead, note_for
+from dagrep.tools.formats.registry import named_format, names_picture
+from dagrep.tools.formats.text import TextFile, converted_ahead, note_for, unrecognised
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import composed, shown
@@ -214,6 +214,11 @@ def _rows(arguments: GrepArguments, batch: Batch) -> Rows:
 def _explain_absence(arguments: GrepArguments, out: Collector, in_scope: int) -> None:
     if not arguments.literal and r"\|" in arguments.pattern.written():
         out.note(info("hint", r"In this syntax \| is a literal bar; write a|b for alternatives."))
+    pictures = [
+        path for note, path, _ in out.file_notes() if note == BINARY and names_picture(path)
+    ]
+    for path in pictures:
+        out.note_file(unrecognised(), path)
     if arguments.glob and not in_scope:
         out.note(info("no_match", "No file matches the glob."))
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate, groupby
 
 from dagrep.tools.cache.store import key_of
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
-from dagrep.tools.formats.registry import named_format, suffix_of, unpacked_name
+from dagrep.tools.formats.registry import named_format, names_members, suffix_of, unpacked_name
+from dagrep.tools.formats.scans import can_recognise
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.scope.scope import Scope
@@ -29,15 +31,23 @@ def take_snapshot(call: Call) -> None:
             scope.states(listing, call.cache.snapshot)
 
 
-def documents(call: Call) -> list[str]:
-    files = (each.prefix + name for each in _listings(call) for name in each.files)
-    return sorted(path for path in files if (format := named_format(path)) and format.text)
+def documents(call: Call, *, thorough: bool = False) -> list[str]:
+    """If `thorough`, also those that are members, and the pictures whose text can be recognised."""
+    files = (each.prefix + name for each in _listings(call, thorough) for name in each.files)
+    return sorted(
+        path
+        for path in files
+        if (format := named_format(path))
+        and (format.text or (thorough and format.is_picture and can_recognise()))
+    )
 
 
-def prepare(call: Call, path: str) -> None:
-    """Put a document's text into the cache."""
+def prepare(call: Call, *paths: str, scans: bool = False) -> None:
+    """Put the text of these documents into the cache."""
     with Scope(Collector(call), ()) as scope:
-        for file in scope.each_open([path], ahead=False):
+        scope.named.update(paths if scans else ())
+        for file in scope.each_open(paths, ahead=False):
+            call.advance()  # each has its own time
             file.convert()
 
 
@@ -56,6 +66,16 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
-def _listings(call: Call) -> Iterator[Listing]:
-    with Scope(Collector(call), _WHOLE_TREE) as scope:
+def _listings(call: Call, inside: bool = False) -> Iterator[Listing]:
+    with Scope(Collector(call), _WHOLE_TREE, inside=inside) as scope:
         yield from scope.contents(None, None)
+
+
+def by_archive(paths: list[str]) -> list[list[str]]:
+    """The members of one together, so that it is unpacked once."""
+
+    def outermost(path: str) -> str:
+        above = accumulate(path.split("/"), "{}/{}".format)
+        return next(filter(names_members, above), path)
+
+    return [list(group) for _, group in groupby(paths, outermost)]

@@ -32,7 +32,7 @@ def parsed(
     if cache is None:
         yield from isolated(call, parse, data, **options)
         return
-    key = key_of(parse.__module__, hashlib.sha256(data).hexdigest(), options)
+    key = _key(parse, hashlib.sha256(data).hexdigest(), options)
     if found := cache.store.get(key):
         cache.count(key, about.kind, "hits", found.cost_ms - watch.ms)
         yield from (found.data[start:end] for start, end in pairwise(found.value["edges"]))
@@ -52,3 +52,12 @@ def parsed(
         value = {"edges": list(accumulate(map(len, kept), initial=0)), "files": files}
         label = ", ".join(about.paths)[:200]
         cache.store.put(key, Entry(about.kind, label, value, watch.ms, b"".join(kept)))
+
+
+def is_kept(call: Call, parse: Callable[..., Iterable[bytes]], digest: str, **options: Any) -> bool:
+    """Whether `parsed` would find its output for the bytes with this SHA-256."""
+    return call.cache is not None and call.cache.store.has(_key(parse, digest, options))
+
+
+def _key(parse: Callable[..., Iterable[bytes]], digest: str, options: dict[str, Any]) -> str:
+    return key_of(parse.__module__, digest, options)

@@ -18,6 +18,7 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.note import NOT_SEARCHED
 from dagrep.tools.formats.registry import Format, suffixes
+from dagrep.tools.formats.scans import can_recognise
 from dagrep.tools.fs.globs import joined, split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.ripgrep.any_encoding import widened
@@ -137,7 +138,11 @@ class Prefilter:
         self._claimed: set[str] = set()
         self._matched: set[str] = set()
         self._with_nul: set[str] = set()
-        self._binary_suffixes = suffixes(lambda format: format.is_binary and not format.is_full)
+        self._binary_suffixes = suffixes(
+            lambda format: (
+                format.is_binary and not (format.is_full or (format.is_picture and can_recognise()))
+            )
+        )
         # What needs converting may hold no NUL byte to give it away, so its name must.
         converted = suffixes(lambda format: format.text or format.packer or format.refusal)
         self._readings: dict[tuple[str, ...], list[str]] = defaultdict(list)

@@ -16,9 +16,10 @@ from dagrep.tools.cache.snapshot import States
 from dagrep.tools.cache.store import Entry, Use, key_of
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
-from dagrep.tools.core.note import Note
+from dagrep.tools.core.note import UNRECOGNISED, Note
 from dagrep.tools.core.origin import Origin, located, origin_of
 from dagrep.tools.core.result import Row
+from dagrep.tools.formats.scans import can_recognise
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import shown
@@ -51,7 +52,9 @@ class Scan:
         call = scope.out.call
         # A long list comes from an earlier node. It changes with the tree, but its files do not.
         targets = scope.targets if len(scope.targets) <= 8 else None
-        return key_of(self.query, targets, call.sandbox.identity, call.limits.max_unpacked_mb)
+        return key_of(
+            self.query, targets, call.sandbox.identity, call.limits.max_unpacked_mb, can_recognise()
+        )
 
     def is_known(self, scope: Scope) -> bool:
         cache = scope.out.call.cache
@@ -175,7 +178,7 @@ def _value(
     call: Call, states: dict[str, States], rows: list[Row], notes: list[_FileNote]
 ) -> dict[str, Any]:
     """What is stored. A file that could not be read whole has no state, and so is tried again."""
-    failed = {path for note, path, _ in notes if note.is_gap}
+    failed = {path for note, path, _ in notes if note.is_gap or note.code == UNRECOGNISED.code}
     for path in failed:
         prefix, name = split(path)
         states[prefix] = states.get(prefix, {}) | {name: None}

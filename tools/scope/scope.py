@@ -91,6 +91,7 @@ class Scope(AbstractContextManager["Scope"]):
         self._guesser = Guesser(out.call, self.opener)
         self._archives = Archives(out.call, self.opener)
         self._only_file: str | None = None
+        self.named: set[str] = set()  # the files that are targets themselves
 
     def __exit__(self, *_: object) -> None:
         self._archives.close()
@@ -100,7 +101,7 @@ class Scope(AbstractContextManager["Scope"]):
         """For another thread to open the files that this scope has listed."""
         fork = Scope(out, self.targets, inside=self._inside)
         fork._archives.known = self._archives.known
-        fork._only_file = self._only_file
+        fork._only_file, fork.named = self._only_file, self.named
         return fork
 
     def entries(self, depth: int | None, filters: tuple[str, ...] | None) -> Iterator[Listing]:
@@ -151,6 +152,7 @@ class Scope(AbstractContextManager["Scope"]):
         place = self._start(Target(written)).place
         self.out.retract(_guessed(written, place))
         self._only_file = None if place.is_folder else place.path
+        self.named.add(place.path)
         return place
 
     def measure(self, path: str) -> tuple[int, float | None]:
@@ -167,7 +169,7 @@ class Scope(AbstractContextManager["Scope"]):
     def open(self, path: str, *, quietly: bool = False) -> TextFile | None:
         """The file, for the caller to close; or None, and a note unless withheld `quietly`."""
         try:
-            return TextFile(self.out, self.source(path))
+            return TextFile(self.out, self.source(path), named=path in self.named)
         except WithheldError:
             if path == self._only_file:
                 raise
@@ -288,6 +290,8 @@ class Scope(AbstractContextManager["Scope"]):
                 continue
             if len(self.targets) == 1 and not start.place.is_folder:
                 self._only_file = start.place.path
+            if not start.place.is_folder:
+                self.named.add(start.place.path)
             yield start
         if failures and len(failures) == len(self.targets) and not self.out.done():
             raise failures[0]

@@ -20,6 +20,7 @@ from dagrep.tools.cache.store import key_of
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.note import Note
+from dagrep.tools.formats.scans import can_recognise
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.scope.scope import Scope
@@ -105,7 +106,7 @@ def update(call: Call) -> None:
 
 
 def _database(call: Call, cache: CallCache) -> Database:
-    name = key_of(_SCHEMA, call.sandbox.identity, call.limits.max_unpacked_mb)
+    name = key_of(_SCHEMA, call.sandbox.identity, call.limits.max_unpacked_mb, can_recognise())
     return Database(cache.store.index_file(name), _SCHEMA)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from rich.progress import MofNCompleteColumn, Progress
@@ -31,16 +32,25 @@ async def fill(engine: Engine) -> Exit:
         async with cores:
             return await stoppable(work, Call(engine.open(), limits, cache), seconds)
 
-    async def prepare(path: str) -> None:
-        await do(lambda call: warming.prepare(call, path), limits.tool_timeout)
-        progress.advance(bar)
+    def show_pages(done: int, total: int) -> None:
+        if total:
+            progress.update(pages, completed=done, total=total, visible=done < total)
+
+    def read(paths: list[str], call: Call) -> None:
+        call.watchers.append(show_pages)
+        warming.prepare(call, *paths, scans=True)
+
+    async def prepare(paths: list[str]) -> None:
+        await do(partial(read, paths), limits.tool_timeout)
+        progress.advance(bar, len(paths))
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     console = console_for(err)
     with Progress(*columns, console=console, transient=True, disable=not err.isatty()) as progress:
-        documents = await do(warming.documents)
+        documents = await do(partial(warming.documents, thorough=True))
         bar = progress.add_task("Reading documents", total=len(documents))
-        await asyncio.gather(*map(prepare, documents))
+        pages = progress.add_task("Recognising pages", visible=False)
+        await asyncio.gather(*map(prepare, warming.by_archive(documents)))
         progress.add_task("Indexing for search", total=None)
         await do(index.update)
         progress.add_task("Counting lines", total=None)
