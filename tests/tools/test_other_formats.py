@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.documents import pdf
+from support.documents import docx, pdf
 from support.other_documents import doc, epub, mail, msg, odp, odt, ppt
 
 ORDER = "We have packed all of the chairs that you ordered and will arrange the delivery to Malmö."
@@ -53,6 +53,8 @@ def test_mail_as_a_table(folder):
     box = mailbox(bytes(mail("One")), bytes(mail(">From me", subject="Bill", attachments=INVOICE)))
     query = "SELECT sender, year(date) y, subject, attachments, body FROM 'a.mbox'"
     rows = folder.write({"a.mbox": box}).run("sql", query=query).rows
+    lines = folder.run("sql", query="SELECT _line FROM 'a.mbox'").column("_line")
+    assert lines == folder.run("grep", pattern="^From: ").column("line")
     assert [tuple(row.values()) for row in rows] == [
         ("Jürgen Müller <j@example.com>", 2025, "Order", None, "One"),
         ("Jürgen Müller <j@example.com>", 2025, "Bill", "invoice.pdf", "From me"),
@@ -81,6 +83,7 @@ POWER = '<text:p>up to 10<text:span text:style-name="Up">5</text:span></text:p>'
     ("name", "data", "text", "section"),
     [
         ("a.doc", doc("Intro\nup to Malmö"), "up to Malmö", None),
+        ("new.doc", docx(["Intro", "up to Malmö"]), "up to Malmö", None),
         ("a.ppt", ppt("Intro\rup to Malmö"), "up to Malmö", None),
         ("a.odt", odt(f"<text:h>Limits</text:h>{POWER}", UP), "up to 10⁵", "Limits"),
         ("a.odp", odp(["Intro", "up to Malmö"]), "up to Malmö", "slide 2"),

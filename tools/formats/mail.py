@@ -9,13 +9,14 @@ from email.errors import MessageError
 from email.headerregistry import HeaderRegistry
 from email.message import Message
 from email.utils import parsedate_to_datetime
+from itertools import accumulate
 
 from dagrep.tools.formats import html
 from dagrep.tools.formats.encodings import decoded
 from dagrep.tools.formats.letter import Letter
 from dagrep.tools.formats.members import Packed
 from dagrep.tools.formats.paragraphs import by_markup
-from dagrep.tools.formats.parts import Lines, Part
+from dagrep.tools.formats.parts import Lines, Part, tidied
 from dagrep.tools.formats.records import DataFile, Records, from_dicts
 
 # The headers that a mail program shows, and their columns. SQL reserves `from` and `to`.
@@ -66,7 +67,11 @@ def table(data: bytes, file: DataFile) -> Records:
         _add_body(letter, body := Lines())
         names = ", ".join(each.name for each in letter.attached())
         rows.append(row | {"attachments": names or None, "body": body.part().text or None})
-    return from_dicts(rows)
+    records = from_dicts(rows)
+    lengths = (part.text.count("\n") for part in tidied(read, data, file.max_bytes))
+    starts = list(accumulate(lengths, initial=1))  # of each message, and of its other headers
+    records.lines, records.last_lines = starts[:-1:2], [start - 1 for start in starts[1::2]]
+    return records
 
 
 def _add_body(letter: Letter, lines: Lines) -> None:

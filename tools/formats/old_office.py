@@ -6,6 +6,7 @@ from functools import partial
 
 import anydoc
 
+from dagrep.tools.formats import slides, word
 from dagrep.tools.formats.anydoc_blocks import parts_in
 from dagrep.tools.formats.document_tables import grids_in
 from dagrep.tools.formats.parts import Part
@@ -16,7 +17,11 @@ _OBJECT = re.compile(rb"\x0f\x00\xcc\x0f..\x00\x00|_\x00(?:\d\x00){6,}\x00\x00",
 
 
 def read(data: bytes, max_bytes: int) -> Iterator[Part]:
-    is_slides = anydoc.format_from_bytes(data) == "ppt"
+    kind = anydoc.format_from_bytes(data)
+    if kind in ("docx", "pptx"):  # a new file under an old name
+        yield from (word if kind == "docx" else slides).read(data, max_bytes)
+        return
+    is_slides = kind == "ppt"
     yield from parts_in(data, "ppt" if is_slides else "doc")
     if not is_slides and _RAISED_OR_SYMBOL.search(data):
         yield Part(None, "", remark="flattened")

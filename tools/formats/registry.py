@@ -106,7 +106,7 @@ PDF = register(Format("PDF", "pdf", (b"%PDF-",), sign=rb"(?s).{0,1019}%PDF-",
 register(Format("Word", "docx docm dotx", text=".word:read", grids=".word:grids"))
 register(Format("RTF", "rtf doc", sign=rb"\{\\rtf", text=".rtf:read"))
 register(Format("PowerPoint", "pptx pptm ppsx potx", text=".slides:read", grids=".slides:grids"))
-register(Format("old Word or PowerPoint", "doc dot ppt pps",
+register(Format("old Word or PowerPoint", "doc ppt pps",
                 text=".old_office:read", grids=".old_office:grids"))
 register(Format("OpenDocument", "odt ott odp",
                 text=".opendocument:read", grids=".opendocument:grids"))
