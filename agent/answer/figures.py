@@ -16,7 +16,7 @@ _FIGURE = re.compile(
     r"(?P<unit>%|[kKMB]\b| (?:thousand|million|billion)\b)?"
 )
 _ITEM_NUMBER = re.compile(r"(?m)^[\s#*]*\d+[.)](?=\s)")
-_LINE_NUMBER = re.compile(r"(?m)^\d+: ")
+_LINE_NUMBER = re.compile(r"(?m)^\d+:")
 _POWERS = {"%": -2, "k": 3, "K": 3, "M": 6, "B": 9, " thousand": 3, " million": 6, " billion": 9}
 # In a line of a CSV file, 1,200 may as well be two numbers.
 _ANY_NUMBER = (re.compile(_DIGITS), re.compile(r"\d+(?:\.\d+)?(?:e[-+]\d{1,3})?"))
