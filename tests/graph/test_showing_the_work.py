@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from openpyxl import Workbook
 from rich.console import Console
 
 from dagrep import FilesystemAgent
@@ -199,3 +200,41 @@ def test_a_direct_answer_is_checked_against_the_first_look(ask, project):
     assert (record.route, sources(record)) == ("direct", [("src/server.py", 2, 3, 2)])
     assert record.answer == "It has 2 TODOs of 31 (src/server.py:2-3, app.ini:3 (unverified))."
     assert [figure.found for figure in record.figures][-1] is False
+
+
+def test_a_join_rests_on_the_rows_that_met(ask, project):
+    (project / "a.csv").write_text("id,city\n1,Paris\n2,Rome\n3,Oslo\n")
+    (project / "b c.csv").write_text("id,who\n3,Cy\n1,Ann\n2,Bo\n")
+    query = "SELECT who FROM 'a.csv' JOIN 'b c.csv' USING (id) WHERE city = 'Rome'"
+    record = ask(node("a", "sql", query=query) + "ANSWER: #a.who")
+    assert record.answer == "Bo\n\nSources: a.csv:3; b c.csv:4"
+
+
+def test_a_row_of_a_workbook_that_a_query_read_is_verified(ask, project):
+    book = Workbook()
+    for row in [["who", "fee"], *([f"client {n}", n] for n in range(5))]:
+        book.active.append(row)
+    book.save(project / "fees.xlsx")
+    plan = node("a", "sql", query="SELECT who FROM 'fees.xlsx' WHERE fee = 3")
+    record = ask(plan, "See fees.xlsx:5, not fees.xlsx:4.", first_look_tokens=0)
+    assert [(each.line, each.verified) for each in record.citations] == [(5, True), (4, False)]
+
+
+@pytest.mark.parametrize(
+    ("query", "printed"),
+    [
+        ("SELECT n v, name FROM 'a.csv' ORDER BY n DESC LIMIT 1", "5"),
+        ("SELECT sum(try_cast(size AS int)) v FROM 'a.csv'", "7"),
+        ("SELECT max(day) v FROM 'a.csv'", "2024-03-04\n\nNote: a.csv: Column 'day'"),
+    ],
+)
+def test_a_doubt_goes_to_the_model_but_is_a_note_in_a_saved_plan(
+    ask, project, mock, query, printed
+):
+    rows = "01/02/2024,5,7,a\n03/04/2024,5,big,b\n01/01/2024,1,small,c\n"
+    (project / "a.csv").write_text(f"day,n,size,name\n{rows}")
+    plan = node("a", "sql", query=query) + "ANSWER: #a.v"
+    assert ask(plan, "I looked.").answer == "I looked."
+    assert "\ndoubt: " in mock.told()
+    saved = FilesystemAgent(project).run_plan(plan)
+    assert (saved.answer.partition(" was read")[0], len(saved.nodes[0].notes)) == (printed, 1)
