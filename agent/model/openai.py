@@ -1,5 +1,6 @@
 """OpenAI, Azure OpenAI, OpenRouter, DeepSeek and every other server that speaks their API."""
 
+import ssl
 from typing import Any
 
 import httpx2
@@ -113,8 +114,11 @@ def _fields(settings: Settings) -> dict[str, Any]:
 def _served(address: str, key: str | None) -> dict[str, int | None]:
     """A server's models, each with the window that vLLM or llama.cpp says it has."""
     url, headers = f"{address.rstrip('/')}/models", {"Authorization": f"Bearer {key or 'unused'}"}
+    # Loading certificates takes far longer than the request, and plain HTTP needs none.
+    trust = url.startswith("https://") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        listed = httpx2.get(url, headers=headers, timeout=_LISTING_SECONDS).json()["data"]
+        reply = httpx2.get(url, headers=headers, timeout=_LISTING_SECONDS, verify=trust)
+        listed = reply.json()["data"]
         windows = {
             m["id"]: m.get("max_model_len") or m.get("meta", {}).get("n_ctx") for m in listed
         }
