@@ -268,6 +268,16 @@ def test_bad_arguments(tmp_path, bills, args, error):
     assert error in run(tmp_path, node("node1", "extract", **args)).error
 
 
+def test_a_web_page_is_read_by_its_visible_words(tmp_path, mock):
+    (tmp_path / "bills").mkdir()
+    page = "<style>p {}</style>\n<p>From: M&uuml;ller</p>\n<p>Total due: <b>$12.50</b></p>"
+    (tmp_path / "bills/a.html").write_text(page)
+    mock.respond, agent = reader, FilesystemAgent(tmp_path)
+    agent.run_plan(EXTRACT)
+    assert agent.rows() == [{"path": "bills/a.html", "party": "Müller", "day": None, "amount": 12.5}]
+    assert agent.origins()[0]["values"] == (("amount", 3, 3), ("party", 2, 2))
+
+
 def test_secrets_are_not_sent(tmp_path, bills, mock):
     (tmp_path / "bills/.env").write_text("TOKEN=hidden\n")
     assert run(tmp_path).total == 30 and "hidden" not in str(mock.requests)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from dagrep.agent.execute.actions import Context, stoppable, timed_out
@@ -12,6 +14,7 @@ from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import Note, gap
 from dagrep.tools.core.origin import located, origin_of, whole
 from dagrep.tools.core.result import Row, is_line, value_text
+from dagrep.tools.formats.registry import WEB_PAGE
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.scope.scope import Scope
@@ -136,8 +139,9 @@ async def of_files(targets: tuple[Target, ...], context: Context) -> tuple[list[
                     break
                 done, room = paths.index(file.path, done) + 1, room - len(text)
                 if text.strip() or (file.is_text and not file.is_slow):
+                    lines = _seen(text) if file.format is WEB_PAGE else _lines(text, 1)
                     name = Line(f"File: {shown(file.path)}")
-                    items.append(Item(_row(file.path), [name, *_lines(text, 1)], file.sections))
+                    items.append(Item(_row(file.path), [name, *lines], file.sections))
         notes.take_notes(out)
         return done if call.stopped() else len(paths)
 
@@ -174,6 +178,15 @@ def _text(file: TextFile, room: int) -> str:
         if len(data) > room:
             raise ToolError("the files hold more text than DAGREP_MAX_RESULT_MB; name fewer")
     return data.decode("utf-8-sig", "replace")
+
+
+def _seen(html: str) -> Iterator[Line]:
+    """A web page's visible words, on the lines of its source."""
+    from dagrep.tools.formats.html import paragraphs
+
+    pieces = (piece for paragraph in paragraphs(html.split("\n")) for piece in paragraph)
+    for number, on_the_line in groupby(pieces, itemgetter(0)):
+        yield from _lines("\t".join(text for _, text in on_the_line), number)
 
 
 def _lines(text: str, first: int | None) -> Iterator[Line]:
