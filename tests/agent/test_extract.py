@@ -5,7 +5,9 @@ import random
 import re
 import threading
 import time
+import zipfile
 from collections import Counter
+from email.message import EmailMessage
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -274,8 +276,27 @@ def test_a_web_page_is_read_by_its_visible_words(tmp_path, mock):
     (tmp_path / "bills/a.html").write_text(page)
     mock.respond, agent = reader, FilesystemAgent(tmp_path)
     agent.run_plan(EXTRACT)
-    assert agent.rows() == [{"path": "bills/a.html", "party": "Müller", "day": None, "amount": 12.5}]
+    assert agent.rows() == [
+        {"path": "bills/a.html", "party": "Müller", "day": None, "amount": 12.5}
+    ]
     assert agent.origins()[0]["values"] == (("amount", 3, 3), ("party", 2, 2))
+
+
+def test_members_are_items_and_what_may_hold_text_is_never_dropped_silently(tmp_path, mock):
+    (folder := tmp_path / "bills").mkdir()
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        archive.writestr("b.txt", "Total due: $1.00")
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = "a@example.com", "Your bill"
+    mail.set_content("Total due: $2.00")
+    mail.add_attachment("Total due: $2.00", filename="d.txt")
+    (folder / "c.eml").write_bytes(bytes(mail))
+    (folder / "e.dat").write_bytes(b"\0\1\2" * 99)
+    mock.respond = reader
+    result = run(tmp_path)
+    amounts = {row["path"].removeprefix("bills/"): row["amount"] for row in result.rows}
+    assert amounts == {"a.zip/b.txt": 1, "c.eml": 2, "c.eml/d.txt": 2, "e.dat": None}
+    assert not result.complete and "may count twice: bills/c.eml" in " ".join(result.notes)
 
 
 def test_secrets_are_not_sent(tmp_path, bills, mock):

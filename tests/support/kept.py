@@ -11,8 +11,8 @@ def check_kept_runs(server, model, path, last_line, other=None):
     """`path` is a file in the served folder. `other` is a second instance, if there is one."""
     headers = {"x-api-key": server.key} if server.key else {}
     with (
-        httpx.Client(base_url=server.url, headers=headers) as one,
-        httpx.Client(base_url=(other or server).url, headers=headers) as two,
+        httpx.Client(base_url=server.url, headers=headers, timeout=60) as one,
+        httpx.Client(base_url=(other or server).url, headers=headers, timeout=60) as two,
     ):
         mine, theirs = (
             one.post("/threads", json={"metadata": {"title": "t"}}).json()["thread_id"]
@@ -29,7 +29,8 @@ def check_kept_runs(server, model, path, last_line, other=None):
         assert (page["total"], page["rows"][0]["line"]) == (last_line, last_line)
         assert page["origins"][0]["first_line"] == last_line
         for format, start in (("csv", b'\xef\xbb\xbf"path"'), ("xlsx", b"PK"), ("svg", b"<?xml")):
-            assert two.get(f"{run}/file.{format}?node=node2", timeout=60).content.startswith(start)
+            file = two.get(f"{run}/file.{format}?node=node2")
+            assert file.content.startswith(start), file.text
         assert two.get(f"{run}/rows?node=node1&sort=absent").status_code == 422
         assert two.get(f"{run}/rows?node=absent").status_code == 404
         assert two.get(run.replace(mine, theirs)).status_code == 404

@@ -11,7 +11,7 @@ from dagrep.agent.tokens import estimate
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.note import Note, gap
+from dagrep.tools.core.note import BINARY, UNOPENED, Note, doubt, gap
 from dagrep.tools.core.origin import located, origin_of, whole
 from dagrep.tools.core.result import Row, is_line, value_text
 from dagrep.tools.formats.registry import WEB_PAGE
@@ -25,6 +25,7 @@ _LINE_CHARS = 600
 # What a part is shown of the text around it, and of the item's start, where headings stand.
 _MARGIN_LINES, _OPENING_LINES = 6, 12
 _PLACES = ("line", "start_line", "end_line", "snippet")
+_TWICE = doubt("twice", "A mail and each attachment are items of their own, and may count twice")
 
 
 class Line(NamedTuple):
@@ -121,7 +122,7 @@ async def of_files(targets: tuple[Target, ...], context: Context) -> tuple[list[
     room = settings.max_result_mb << 20
 
     def names(call: Call) -> list[str]:
-        with Scope(out := Collector(call), targets) as scope:
+        with Scope(out := Collector(call), targets, inside=True) as scope:
             paths = scope.in_order()[1]
         if call.stopped():
             raise ToolError(f"listing the files {timed_out(settings)}")
@@ -152,9 +153,15 @@ async def of_files(targets: tuple[Target, ...], context: Context) -> tuple[list[
         if not done:
             notes.note_file(gap("timeout", f"Reading {timed_out(settings)}"), paths[0])
         paths = paths[done or 1 :]
+    for path in {path for member in listed for path in _holders(member)}.intersection(listed):
+        notes.note_file(_TWICE, path)
     # A file that may hold text, and gave none, keeps its row.
-    unread = {path: note.text for note, path, _ in notes.file_notes() if note.is_gap}
-    by_path = {shown(p): Item(_row(p), [], problem=why.lower()) for p, why in unread.items()}
+    unread = {
+        path: n.text for n, path, _ in notes.file_notes() if n.is_gap or n in (BINARY, UNOPENED)
+    }
+    by_path = {
+        shown(p): Item(_row(p), [], problem=why[0].lower() + why[1:]) for p, why in unread.items()
+    }
     by_path |= {item.row["path"]: item for item in items}
     return [by_path[name] for name in map(shown, listed) if name in by_path], notes.result().notes
 
@@ -164,6 +171,10 @@ def require_few(count: int, context: Context) -> None:
         raise ToolError(
             f"there are {count:,} items, and the limit is {limit:,} (DAGREP_MAX_EXTRACT_ITEMS)"
         )
+
+
+def _holders(path: str) -> Iterator[str]:
+    return (path[:index] for index, character in enumerate(path) if character == "/")
 
 
 def _row(path: str) -> Row:
@@ -184,9 +195,9 @@ def _seen(html: str) -> Iterator[Line]:
     """A web page's visible words, on the lines of its source."""
     from dagrep.tools.formats.html import paragraphs
 
-    pieces = (piece for paragraph in paragraphs(html.split("\n")) for piece in paragraph)
-    for number, on_the_line in groupby(pieces, itemgetter(0)):
-        yield from _lines("\t".join(text for _, text in on_the_line), number)
+    for paragraph in paragraphs([html]):
+        for number, pieces in groupby(paragraph, itemgetter(0)):
+            yield from _lines(" ".join(text for _, text in pieces), number)
 
 
 def _lines(text: str, first: int | None) -> Iterator[Line]:
