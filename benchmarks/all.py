@@ -25,6 +25,8 @@ def commands(kernel: list[str]) -> list[list[str]]:
         ["extraction.py"],
         ["search_quality.py", *django],
         ["first_look.py", *django],
+        ["refs.py", django[1]],
+        ["history.py"],
         ["big_csv.py"],
         ["big_log.py"],
         ["cache.py", *kernel],

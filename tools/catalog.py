@@ -4,6 +4,7 @@ from typing import Any
 
 from dagrep.tools.call.tool import Tool
 from dagrep.tools.code.outline import OUTLINE
+from dagrep.tools.code.refs import REFS
 from dagrep.tools.files.listing import FIND, LS, TREE
 from dagrep.tools.files.reading import CAT, HEAD, TAIL, WC
 from dagrep.tools.grep.grep import GREP
@@ -33,6 +34,7 @@ _ALL: list[Tool[Any]] = [
     COUNT,
     COMBINE,
     OUTLINE,
+    REFS,
     SEARCH,
     TABLE,
     SQL,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from dagrep.agent.record import Spelling
-from dagrep.tools.core.origin import Origin
+from dagrep.tools.core.origin import Origin, in_history, of_commit
 from dagrep.tools.fs.paths import as_typed
 
 UNVERIFIED = " (unverified)"
@@ -25,6 +25,10 @@ _IN_PROSE = re.compile(
     r"(?: (?:of|in) (?P<name>`[^`]+`|[\w./-]*\w\.[A-Za-z]\w*))?"
 )
 _FURTHER = re.compile(rf"(?P<sign>, ?){_RANGE}(?![\w%/-]|[.:]\d|,\d\d\d\b)")
+_COMMIT = re.compile(
+    r"(?P<word>\b[Cc]ommit `?)?(?<![\w@/.#-])(?P<id>[0-9a-f]{7,40})(?![\w/-]|[.:]\w)"
+)
+_SHORTEST_ID = 7
 _CLOSERS = re.compile(r"(?:`|\*\*)*$")
 _TOKEN = re.compile(r"[^\s`'\"(\[<|*,;=]+$")
 _NAME_START = re.compile(r"(?<![A-Za-z0-9_./-])\S")
@@ -54,11 +58,22 @@ class Checker:
     def __init__(self, origins: Iterable[Origin]) -> None:
         """The origins are gone through only once there is something to check."""
         self._given = origins
+        # Paths from rows that do not tell whether they are about today's file.
+        self.of_any_version: set[str] = set()
+
+    @cached_property
+    def _all(self) -> list[Origin]:
+        return list(self._given)
+
+    @cached_property
+    def _commits(self) -> dict[str, str]:
+        """By their first digits."""
+        return {each.commit[:_SHORTEST_ID]: each.commit for each in self._all if each.commit}
 
     @cached_property
     def _origins(self) -> dict[str, set[Origin]]:
         by_source = defaultdict(set)
-        for origin in self._given:
+        for origin in self._all:
             if origin.first_line:
                 by_source[origin.source].add(origin)
         return by_source
@@ -68,6 +83,10 @@ class Checker:
         """By the last part of each way to name a source: that way, and the source."""
         names = defaultdict(list)
         for source, its in self._origins.items():
+            path, commit = in_history(source)
+            for length in range(_SHORTEST_ID, len(commit or "")):
+                name = as_typed(source[: len(path) + 1 + length])
+                names[name.rpartition("/")[2]].append((name, source))
             for table in {None, *(origin.table for origin in its)}:
                 name = as_typed(f"{source}:{table}" if table else source)
                 names[name.rpartition("/")[2]].append((name, source))
@@ -80,8 +99,14 @@ class Checker:
             return single
         return next((origin for origin in origins if origin.shows(line)), None)
 
+    def has_older(self, path: str, line: int) -> bool:
+        """Whether that line was read at some revision."""
+        return any(self.showing(f"{path}@{commit}", line) for commit in self._commits.values())
+
     def origin(self, cited: Spelling) -> Origin:
         """What a verified citation stands for."""
+        if cited.path not in self._origins:
+            return of_commit(in_history(cited.path)[1] or "")
         lines = (cited.line, max(cited.line, cited.last_line))
         seen = self.showing(cited.path, cited.line)
         assert seen
@@ -91,6 +116,25 @@ class Checker:
 
     def find(self, line: str, start: int, *, prose: bool) -> Iterator[list[Found]]:
         """The citations from `start` on. Those that share a name (`a.md:4, 9`) are one list."""
+        found = [*self._places(line, start, prose), *self._commits_in(line, start, prose)]
+        return iter(sorted(found, key=lambda group: group[0].start))
+
+    def _commits_in(self, line: str, start: int, prose: bool) -> Iterator[list[Found]]:
+        """Other digits are left alone, unless they are called a commit or look just like one."""
+        for match in _COMMIT.finditer(line, start):
+            if not self._commits:
+                return
+            id = match["id"]
+            known = self._commits.get(id[:_SHORTEST_ID], "")
+            read = bool(known) and (known.startswith(id) or id.startswith(known))
+            is_alike = len(id) == len(next(iter(self._commits.values()))) and not id.isdigit()
+            if read or (prose and (match["word"] or is_alike)):
+                path = of_commit(known if read else id).source
+                spelling = Spelling(path=path, line=1, last_line=1, verified=read, text=id)
+                end = match.end() + line.startswith("`", match.end())
+                yield [Found(spelling, match.start("id"), end)]
+
+    def _places(self, line: str, start: int, prose: bool) -> Iterator[list[Found]]:
         for match in (_IN_PROSE if prose else _PLAIN).finditer(line, start):
             found = list(self._named_first(match, prose))
             if found := found or list(self._named_last(match) if prose else ()):
@@ -142,6 +186,7 @@ class Checker:
 
     def _checked(self, name: _Name, first: int, last: int, text: str) -> Spelling:
         read = name.known and all(self.showing(name.path, line) for line in {first, last})
+        read = read and not (name.path in self.of_any_version and self.has_older(name.path, first))
         return Spelling(path=name.path, line=first, verified=read, last_line=last, text=text)
 
     def _name(self, before: str, in_code: bool) -> _Name | None:
@@ -159,7 +204,7 @@ class Checker:
                 return _Name(len(written), written, known=False)
         written = (span or token)[0]
         path = written.replace("\\", "/").removeprefix("./")
-        extension = _EXTENSION.search(path)
+        extension = _EXTENSION.search(in_history(path)[0])
         is_file = extension[1].lower() not in _HOST_ENDINGS if extension else _PATH.fullmatch(path)
         return _Name(len(written), path, known=False) if is_file else None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dagrep.agent.answer.amounts import grouped
+from dagrep.tools.core.origin import cited_path
 from dagrep.tools.core.result import Result, value_text
 
 MAX_ROWS = 200
@@ -37,7 +38,8 @@ def table(
         filled = [c for c in result.columns if any(row.get(c) not in (None, "") for row in rows)]
         columns = filled or result.columns
     if cites:
-        rows = [row | {"path": f"{row.get('path')}:{row.get('line')}"} for row in rows]
+        places = (f"{cited_path(row)}:{row.get('line')}" for row in result.rows)
+        rows = [row | {"path": place} for row, place in zip(rows, places, strict=False)]
         columns = [column for column in columns if column != "line"]
     lines = [
         _line(columns),

@@ -31,7 +31,7 @@ from dagrep.agent.record import Citation, Spelling
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import counted
 from dagrep.tools.core.note import Note
-from dagrep.tools.core.origin import Origin, origin_of
+from dagrep.tools.core.origin import Origin, cited_path, origin_of
 from dagrep.tools.core.result import Row
 
 _REPLAN = re.compile(r"(?:\*\*)?REPLAN(?:\*\*)?:(?:\*\*)?")
@@ -220,16 +220,18 @@ class AnswerWriter:
 
     def _joined(self, parts: Parts, prose: bool = False) -> str:
         text = ""
-        for part in parts:
+        for part, after in zip(parts, [*parts[1:], ""], strict=False):
             if isinstance(part, Reference):
                 # In `a.py:#n.lines` or `v#n.count`, the number is a piece of something else.
                 glued = bool(re.match(r"[\w:/=#]", (self._line + text)[-1:]))
                 whole_result = prose and part.column is None
-                part = str(part) if whole_result else self._value(part, glued)
+                part = (
+                    str(part) if whole_result else self._value(part, glued, str(after)[:1] == ":")
+                )
             text += part
         return text
 
-    def _value(self, reference: Reference, glued: bool) -> str:
+    def _value(self, reference: Reference, glued: bool, is_cited: bool) -> str:
         job = self._dag.newest(reference.id)
         if job is None or job.status != "completed":
             return str(reference)
@@ -240,6 +242,10 @@ class AnswerWriter:
             return str(reference)
         self._use(job)
         column = reference.column or job.result.columns[0]
+        if is_cited and column == "path":
+            value = cited_path(row := job.result.rows[0])
+            if not origin_of(row):
+                self._checking().of_any_version.add(value)
         if self.groups_digits and not glued and (reference.counts_rows or is_amount(job, column)):
             value = grouped(value)
         return markdown.inline(value) or "(blank)"
@@ -258,9 +264,11 @@ class AnswerWriter:
 
     def _place_of(self, row: Row) -> Spelling | None:
         """The row's `path` and `line`, if they name a line that was read: else they are values."""
-        path, line, own = row.get("path"), row.get("line"), origin_of(row)
+        path, line, own = cited_path(row), row.get("line"), origin_of(row)
         if not isinstance(path, str) or not isinstance(line, int):
             return None
+        if not (own and own.source == path) and self._checking().has_older(path, line):
+            return None  # nothing tells which version the row is about
         if (own and own.source == path and own.shows(line)) or self._checking().showing(path, line):
             text = f"{path}:{line}"
             return Spelling(path=path, line=line, verified=True, last_line=line, text=text)

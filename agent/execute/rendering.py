@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dagrep.agent.tokens import estimate
+from dagrep.tools.core.origin import cited_path
 from dagrep.tools.core.result import Row, is_line, value_text
 
 # Less than this of a long row is not worth showing.
@@ -68,7 +69,7 @@ def _title(row: Row) -> str:
         for name, v in row.items()
         if name not in skipped and v not in (None, "")
     ]
-    return f"{_cell(row['path'])}" + (f" ({', '.join(rest)})" if rest else "")
+    return _cell(cited_path(row)) + (f" ({', '.join(rest)})" if rest else "")
 
 
 def row_lines(row: Row) -> str:

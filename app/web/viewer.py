@@ -19,7 +19,11 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError, WithheldError
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.fs.sandbox import Sandbox
+from dagrep.tools.history.log import commit_text
+from dagrep.tools.history.repository import Repository
+from dagrep.tools.history.revision import call_at, cited
 from dagrep.tools.scope.scope import Scope
+from dagrep.tools.scope.targets import Target
 
 MAX_LINES = 500
 
@@ -58,7 +62,21 @@ def excerpt(files: Files, path: str, first: int, count: int) -> dict[str, Any]:
     call = Call(files.sandbox, limits_of(files.settings), files.cache)
     cancel = call.stop_after(seconds)
     try:
-        return _read(Collector(call), path, first, count)
+        name, commit = cited(call.sandbox, path)
+        if commit is None:
+            return _read(Collector(call), path, first, count)
+        if not name:
+            lines = commit_text(call, commit)[first - 1 :]
+            part = {
+                "path": path,
+                "first": first,
+                "lines": lines[:count],
+                "more": len(lines) > count,
+            }
+            return part | {"sections": [], "notes": []}
+        repository = Repository(call, [Target(name)])
+        with call_at(repository, *repository.resolve(commit)) as past:
+            return _read(Collector(past), name, first, count) | {"path": path}
     except ToolError as error:
         raise HTTPException(403 if isinstance(error, WithheldError) else 404, str(error)) from error
     finally:

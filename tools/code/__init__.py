@@ -1,1 +1,1 @@
-"""The structure of code and prose: the `outline` tool, and the `section` column."""
+"""The structure of code and prose: `outline`, `refs`, and the `section` column."""

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from dagrep.tools.code.syntax import bases, heart, is_same
+
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
@@ -19,6 +21,9 @@ _BODIES = (*_FUNCTIONS, "variable")
 _BOUND = {"class": "class"} | dict.fromkeys(
     ["arrow_function", "function_expression", "generator_function"], "function"
 )
+_COMPONENT = re.compile(r"[A-Z]\w*[a-z]\w*")
+# These make a component of one that has a name already.
+_REWRAPPERS = ("memo", "forwardRef", "observer")
 _STATEMENTS = ("if", "for", "while", "switch")
 _IDENTIFIERS = ("type_identifier", "simple_identifier")
 # Nodes around a definition, and nodes before it, whose text belongs to it.
@@ -33,6 +38,7 @@ class Definition(NamedTuple):
     line: int
     end_line: int
     parent: str  # the dotted name of what holds it, or ""
+    bases: str = ""  # as they are written, with commas between
 
     @property
     def full_name(self) -> str:
@@ -60,6 +66,7 @@ _SCRIPT = _table(
     method="method_definition",
     class_="class_declaration",
     binding="variable_declarator assignment_expression pair",
+    wrapped="function_expression",
 )
 _TYPESCRIPT = _SCRIPT | _table(
     function="function_signature",
@@ -87,7 +94,8 @@ _OBJECTS = _table(
 )
 
 # For each grammar, the types of node that define something, and the `kind` that rows give them.
-# A function inside a type becomes a method. A binding counts if its value is a function or a class.
+# A function inside a type becomes a method. A binding counts if its value is a function or a class,
+# or a component that a call wraps.
 KINDS = {
     "python": _table(function="function_definition", class_="class_definition"),
     "javascript": _SCRIPT | _table(binding="field_definition"),
@@ -155,10 +163,12 @@ def parse(data: bytes, grammar: str) -> Iterator[bytes]:
 
     root = SgRoot(data.decode(), grammar).root()
     damaged = root.find(kind="ERROR") is not None
-    yield json.dumps([list(_definitions(root, KINDS[grammar])), damaged]).encode()
+    yield json.dumps(
+        [[found for _, found in definitions_in(root, KINDS[grammar])], damaged]
+    ).encode()
 
 
-def _definitions(root: "SgNode", kinds: dict[str, str]) -> Iterator[Definition]:
+def definitions_in(root: "SgNode", kinds: dict[str, str]) -> Iterator[tuple["SgNode", Definition]]:
     around: list[tuple[int, Definition]] = []  # each with the offset of its end
     for node in root.find_all(any=[{"kind": kind} for kind in kinds]):
         kind = _kind(node, kinds[node.kind()])
@@ -178,9 +188,25 @@ def _definitions(root: "SgNode", kinds: dict[str, str]) -> Iterator[Definition]:
             kind = "method"
         parent = ".".join(filter(None, [outer.parent, outer.name, *owners] if outer else owners))
         last = span.end.line + bool(span.end.column)
-        found = Definition(name, kind, _first_line(node), last, parent)
+        written = () if kind in _FUNCTIONS else (" ".join(b.text().split()) for b in bases(node))
+        found = Definition(name, kind, _first_line(node), last, parent, ", ".join(written))
         around.append((span.end.index, found))
-        yield found
+        yield node, found
+
+
+def is_defined_by(name: "SgNode", kinds: dict[str, str]) -> bool:
+    """Whether this is the name in the head of a definition."""
+    node, parent = name, name.parent()
+    while parent and parent.kind().endswith("_declarator") and parent.kind() not in kinds:
+        if not is_same(parent.field("declarator") or parent.named_children()[-1], node):
+            return False
+        node, parent = parent, parent.parent()
+    kind = parent and kinds.get(parent.kind())
+    if not parent or not kind or kind == "impl" or not _kind(parent, kind):
+        return False
+    places = (parent.field(each) for each in ("name", "declarator", "left", "key", "property"))
+    plain = (child for child in parent.children() if child.kind() in _IDENTIFIERS)
+    return is_same(next(filter(None, places), None) or next(plain, None), node)
 
 
 def _kind(node: "SgNode", kind: str) -> str | None:
@@ -205,8 +231,25 @@ def _kind(node: "SgNode", kind: str) -> str | None:
             return next((word for word in words if word in _KEYWORD_KINDS), kind)
     if kind == "binding":
         value = node.field("value") or node.field("right")
-        return _BOUND.get(value.kind()) if value else None
+        is_component = (
+            value and _wraps(value) and _COMPONENT.fullmatch((_name(node) or "").rpartition(".")[2])
+        )
+        return "function" if is_component else _BOUND.get(value.kind()) if value else None
+    if kind == "wrapped":  # as in `export default memo(function Button() {})`
+        around = (each.kind() for each in node.ancestors())
+        holder = next((each for each in around if each not in ("arguments", "call_expression")), "")
+        return "function" if holder == "export_statement" else None
     return kind
+
+
+def _wraps(value: "SgNode") -> bool:
+    """Whether it is a call such as `memo(forwardRef((props) => ...))`."""
+    if value.kind() in ("as_expression", "satisfies_expression"):
+        value = value.named_children()[0]
+    callee, given = value.field("function"), value.field("arguments")
+    if not (callee and given and (inner := next(iter(given.named_children()), None))):
+        return False
+    return inner.kind() in _BOUND or heart(callee).text() in _REWRAPPERS or _wraps(inner)
 
 
 def _has_stray_word(declaration: "SgNode") -> bool:

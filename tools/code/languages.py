@@ -59,6 +59,11 @@ _SCRIPT = (
     rf"{_MODIFIERS}type\s+{_NAME}\s*[=<]",
     rf"{_MODIFIERS}(?:[\w$.]++ = )*(#?[\w$.]++)\s*(?::[^=\n]*)?[=:]\s*(?:async\s*)?"
     rf"(?:function\b|class\b|(?:[\w$]+|(?:<[^>]*>)?{_PARAMETERS}(?::[^=;{{]*)?)\s*=>)",
+    # A component that calls wrap, as in `const Row = memo((props) => {`.
+    rf"{_MODIFIERS}(?=[A-Z]\w*[a-z])(\w++)\s*(?::[^=\n]*)?=\s*"
+    r"(?:[\w$.]++(?:<[^()]*>)?\(\s*)+(?:async\s*)?"
+    rf"(?:function\b|(?:[\w$]+|{_PARAMETERS}(?::[^=;{{]*)?)\s*=>)",
+    r"export default (?:[\w$.]++(?:<[^()]*>)?\(\s*)+function\s+(\w+)",
     rf"{_NO_KEYWORD}{_MODIFIERS}\*?{_NO_KEYWORD}{_NAME}(?:<[^()]*>)?\s*{_PARAMETERS}"
     r"\s*(?::[^;{}=\n]*+)?\{",
 )

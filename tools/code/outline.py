@@ -37,7 +37,7 @@ from dagrep.tools.scope.targets import ROOT_BY_DEFAULT, Paths, may_be_a_tree
 from dagrep.tools.tables.describe import is_settings, tables_in
 from dagrep.tools.tables.request import table_format
 
-COLUMNS = ("path", "name", "kind", "line", "end_line", "parent")
+COLUMNS = ("path", "name", "kind", "line", "end_line", "parent", "bases")
 TABLE_COLUMNS = ("rows", "columns")  # added if a table is listed
 
 _MAX_LISTED_BYTES = 64 << 20
@@ -125,6 +125,7 @@ class _Outliner:
         lines = text.replace("\r\n", "\n").split("\n") if self._name and chosen else None
         for each in chosen:
             row = {"path": path, **each._asdict(), "parent": each.parent or None}
+            row["bases"] = each.bases or None
             if lines:
                 row["text"] = "\n".join(lines[each.line - 1 : each.end_line])
             part = each.name if file.sections else None
@@ -149,7 +150,7 @@ class _Outliner:
         for each in sorted(found, key=attrgetter("first_line")):
             first, last = each.first_line, each.last_line if each.count is not None else 0
             values = (path, each.name or "1", "table", first or None, last or None)
-            more = (each.title or each.part, each.count, ", ".join(each.columns))
+            more = (each.title or each.part, None, each.count, ", ".join(each.columns))
             row = dict(zip(COLUMNS + TABLE_COLUMNS, (*values, *more), strict=True))
             rows.append(
                 located(row, Origin(path, first, last or first, each.part, False, each.name))
@@ -276,7 +277,7 @@ def _prose_outline(headings: Iterable[Heading], last_line: int, kind: str = "hea
 
 OUTLINE = Tool(
     "outline",
-    "Definitions, headings, tables -> path, name, kind, line, end_line; with name, its whole text",
+    "Definitions, headings, tables -> path, name, kind, line, end_line, bases; with name, its text",
     OutlineArguments,
     outline,
     _columns,

@@ -1,5 +1,6 @@
 """Where a row came from. The tool that read it says so, and the row keeps it from tool to tool."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -32,6 +33,28 @@ class Origin(NamedTuple):
 def whole(source: str) -> Origin:
     """For a row about a source as a whole, such as its size. It has no lines."""
     return Origin(source, 0, 0, holds_text=False)
+
+
+def of_commit(commit: str) -> Origin:
+    """For a row about a commit, which is a source that has no file."""
+    return Origin(f"commit {commit}", 0, 0, None, False, commit=commit)
+
+
+def as_of(origin: Origin, commit: str) -> Origin:
+    """Its source is `path@commit`, so that it is never taken for the file of today."""
+    return origin._replace(source=f"{origin.source}@{commit}", commit=commit)
+
+
+def in_history(source: str) -> tuple[str, str | None]:
+    """The reverse of both: the path, or "" for a commit itself, and the commit if there is one."""
+    found = re.fullmatch(r"(?s)(?:commit |(.+)@)([0-9a-f]{7,40})", source)
+    return (found[1] or "", found[2]) if found else (source, None)
+
+
+def cited_path(row: Mapping[str, Any]) -> Any:
+    """The row's `path`, with the commit if that is not the file of today."""
+    path, own = row.get("path"), origin_of(row)
+    return own.source if own and own.commit and own.source == f"{path}@{own.commit}" else path
 
 
 class _Located(dict[str, Any]):

@@ -5,7 +5,7 @@ import json
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import cache
 from itertools import takewhile, zip_longest
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from dagrep.tools.core.arguments import Arguments, words_for
 from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
 from dagrep.tools.core.humanize import size_text
 from dagrep.tools.core.note import CUT, UNREADABLE, WITHHELD, doubt, info
-from dagrep.tools.core.origin import Origin, located
+from dagrep.tools.core.origin import Origin, as_of, located
 from dagrep.tools.core.result import Result
 from dagrep.tools.formats.text import MAX_LINE_BYTES, TextFile
 from dagrep.tools.fs.git import Index, Staged
@@ -28,17 +28,19 @@ from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.paths import shown, tidied
 from dagrep.tools.fs.sandbox import Place
 from dagrep.tools.history.repository import (
+    ID_CHARS,
     QUERIES,
     SUBMODULES,
+    Hunks,
     NoRevisionError,
+    Pair,
     Repository,
     Revision,
     certificates,
 )
-from dagrep.tools.history.revision import SUBMODULE, as_of, call_at
+from dagrep.tools.history.revision import SUBMODULE, call_at
 from dagrep.tools.history.selection import Selection
 from dagrep.tools.process.isolation import Elsewhere, ParserError, isolated
-from dagrep.tools.scope.lookup import place_meant
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import ROOT_BY_DEFAULT, Paths, Target
 
@@ -67,10 +69,6 @@ class _Side(NamedTuple):
     commit: str | None = None  # None for the disk
 
 
-# A file's name on each side, or None where it is absent.
-_Pair = tuple[str | None, str | None]
-
-
 def diff(arguments: DiffArguments, call: Call) -> Result:
     out, old, new = Collector(call, COLUMNS), arguments.old, arguments.new
     places = [_exactly(call, old), _exactly(call, new)]
@@ -83,7 +81,8 @@ def diff(arguments: DiffArguments, call: Call) -> Result:
             if new is None:
                 raise ToolError(f"{error}; to compare files, give both old and new") from error
             try:
-                meant = [place_meant(call, each) for each in (old, new)]
+                with Scope(out, ()) as scope:  # it guesses, and looks inside archives
+                    meant = [scope.place(each) for each in (old, new)]
             except NotFoundError as missing:
                 raise ToolError(f"{missing}; and {error}") from error
             _of_places(out, meant[0], meant[1], arguments.path)
@@ -99,13 +98,13 @@ def _exactly(call: Call, written: str | None) -> Place | None:
 def _of_places(out: Collector, old: Place, new: Place, paths: tuple[Target, ...]) -> None:
     if old.is_folder != new.is_folder:
         raise ToolError("compare a file with a file, or a folder with a folder")
-    pairs: list[_Pair] = [(old.path, new.path)]
+    pairs: list[Pair] = [(old.path, new.path)]
     if old.is_folder:
         olds, news = _names_in(out, old, paths), _names_in(out, new, paths)
         pairs = [(olds.get(name), news.get(name)) for name in sorted(olds | news)]
     with Scope(out, ()) as scope:
         for pair in pairs:
-            _compare(out, _Side(scope), _Side(scope), pair)
+            _compare(out, _Side(scope), _Side(scope), pair, {})
     if out.files_with(WITHHELD) and not old.is_folder:
         raise WithheldError(f"{shown(old.path)} or {shown(new.path)}")
 
@@ -115,7 +114,7 @@ def _names_in(out: Collector, folder: Place, paths: tuple[Target, ...]) -> dict[
     plain = [tidied(each.text).strip("/").removeprefix("./") for each in paths if not each.glob]
     globs = [each.glob for each in paths if each.glob]
     chosen = Selection(["" if each == "." else each for each in plain], globs)
-    with Scope(out, (Target(folder.path or "."),)) as scope:
+    with Scope(out, (Target(folder.prefix or "."),)) as scope:
         found = {path.removeprefix(folder.prefix): path for path in scope.in_order()[1]}
     return {name: path for name, path in found.items() if name in chosen}
 
@@ -134,13 +133,15 @@ def _of_revisions(out: Collector, old: str, new: str | None, paths: tuple[Target
         for commit in commits:
             at = nullcontext(out.call) if commit is None else call_at(repository, commit)
             scope = stack.enter_context(Scope(Collector(stack.enter_context(at)), ()))
-            sides.append(_Side(scope, commit))
+            sides.append(_Side(scope, commit and commit[:ID_CHARS]))
         if commits[1] is None:
             pairs = _with_unstaged(out, repository, Selection(**selected), pairs)
-        for pair in sorted(pairs, key=lambda pair: pair[1] or pair[0] or ""):
+        pairs.sort(key=lambda pair: pair[1] or pair[0] or "")
+        ahead = stack.enter_context(closing(repository.in_turn(commits, pairs)))
+        for pair, known in takewhile(lambda _: not out.done(), ahead):
             if pair[0] and pair[1] and pair[0] != pair[1]:
                 out.note_file(_RENAMED, pair[1], f"was {shown(pair[0])}")
-            _compare(out, sides[0], sides[1], pair)
+            _compare(out, sides[0], sides[1], pair, known)
         for side in sides:
             out.take_notes(side.scope.out)
     if not (pairs or out.done()):
@@ -157,7 +158,7 @@ def _doubt_paths(out: Collector, repository: Repository, ids: list[str], names: 
             out.note_file(doubt("no_match", "Not in the repository at either revision"), name)
 
 
-def _pairs(out: Collector, changes: Iterator[Any]) -> list[_Pair]:
+def _pairs(out: Collector, changes: Iterator[Any]) -> list[Pair]:
     pairs = []
     for old_name, old, new_name, new in changes:
         modes = [entry[0] for entry in (old, new) if entry]
@@ -171,8 +172,8 @@ def _pairs(out: Collector, changes: Iterator[Any]) -> list[_Pair]:
 
 
 def _with_unstaged(
-    out: Collector, repository: Repository, selection: Selection, staged: list[_Pair]
-) -> list[_Pair]:
+    out: Collector, repository: Repository, selection: Selection, staged: list[Pair]
+) -> list[Pair]:
     """From what differs in the index to what does on the disk. git is never shown the disk."""
     index, secrets = repository.checkout.index(), out.call.sandbox.secrets
     if not index.files:
@@ -183,7 +184,7 @@ def _with_unstaged(
         if path.startswith(repository.inside)
     }
     olds = {new: old for old, new in staged if new}
-    pairs: list[_Pair] = [pair for pair in staged if not pair[1]]
+    pairs: list[Pair] = [pair for pair in staged if not pair[1]]
     with Scope(Collector(out.call), (Target(repository.mount or "."),)) as scope:
         for name, entry in tracked.items():
             if out.done() or not stat.S_ISREG(entry.mode) or name not in selection:
@@ -219,7 +220,7 @@ def _is_as_staged(scope: Scope, name: str, entry: Staged, index: Index) -> bool:
     return entry.id in (hashlib.sha1(b"blob %d\0%b" % (len(v), v)).hexdigest() for v in versions)
 
 
-def _compare(out: Collector, old: _Side, new: _Side, pair: _Pair) -> None:
+def _compare(out: Collector, old: _Side, new: _Side, pair: Pair, known: Hunks) -> None:
     """If either side cannot be read, neither is shown: the rest would look added or removed."""
     if out.done():
         return
@@ -240,7 +241,7 @@ def _compare(out: Collector, old: _Side, new: _Side, pair: _Pair) -> None:
             return
         lines = [texts[0].replace("\r\n", "\n"), texts[1].replace("\r\n", "\n")]
         is_text = all(file.is_text for file in present)
-        if not (found := _hunks(out.call, *lines) if is_text and not out.done() else []):
+        if not (found := _hunks(out.call, known, *lines) if is_text and not out.done() else []):
             out.note_file(_NO_LINES, present[-1].path)
             return
         removed = _Lines(out, "removed", files[0], lines[0], old.commit)
@@ -255,13 +256,15 @@ def _are_twins(one: TextFile, other: TextFile, out: Collector) -> bool:
     return one.size == other.size and all(mine == its for mine, its in pieces)
 
 
-def _hunks(call: Call, old: str, new: str) -> list[list[int]]:
+def _hunks(call: Call, known: Hunks, old: str, new: str) -> list[list[int]]:
     if not (old and new):
         lengths = [text.count("\n") + (text[-1:] not in ("", "\n")) for text in (old, new)]
         return [[0, lengths[0], 0, lengths[1]]] if any(lengths) else []
-    first, there = old.encode(), Elsewhere(QUERIES, "compare", certificates())
+    if (both := (old.encode(), new.encode())) in known:
+        return known[both]
+    there = Elsewhere(QUERIES, "compare", certificates())
     try:
-        (reply,) = isolated(call, there, first + new.encode(), cut=len(first))
+        (reply,) = isolated(call, there, b"".join(both), cut=len(both[0]))
     except ParserError:
         if call.stopped():
             return []

@@ -14,12 +14,18 @@ from dagrep.tools.call.tool import Columns, Tool, Traits
 from dagrep.tools.core.arguments import STRINGS, Arguments, Role, listed, taken_by, words_for
 from dagrep.tools.core.errors import NotFoundError, ToolError
 from dagrep.tools.core.note import doubt, info
-from dagrep.tools.core.origin import Origin, located
+from dagrep.tools.core.origin import located, of_commit
 from dagrep.tools.core.patterns import Pattern, Regex
 from dagrep.tools.core.references import Data, plain
 from dagrep.tools.core.result import Result
 from dagrep.tools.fs.paths import shown
-from dagrep.tools.history.repository import ID_CHARS, NoRevisionError, Repository, Revision
+from dagrep.tools.history.repository import (
+    ID_CHARS,
+    NoRevisionError,
+    Repository,
+    Revision,
+    repositories,
+)
 from dagrep.tools.scope.lookup import place_meant
 from dagrep.tools.scope.targets import ROOT_BY_DEFAULT, Paths, Target
 
@@ -71,6 +77,23 @@ def log(arguments: LogArguments, call: Call) -> Result:
     return out.result()
 
 
+def commit_text(call: Call, commit: str) -> list[str]:
+    """A commit as lines, for a person who checks a citation. Raises ToolError."""
+    for path in repositories(call):
+        asked = {"path": Data("", Result([{"path": path or "."}])), "commit": commit}
+        with suppress(NoRevisionError):
+            for row in log(LogArguments.parse(asked), call).rows:
+                files = log(LogArguments.parse(asked | {"files": True}), call).rows
+                text = "commit {commit}\n{author}, {date}\n\n{subject}\n\n{body}".format(**row)
+                changes = ["{path}  +{added} -{removed}".format(**each) for each in files]
+                return [
+                    *text.strip().split("\n"),
+                    "",
+                    *(c.removesuffix("  +None -None") for c in changes),
+                ]
+    raise NotFoundError(f"there is no commit {commit} here")
+
+
 def _read(arguments: LogArguments, out: Collector) -> None:
     repository = Repository(out.call, arguments.path)
     since, until = arguments.since, arguments.until
@@ -96,8 +119,7 @@ def _read(arguments: LogArguments, out: Collector) -> None:
         values[0] = commit = values[0][:ID_CHARS]
         if arguments.files:
             values[-3] = shown(values[-3])
-        origin = Origin(commit, 0, 0, None, False, commit=commit)
-        if not out.add(located(dict(zip(out.columns, values, strict=True)), origin)):
+        if not out.add(located(dict(zip(out.columns, values, strict=True)), of_commit(commit))):
             break
 
 

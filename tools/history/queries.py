@@ -8,6 +8,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import count, islice
 from pathlib import Path
@@ -21,6 +22,7 @@ from dagrep.tools.history.selection import Selection
 T = TypeVar("T")
 
 _BATCH_SECONDS, _BATCH_ITEMS = 0.1, 250
+_AHEAD_BYTES = 1 << 20
 
 
 class _Newest(Generic[T]):
@@ -382,6 +384,22 @@ def answer(data: bytes, where: str, query: str, **options: Any) -> Iterator[byte
 
 def blobs(_: bytes, where: str, commit: str, name: str) -> Iterator[bytes]:
     return _history(where).blob(commit, name)
+
+
+def versions(data: bytes, where: str, commits: list[str | None]) -> Iterator[bytes]:
+    """For each pair of names in `data`: both files' bytes, and the hunks between them.
+
+    What is absent, withheld or large comes as nothing. Asking for it alone gives the reason.
+    """
+    history = _history(where)
+    for pair in json.loads(data):
+        sides = [b"", b""]
+        for place, (commit, name) in enumerate(zip(commits, pair, strict=True)):
+            with suppress(MissingError):
+                found = next(history.blob(commit, name), b"") if commit and name else b""
+                sides[place] = found if len(found) <= _AHEAD_BYTES else b""
+        yield from sides
+        yield json.dumps(hunks(*sides) if all(sides) else []).encode()
 
 
 def compare(data: bytes, cut: int) -> Iterator[bytes]:

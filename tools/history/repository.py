@@ -3,10 +3,9 @@
 import json
 import os
 import posixpath
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,6 +45,12 @@ _NOTES = {
 Revision = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) is int else v)]
 
 
+# A file's name on each side, or None where it is absent.
+Pair = tuple[str | None, str | None]
+# The runs of changed lines, by the two texts.
+Hunks = Mapping[tuple[bytes, bytes], list[list[int]]]
+
+
 class NoRevisionError(ToolError):
     """There is no repository, or it has no such revision."""
 
@@ -77,6 +82,7 @@ class Repository:
             raise WithheldError(f"{self.mount}.git")
         folders = [str(each) for each in (top, checkout.own, checkout.shared)]
         self._where = json.dumps([folders, self.inside, self.mount, sandbox.rules])
+        self._at_hand: dict[tuple[str | None, str | None], bytes] = {}
         self._readable = [*folders[1:], *certificates()]
 
     def selected(self, targets: Sequence[Target]) -> dict[str, list[str]]:
@@ -123,6 +129,8 @@ class Repository:
 
     def blob(self, commit: str, name: str) -> bytes:
         """Raises WithheldError or OSError."""
+        if at_hand := self._at_hand.get((commit, name)):
+            return at_hand
         try:
             found = list(self._pieces("blobs", b"", commit=commit, name=name))
         except ParserError as error:
@@ -130,6 +138,21 @@ class Repository:
         if not found:
             raise WithheldError(shown(name))
         return found[0]
+
+    def in_turn(
+        self, commits: list[str | None], pairs: list[Pair]
+    ) -> Generator[tuple[Pair, Hunks], None, None]:
+        """Each pair with its blobs at hand, and its hunks. The child works ahead meanwhile."""
+        stream = self._pieces("versions", json.dumps(pairs).encode(), commits=commits)
+        try:
+            with closing(stream):
+                # The stream comes first, so that it is read to its end and the child is kept.
+                for old, new, hunks, pair in zip(stream, stream, stream, pairs, strict=False):
+                    self._at_hand = {(commits[0], pair[0]): old, (commits[1], pair[1]): new}
+                    yield pair, {(old, new): json.loads(hunks)}
+        except ParserError as error:
+            if not self.call.stopped():
+                raise ToolError(f"the repository cannot be read: {error}") from error
 
     def _items(
         self, out: Collector | None, query: str, data: bytes, **options: Any
@@ -150,12 +173,15 @@ class Repository:
         return isolated(self.call, there, data, where=self._where, **options)
 
 
-def has_history(sandbox: Sandbox, subfolders: Sequence[str]) -> bool:
-    """Whether a root is tracked, or is a folder of clones."""
-    roots = sandbox.roots
-    found = [f"{name}/" if name else "" for name, root in roots.named.items() if git.tracks(root)]
-    found += [f"{name}/" for name in _clones(sandbox, subfolders)]
-    return any(not sandbox.secrets.withholds(f"{each}.git", folder=True) for each in found)
+def repositories(call: Call) -> list[str]:
+    """The roots that git tracks, and the clones at the top, by their paths."""
+    roots, secrets = call.sandbox.roots, call.sandbox.secrets
+    with call.sandbox.opener() as opener:
+        listing = next(Walker(Collector(call), opener).walk(""), None)
+    subfolders = sorted(listing.folders if listing else ())[:_MOST_SUBFOLDERS]
+    found = {name for name, root in roots.named.items() if git.tracks(root)}
+    found |= {name for name in subfolders if os.path.lexists(roots.real(name) / ".git")}
+    return sorted(n for n in found if not secrets.withholds(posixpath.join(n, ".git"), folder=True))
 
 
 def name_of(sandbox: Sandbox, written: str) -> str:
@@ -195,21 +221,12 @@ def _top(call: Call, name: str) -> tuple[Path, Path, str]:
         top = git.top_of(real if real.is_relative_to(root) else root)
         if top and (top.is_relative_to(root) or git.tracks(root)):
             return top, root, own and f"{own}/"
-    with call.sandbox.opener() as opener:
-        listing = next(Walker(Collector(call), opener).walk(""), None)
-    inner = [each for each, root in roots.named.items() if each and git.tracks(root)]
-    inner = sorted({*inner, *_clones(call.sandbox, listing.folders if listing else [])})
+    inner = repositories(call)
     if len(inner) == 1 and not name:
         return _top(call, inner[0])
     if inner:
         raise NoRevisionError(f"name one repository as path: {first_few(inner, NAMES_IN_A_NOTE)}")
     raise NoRevisionError("this folder is in no git repository, so it has no history")
-
-
-def _clones(sandbox: Sandbox, subfolders: Sequence[str]) -> Iterator[str]:
-    for name in islice(sorted(subfolders), _MOST_SUBFOLDERS):
-        if os.path.lexists(sandbox.roots.real(name) / ".git"):
-            yield name
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 import stat
 import tempfile
 from collections.abc import Hashable, Iterator
@@ -18,7 +17,7 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Fusion, Tool
 from dagrep.tools.core.arguments import words_for
 from dagrep.tools.core.errors import NotFoundError, WithheldError
-from dagrep.tools.core.origin import Origin, located, origin_of
+from dagrep.tools.core.origin import as_of, in_history, located, origin_of
 from dagrep.tools.core.result import Result
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.opener import Listed, Opener
@@ -27,7 +26,6 @@ from dagrep.tools.history.repository import ID_CHARS, SUBMODULES, Repository, Re
 from dagrep.tools.scope.targets import Target
 
 SUBMODULE = 0o160000
-_AT = re.compile(r"(.+)@([0-9a-f]{7,40})")
 
 
 class _Past(Sandbox):
@@ -115,20 +113,14 @@ def call_at(repository: Repository, commit: str) -> Iterator[Call]:
             yield call
 
 
-def as_of(origin: Origin, commit: str) -> Origin:
-    """Its source is `path@commit`, so that it is never taken for the file of today."""
-    short = commit[:ID_CHARS]
-    return origin._replace(source=f"{origin.source}@{short}", commit=short)
-
-
 def cited(sandbox: Sandbox, written: str) -> tuple[str, str | None]:
-    """The path and the commit in `path@commit`, unless a file has that very name."""
-    if found := _AT.fullmatch(written):
+    """The path and the commit that a citation names, unless a file has that very name."""
+    if (found := in_history(written))[1]:
         try:
             with sandbox.opener() as opener:
                 sandbox.locate(written, opener)
         except NotFoundError:
-            return found[1], found[2]
+            return found
     return written, None
 
 
@@ -170,7 +162,7 @@ def _run_at(tool: Tool[Any], given: Any, call: Call) -> Result:
             result = tool.run(given, past)
         except NotFoundError as error:
             raise NotFoundError(f"at {given.rev}, {error}") from error
-    more = Collector(call)
+    more, commit = Collector(call), commit[:ID_CHARS]
     repository.introduce(more)
     for name in cast(_Past, past.sandbox).submodules:
         more.note_file(SUBMODULES, name)

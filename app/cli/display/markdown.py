@@ -15,6 +15,7 @@ from rich.table import Table
 
 from dagrep.agent.record import RunRecord
 from dagrep.text import visible
+from dagrep.tools.core.origin import in_history
 from dagrep.tools.fs.roots import Roots
 
 _EMPHASIS = ("em_open", "em_close", "strong_open", "strong_close")
@@ -30,7 +31,8 @@ def links_to(record: RunRecord, roots: Roots) -> list[Link]:
     links = []
     for after, text, cited in [*written, *((s.after, s.text, s) for s in record.spellings)]:
         with suppress(FileNotFoundError):  # the user's own tools may name anything
-            links.append((after, text, roots.real(cited.path).as_uri() if cited.verified else ""))
+            is_file = cited.verified and not in_history(cited.path)[1]
+            links.append((after, text, roots.real(cited.path).as_uri() if is_file else ""))
     return sorted(links, key=lambda link: -len(link[1]))
 
 
