@@ -1,5 +1,6 @@
 """The tree as one round sees it. A walk is not made twice, nor a file checked twice."""
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from time import time_ns
@@ -26,6 +27,7 @@ class Snapshot:
         self._started = time_ns()
         self._walks: dict[str, dict[str, Visited]] = {}
         self._states: dict[str, States] = {}
+        self._lent: dict[str, dict[str, os.stat_result | None]] = {}
         self._names = 0
 
     def walked(self, start: str) -> Mapping[str, Visited]:
@@ -46,7 +48,7 @@ class Snapshot:
         known = self._states.get(prefix)
         new = [name for name in names if name not in known] if known else names
         # A stamp stands in for a file's identity, which takes reading it.
-        stats = opener.stat_each(prefix, new) if new and not self._by_content else [None] * len(new)
+        stats = self._stats(prefix, new, opener) if new and not self._by_content else [None] * len(new)
         old = self._started - _COARSE_TICK_NS
         found = [
             (hash(s) if (s := stamp(stat))[3] < old or self._tick_is_over(s[3]) else None)
@@ -59,6 +61,16 @@ class Snapshot:
         fresh = dict(zip(new, found, strict=True))
         both = self._states[prefix] = known | fresh if known else fresh
         return both if len(both) == len(names) else {name: both[name] for name in names}
+
+    def lend(self, prefix: str, stats: dict[str, os.stat_result | None]) -> None:
+        """From a caller that has just looked at these files, to spare `states` a second look."""
+        self._lent[prefix] = stats
+
+    def _stats(self, prefix: str, names: list[str], opener: Opener) -> list[os.stat_result | None]:
+        lent = self._lent.pop(prefix, {})
+        if all(name in lent for name in names):
+            return [lent[name] for name in names]
+        return opener.stat_each(prefix, names)
 
     def _tick_is_over(self, changed: int) -> bool:
         return bool(changed % _ROUND_NS) and changed < self._started - _FINE_TICK_NS

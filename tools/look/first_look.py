@@ -18,7 +18,7 @@ from dagrep.tools.search.passages import Passage, Scorer
 from dagrep.tools.search.search import ranked_passages
 
 _SMALL_FILE = 1_500
-_PASSAGE_FILES, _PASSAGES_OF_A_FILE = 8, 3
+_PASSAGE_FILES, _PASSAGES_OF_A_FILE = 6, 3
 _MOST_PASSAGES, _BESIDE_OTHER_FINDINGS = 5, 2
 # Beside the best, a passage or its file is worth showing from this share of its score.
 _NEARLY = 0.6
@@ -104,7 +104,7 @@ def _best_passages(
 ) -> list[tuple[str, Passage]]:
     """With `of_source`, only from code that is no test."""
     ranked = (each for each in reach.ranked.items() if not of_source or is_source(each[0]))
-    best = dict(islice(ranked, _PASSAGE_FILES // (1 + of_source)))
+    best = dict(islice(ranked, _PASSAGE_FILES))
     least = _NEARLY * max(best.values(), default=0)
     files = {
         path: score

@@ -6,7 +6,7 @@ Every bound is a count or a size, so that the same files and question give the s
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from operator import attrgetter
 
 from dagrep.tools.formats.registry import Format, named_format, suffix_of, suffixes
@@ -138,13 +138,16 @@ class Reach:
         sizes: dict[str, int] = {}
         for listing in sorted(self.listings, key=attrgetter("prefix")):
             if names := [name for name in listing.files if listing.prefix + name in formats]:
-                stats = zip(names, self.scope.opener.stat_each(listing.prefix, names), strict=True)
-                sizes |= {listing.prefix + name: stat.st_size for name, stat in stats if stat}
+                found = self.scope.opener.stat_each(listing.prefix, names)
+                stats = dict(zip(names, found, strict=True))
+                sizes |= {listing.prefix + name: s.st_size for name, s in stats.items() if s}
+                if cache := self.scope.out.call.cache:
+                    cache.snapshot.lend(listing.prefix, stats)
         self.sizes = {path: sizes[path] for path in formats if sizes.get(path)}
         self.formats = {path: formats[path] for path in self.sizes}
 
     def _may_be_shown(self) -> Iterator[tuple[str, Format | None]]:
-        by_ending = cache(named_format)  # a tree has few endings
+        by_ending = lru_cache(named_format)  # a tree has few endings
         for listing in self.listings:
             for name in () if _SETTINGS_FOLDER.search(listing.prefix) else sorted(listing.files):
                 if not name.endswith(_GENERATED) and not _SETTINGS_NAME.match(name):
