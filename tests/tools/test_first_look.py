@@ -131,6 +131,23 @@ def test_a_follow_up_leans_on_the_question_before_it(folder):
 # Tables
 
 
+def test_a_table_comes_with_its_types_its_count_and_the_values_of_a_column_that_has_few(folder):
+    (found,) = look(folder.write({"orders.csv": ORDERS}), "How many orders wait?")
+    assert found.text.splitlines() == [
+        "## 'orders.csv': 200 rows, lines 1-201",
+        "Columns: order_id integer, customer_id, status, amount number",
+        '2: 1, "c1", "On Hold", 1.5',
+        '3: 2, "c2", "Shipped", 2.5',
+        'customer_id is one of "c0", "c1", "c2", "c3", "c4", "c5", "c6"',
+    ]
+    assert [line for line in range(300) if any(o.shows(line) for o in found.origins)] == [
+        1,
+        2,
+        3,
+        201,
+    ]
+
+
 def test_files_of_one_shape_come_once_as_a_glob(folder):
     folder.write({f"sales/orders_{city}.csv": ORDERS for city in ("bonn", "oslo", "rome")})
     (found,) = look(folder, "What is the total amount in Oslo?")

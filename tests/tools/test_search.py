@@ -97,6 +97,14 @@ def test_lines_are_true_far_into_a_file_and_long_ones_are_cut_around_the_match(f
     assert len(row["text"]) < 500
 
 
+def test_a_long_file_gives_its_best_definition_whole_and_once(folder):
+    filler = "".join(f"def other{n}():\n    return walrus\n" for n in range(1_024))
+    text = f"{filler}def feed():\n    a = 1\n    b = 2\n    return walrus + tusk\n{filler}"
+    rows = folder.write({"a.py": text}).run("search", query="walrus tusk").rows
+    assert (rows[0]["section"], rows[0]["line"], rows[0]["end_line"]) == ("feed", 2_049, 2_052)
+    assert len({row["line"] for row in rows}) == 10
+
+
 def test_a_stop_keeps_the_best_of_the_files_so_far(folder, monkeypatch):
     call = folder.write({f"{n}.txt": "walrus\n" for n in range(5)}).call()
     count = survey.needle_counts

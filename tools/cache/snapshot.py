@@ -48,7 +48,9 @@ class Snapshot:
         known = self._states.get(prefix)
         new = [name for name in names if name not in known] if known else names
         # A stamp stands in for a file's identity, which takes reading it.
-        stats = self._stats(prefix, new, opener) if new and not self._by_content else [None] * len(new)
+        stats = (
+            self._stats(prefix, new, opener) if new and not self._by_content else [None] * len(new)
+        )
         old = self._started - _COARSE_TICK_NS
         found = [
             (hash(s) if (s := stamp(stat))[3] < old or self._tick_is_over(s[3]) else None)

@@ -38,7 +38,7 @@ class Format:
 
     # `(start of a text)` tells whether a file whose name says nothing has these tables.
     fits: str | None = None
-    # For a preview: the size up to which it is quick to read whole, unless its start will do.
+    # For the first look: the size up to which it is quick to read whole, unless its start will do.
     preview_bytes: int | None = None
     # Where most files are settings, `(start of a text)` tells whether one seems to hold a list.
     lists: str | None = None
@@ -80,7 +80,7 @@ def register(format: Format) -> Format:
 # fmt: off
 # Text. Where the name says nothing of tables, the first that fits is taken.
 MARKUP = register(Format("Markdown and reST", "md markdown mdx qmd rmd rst rest", is_text=True))
-TEXT = register(Format("text", "txt md dat rec", is_text=True))  # these are tried for a preview
+TEXT = register(Format("text", "txt md dat rec", is_text=True))  # these are tried for records
 WEB_PAGE = register(Format("web page", "html htm xhtml", is_text=True,
                            grids=".html:grids", fits=".html:is_page"))
 register(Format("JSON Lines", "jsonl ndjson", is_text=True,

@@ -90,7 +90,7 @@ def ranked_passages(
     scorer = Scorer(survey.matcher, survey.rarities())
     # A file may hold a needle only inside other words, so go on until enough have real matches.
     for file in scope.each_open(files, ahead=False):
-        found = passages(file, survey.matcher, section_finder(scope.out.call, file))
+        found = passages(file, scorer, section_finder(scope.out.call, file), each)
         best = scorer.best(found, each, is_code=language_of(file.path) is not None)
         for place, (score, passage) in enumerate(best):
             total = score * survey.weight(file.path) + _FILE_WEIGHT * files[file.path]
