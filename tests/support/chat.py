@@ -17,6 +17,7 @@ FILES = {
     "shop/logo.png": "\0\0",
     f"shop/{ODD_NAME}": "<script>alert(2)</script> needle\n",
     "shop/.env": "TOKEN=hidden\n",
+    "shop/.env copy": "TOKEN=hidden\n",
     "shop/notes.txt": "-----BEGIN RSA PRIVATE KEY-----\nhidden\n",
     "shop/payroll.txt": "hidden\n",
     "docs/guide.md": "# Guide\nOpen at nine.\n",

@@ -6,7 +6,7 @@ import pytest
 from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.cache.snapshot import Snapshot
 from dagrep.tools.cache.store import Store
-from dagrep.tools.look import reach
+from dagrep.tools.look import reach, tables
 from dagrep.tools.look.first_look import first_look
 from dagrep.tools.look.masking import masked
 from dagrep.tools.search import index
@@ -103,7 +103,7 @@ def test_prose_gives_its_best_passage(folder):
 
 
 def test_a_saved_page_is_shown_without_its_markup(folder):
-    page = '<p class="a"><a href="x">Notice</a> period: <b>90</b>&nbsp;days</p>\n'
+    page = f'<p><a href="{"x/" * 100}">Notice</a> period: <b>90</b>&nbsp;days</p>\n'
     assert text_of(folder.write({"terms.html": page}), "What is the notice period?").endswith(
         "1:Notice period: 90 days"
     )
@@ -154,6 +154,23 @@ def test_files_of_one_shape_come_once_as_a_glob(folder):
     assert found.text.startswith(
         "## 'sales/orders_*.csv': 3 files alike, * is bonn, oslo, rome. Of them, 'orders_oslo.csv'"
     )
+
+
+def test_a_glob_also_covers_the_files_that_were_too_many_to_open(folder, monkeypatch):
+    monkeypatch.setattr(tables, "_MOST_FILES", 5)
+    folder.write({f"sales_{n}.csv": "shop,amount\na,1\n" for n in range(20)})
+    assert text_of(folder, "All sales?").startswith("## 'sales_*.csv': 20 files alike")
+
+
+def test_mail_is_prose_and_a_small_workbook_comes_whole(folder):
+    mail = "From: a@example.com\nSubject: Chairs\n\nThe delivery is late.\n"
+    folder.write({"a.eml": mail, "b.eml": mail.replace("delivery is late", "sun shines")})
+    assert [(f.kind, f.label) for f in look(folder, "Is the delivery late?")] == [("file", "a.eml")]
+    book = openpyxl.Workbook()
+    for row in [("vendor", "fee"), *((f"v{n}", n) for n in range(9))]:
+        book.active.append(row)
+    book.save(folder.root / "fees.xlsx")
+    assert "10:v8\t8" in text_of(folder, "What is the last vendor's fee?")
 
 
 def test_the_right_table_is_chosen_among_many_and_a_small_one_comes_whole(folder):

@@ -109,7 +109,7 @@ def test_the_page_has_a_strict_policy_and_is_fetched_once(http):
 @pytest.mark.parametrize(
     ("path", "status"),
     [
-        *[(path, 403) for path in (".env", "src/../.env", "payroll.txt", "notes.txt")],
+        *[(path, 403) for path in (".env", ".env copy", "src/../.env", "payroll.txt", "notes.txt")],
         *[(path, 404) for path in ("../diary.txt", "{site}/diary.txt", "link.txt", "src", "*")],
         *[(path, 404) for path in ("gone.txt", "a\0b", "n" * 4000)],
         ("", 422),

@@ -18,7 +18,7 @@ from dagrep.tools.look.masking import masked, masked_row
 Kind = Literal["table", "file", "definition", "uses", "passage"]
 
 _TAG = re.compile(r"<[^<>]*>")
-_MOST_TAGS = 3
+_SHORT_LINE, _MOST_BRACES = 200, 3
 _LINE_CHARS = 600
 _TABLE_LINES = 500
 
@@ -44,9 +44,11 @@ def printable(text: str, most: int) -> str:
 
 
 def legible(path: str, line: str) -> str:
-    """Of a line of a web page that is mostly markup, just the words."""
-    if line.count("<") <= _MOST_TAGS or not path.lower().endswith((".html", ".htm")):
+    """Of a long line of a web page, just the words."""
+    if len(line) < _SHORT_LINE or not path.lower().endswith((".html", ".htm")):
         return line
+    if line.count("{") > _MOST_BRACES and "{{" not in line:  # styles or a script
+        return ""
     return " ".join(html.unescape(_TAG.sub(" ", line)).split())
 
 

@@ -109,15 +109,16 @@ class Reach:
         return self._texts[path]
 
     def start(self, path: str, most: int) -> tuple[bytes, bool, list[tuple[int, str]]]:
-        """Whole lines of a file's text, whether they are surely all of it, and its pages."""
-        data = b""
+        """Whole lines of a file's text, whether they are all of it, and its pages."""
+        data, out = b"", self.scope.out
+        out.complete = True  # so that it tells of this file alone
         for file in self.scope.each_open([path], ahead=False):
             if file.is_slow and file.size > DOCUMENT_BYTES:
                 break
             for chunk in file.chunks():
                 if len(data := data + chunk) > most:
                     return data[: data.rfind(b"\n", 0, most) + 1 or most], False, file.sections
-            return data, not file.is_slow, file.sections
+            return data, out.complete, file.sections
         return b"", False, []
 
     def _walk(self) -> Iterator[Listing]:

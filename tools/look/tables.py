@@ -1,30 +1,32 @@
-"""The tables that best match a question, each with what it takes to write a query on it."""
+"""The tables that best match a question."""
 
-import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
 
-from dagrep.tools.core.humanize import counted
-from dagrep.tools.core.origin import Origin
-from dagrep.tools.formats.registry import TEXT, Format, format_by_tables, function, named_format
-from dagrep.tools.fs.globs import split
-from dagrep.tools.fs.paths import shown
-from dagrep.tools.look.findings import Finding, Findings, printable, size
-from dagrep.tools.look.masking import MASK, is_private, masked, may_be_private, names_a_secret
-from dagrep.tools.look.reach import Reach, is_nested
+from dagrep.tools.formats.registry import (
+    TEXT,
+    WORKBOOK,
+    Format,
+    format_by_tables,
+    function,
+    named_format,
+)
+from dagrep.tools.fs.globs import Globs, split
+from dagrep.tools.look.findings import Finding, Findings, size
+from dagrep.tools.look.reach import Reach
 from dagrep.tools.look.shapes import HEAD_BYTES, glob_for, header_of, is_delimited, numberless
+from dagrep.tools.look.table_text import TableText
 from dagrep.tools.search.survey import saturated
-from dagrep.tools.search.terms import folded, is_filler, words
+from dagrep.tools.search.terms import Term, folded, is_filler, stem, words
 from dagrep.tools.tables.describe import Description, describe
 
 _MOST_FILES = 300
 # Text files and documents seldom hold tables, so only the best matches are tried.
 _MOST_TEXTS, _MOST_DOCUMENTS = 20, 2
+_DOCUMENT_WORDS = 2
 _SNIFFED_BYTES = 1 << 13
 _LEADING, _SMALL_FOLDER = 3, 30
 _TITLE_CHARS = 400
@@ -32,15 +34,14 @@ _TITLE_CHARS = 400
 _WEIGHTS = (1.5, 0.7, 2.0, 0.7)
 # A term counts for less with each chosen table that has it, so that all the question is covered.
 _REPEAT = 0.8
+# These, and small numbers, say what to work out more often than they name a column.
+_COMPUTING = frozenset(map(stem, "total sum average mean count least most highest lowest".split()))  # noqa: SIM905
+_COMPUTING_WEIGHT, _YEAR_DIGITS = 0.3, 4
 _CELL_BREAK = re.compile(r'[,;:|\t\n"]')
 # Up to this many are all shown once one matches: a join or a synonym may need any of them.
 _FEW_SHAPES = 12
 _MOST_SHAPES, _LEAST_SHARE = 8, 0.25
 _IN_DETAIL, _DETAIL_SHARE = 4, 0.5
-_WHOLE_BYTES, _TINY_BYTES = 1_300, 250
-_MOST_TABLES, _MOST_COLUMNS, _MOST_NAMES = 4, 60, 12
-_VALUE_CHARS, _NAME_CHARS, _VALUES_CHARS, _NOTE_CHARS = 60, 120, 330, 200
-_MATCHING_LINES = 3
 
 
 @dataclass
@@ -68,46 +69,46 @@ class Tables:
         if reach.question.is_tally and not self._is_main:
             return named
         leading = [*islice(reach.ranked, _LEADING)]
-        documents = [path for path in leading[:_MOST_DOCUMENTS] if _has_grids(path)]
-        heads = self.paths | {path: self._names_in(path) for path in documents}
-        heads = {path: head for path, head in heads.items() if head or path in self.paths}
+        heads = {path: head for path, head in self.paths.items() if path not in reach.named}
+        for path in filter(_is_document, leading[:_MOST_DOCUMENTS]):
+            if len(reach.question.matcher.counts(names := self._names_in(path))) >= min(
+                _DOCUMENT_WORDS, len(reach.question.words)
+            ):
+                heads[path] = names
         is_rival = any(path in leading or not reach.is_read(path) for path in heads)
         if not (self._is_main or named or is_rival):
             return []
-        shapes = self._scored(
-            {path: head for path, head in heads.items() if path not in reach.named}
-        )
-        good = [shape for shape in shapes if self._matches_well(shape, heads)]
+        shapes = self._scored(heads)
+        good = [shape for shape in shapes[:_MOST_SHAPES] if self._matches_well(shape, heads)]
         if not good and not named:
             return []
         if not self._is_main and len(reach.sizes) > _SMALL_FOLDER:
             return named + good[:_LEADING]
-        if len(shapes) > _FEW_SHAPES:
-            shapes = [s for s in shapes[:_MOST_SHAPES] if s.score > shapes[0].score * _LEAST_SHARE]
-        return named + shapes
+        return named + (shapes if len(shapes) <= _FEW_SHAPES else self._best_of(shapes, heads))
 
     def show(self, findings: Findings, shapes: list[Shape], most: int) -> None:
         """As many as fit in brief, and then the best of them in detail."""
-        chosen: list[tuple[Shape, list[Finding]]] = []
+        chosen: list[tuple[float, TableText, list[Finding]]] = []
         for shape in chain.from_iterable(map(self._confirmed, shapes)):
-            brief = self._findings(shape, in_detail=False)
-            if brief and _size(brief) <= most:
-                chosen.append((shape, brief))
-                most -= _size(brief)
-        best = max((shape.score for shape, _ in chosen if shape.score < math.inf), default=0)
-        for index, (shape, found) in enumerate(chosen):
-            if index < _IN_DETAIL and shape.score >= best * _DETAIL_SHARE:
-                detailed = self._findings(shape, in_detail=True)
+            if tables := self._describe(shape.paths[0]):
+                text = TableText(self._reach, shape.paths, tables)
+                if _size(brief := text.findings(in_detail=False)) <= most:
+                    chosen.append((shape.score, text, brief))
+                    most -= _size(brief)
+        best = max((score for score, *_ in chosen if score < math.inf), default=0)
+        for index, (score, text, found) in enumerate(chosen):
+            if index < _IN_DETAIL and score >= best * _DETAIL_SHARE:
+                detailed = text.findings(in_detail=True)
                 if (more := _size(detailed) - _size(found)) <= most:
                     found, most = detailed, most - more
             for finding in found:
                 findings.add(finding)
 
-    # Choosing
-
     def _find(self) -> None:
         reach = self._reach
-        likely = {path: f for path, f in reach.formats.items() if f and (f.tables or f is TEXT)}
+        likely = {
+            path: format for path, format in reach.formats.items() if format and _is_data(format)
+        }
         is_mostly = 2 * len(likely) >= len(reach.sizes)
         paths = [*reach.named, *islice(reach.ranked, None if is_mostly else _MOST_SHAPES)]
         if is_mostly or len(reach.sizes) <= _SMALL_FOLDER:
@@ -129,6 +130,30 @@ class Tables:
                 self.paths[path] = start[:HEAD_BYTES]
         self._is_main = is_mostly and 2 * len(self.paths) >= tried
 
+    def _best_of(self, shapes: list[Shape], heads: dict[str, str]) -> list[Shape]:
+        """The best, and any whose name has a word of the question that they all lack."""
+        counts, least = self._reach.question.matcher.counts, shapes[0].score * _LEAST_SHARE
+        best = [shape for shape in shapes[:_MOST_SHAPES] if shape.score > least]
+        told = (shape.paths[0] + " " + heads[shape.paths[0]][:_TITLE_CHARS] for shape in best)
+        covered = set(counts(" ".join(told)))
+        for shape in shapes[len(best) :]:
+            own = counts(split(shape.paths[0])[1]).keys()
+            if own - covered and len(best) < _FEW_SHAPES:
+                best.append(shape)
+                covered |= own
+        return best
+
+    def _with_the_untried(self, shape: Shape) -> Shape:
+        """Where there were too many files to open, those named alike are taken to be alike."""
+        prefix = split(shape.paths[0])[0]
+        if len(shape.paths) == 1 or len(self._reach.paths) <= len(self.paths):
+            return shape
+        among = next(each.files for each in self._reach.listings if each.prefix == prefix)
+        tried = [name for name in among if prefix + name in self.paths]
+        glob = glob_for([split(path)[1] for path in shape.paths], tried)
+        more = Globs([glob]).among("", set(among).difference(tried)) if glob else ()
+        return Shape([*shape.paths, *sorted(prefix + name for name in more)], shape.score)
+
     def _scored(self, heads: dict[str, str]) -> list[Shape]:
         """By BM25 over shapes, so that a hundred files of one do not make its words common."""
         reach, matcher = self._reach, self._reach.question.matcher
@@ -144,7 +169,12 @@ class Tables:
                 matcher.counts(path.rpartition(".")[0]),
                 matcher.counts(head[:_TITLE_CHARS]),
                 self._in_whole_cells(head[:_TITLE_CHARS]),
-                {i: each[path] for i, each in enumerate(reach.survey.counts) if path in each},
+                # A long document has every word somewhere.
+                {
+                    i: each[path]
+                    for i, each in enumerate(reach.survey.counts)
+                    if path in each and path in self.paths
+                },
             )
             for path, head in heads.items()
         }
@@ -155,7 +185,10 @@ class Tables:
             shapes_with = Counter(index for indexes in held for index in indexes)
             for path in heads:
                 for index, count in fields[path][field].items():
+                    if index >= len(reach.question.words):  # a word again, as it is spelled
+                        continue
                     rarity = math.log(1 + len(groups) / shapes_with[index])
+                    rarity *= _COMPUTING_WEIGHT if _computes(matcher.terms[index]) else 1
                     worth[path][index] += weight * rarity * saturated(min(count, 2))
         return _in_turn([*groups.values()], worth)
 
@@ -187,6 +220,7 @@ class Tables:
 
     def _confirmed(self, shape: Shape) -> list[Shape]:
         """Its files seemed alike. If two of them are not, only the best matches are shown."""
+        shape = self._with_the_untried(shape)
         first, last = self._describe(shape.paths[0]), self._describe(shape.paths[-1])
         if [table.columns for table in first] == [table.columns for table in last]:
             return [shape]
@@ -196,102 +230,6 @@ class Tables:
         if path not in self._described:
             self._described[path] = describe(self._reach.scope.out.call, path)
         return self._described[path]
-
-    # Showing
-
-    def _findings(self, shape: Shape, *, in_detail: bool) -> list[Finding]:
-        path, found = shape.paths[0], []
-        tables = self._describe(path)
-        is_open = not any(may_be_private(name) for table in tables for name in table.columns)
-        is_small = self._reach.sizes.get(path, 0) <= (_WHOLE_BYTES if in_detail else _TINY_BYTES)
-        whole = self._whole(path) if is_small and is_open and len(shape.paths) == 1 else None
-        counts = self._reach.question.matcher.counts
-        others = sorted(tables[1:], key=lambda t: -len(counts(f"{t.name} {t.title} {t.columns}")))
-        chosen = [*tables[:1], *others][: _MOST_TABLES if in_detail else 2]
-        for table in chosen:
-            suffix = f":{table.name}" if table.name and len(tables) > 1 else ""
-            label, heading = self._heading(shape, table, suffix)
-            lines, origins = [heading, _columns(table)], []
-            if not whole:
-                rows = table.rows if is_small else table.rows[: 2 if in_detail else 1]
-                numbers = [*table.lines, *[0] * len(rows)]
-                for row, number in zip(rows, numbers, strict=False):
-                    lines.append(f"{number or 'row'}: {_row(table.columns, row)}")
-                    origins.append(
-                        Origin(shown(path), number, number, table.part, table=table.name)
-                    )
-                lines += _few_values(table, rows, _VALUES_CHARS // (1 if in_detail else 2))
-            doubts = [note.text for note in table.notes if note.is_doubt and is_open]
-            lines += [f"Note: {printable(masked(text), _NOTE_CHARS)}" for text in doubts[:1]]
-            ends = table.first_line or 0, table.last_line or 0
-            origins.append(
-                Origin(shown(path), *ends, table.part, False, table.name, table.count or 0)
-            )
-            found.append(Finding("table", label + suffix, "\n".join(lines), tuple(origins)))
-        if found:
-            more, origins = whole or self._matching_lines(path, found, is_open)
-            if names := [_name(table.name or "") for table in tables if table not in chosen]:
-                more = [*more, f"Its other tables: {_some(names)}"]
-            last = found.pop()
-            text = "\n".join([last.text, *more])
-            found.append(Finding("table", last.label, text, (*last.origins, *origins)))
-        return found
-
-    def _heading(self, shape: Shape, table: Description, suffix: str) -> tuple[str, str]:
-        """What stands for the shape's files, and a line about their table."""
-        path = label = shape.paths[0]
-        title = f" {_value(masked(table.title), _NAME_CHARS)}" if table.title else ""
-        rows = "rows not counted" if table.count is None else counted(table.count, "row")
-        lines = (
-            f", lines {table.first_line}-{table.last_line}"
-            if table.count and table.last_line
-            else ""
-        )
-        about = f"{title}: {rows}{lines}"
-        heading = f"'{path}{suffix}'{about}"
-        if len(shape.paths) > 1:
-            (prefix, own), names = split(path), sorted(split(each)[1] for each in shape.paths)
-            among = next(each.files for each in self._reach.listings if each.prefix == prefix)
-            if glob := glob_for(names, among):
-                label, (before, _, after) = prefix + glob, glob.partition("*")
-                stars = _some([name.removeprefix(before).removesuffix(after) for name in names])
-                heading = f"'{label}{suffix}': {len(names):,} files alike, * is {stars}."
-                heading += f" Of them, '{own}'{about}"
-            else:
-                heading += f". Alike, in its folder: {_some([n for n in names if n != own])}"
-        return shown(label), f"## {printable(shown(heading), 1_500)}"
-
-    def _whole(self, path: str) -> tuple[list[str], list[Origin]] | None:
-        text = self._reach.text(path)
-        if not text or not text.is_whole:
-            return None
-        numbered = [(n, text.line(n)) for n in range(1, len(text.lines) + 1)]
-        lines = [f"{number}:{line}" for number, line in numbered if line.strip(",;\t")]
-        return ["The whole file:", *lines], [text.origin(1, len(text.lines))]
-
-    def _matching_lines(
-        self, path: str, found: list[Finding], is_open: bool
-    ) -> tuple[list[str], list[Origin]]:
-        """Where the file spells what the question names, if its first rows do not."""
-        reach, format = self._reach, named_format(path)
-        text = reach.text(path) if reach.is_read(path) and not is_nested(path) else None
-        # A line of `name: value` can be masked by itself, unlike a row under a header.
-        if not text or not (is_open or (format is TEXT and "," not in text.lines[0])):
-            return [], []
-        told = " ".join(finding.text for finding in found).lower()
-        lines, origins = [], []
-        for value in reach.question.values:
-            pattern = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)", re.IGNORECASE)
-            if value.lower() not in told and value.lower() in text.lowered:
-                hits = [hit.start() for hit in islice(pattern.finditer(text.text), 1)]
-                for number in (text.text.count("\n", 0, hit) + 1 for hit in hits):
-                    line = text.line(number).strip()
-                    if is_open or re.match(r"[^,;\t]+: ", line):
-                        lines.append(f"{number}:{printable(line, _NOTE_CHARS)}")
-                        origins.append(text.origin(number, number))
-                        told += f" {line.lower()}"
-        del lines[_MATCHING_LINES:], origins[_MATCHING_LINES:]
-        return ["First lines with the question's values:", *lines] if lines else [], origins
 
 
 def _in_turn(groups: list[list[str]], worth: dict[str, dict[int, float]]) -> list[Shape]:
@@ -309,11 +247,21 @@ def _in_turn(groups: list[list[str]], worth: dict[str, dict[int, float]]) -> lis
         most = max(worth[best[0]].values(), default=0)
         for index, each in worth[best[0]].items():
             factors[index] = factors.get(index, 1) * _REPEAT ** (each / most)
-    return shapes
+    return shapes + [Shape(paths, score(paths[0])) for paths in left]
 
 
-def _has_grids(path: str) -> bool:
-    return bool((format := named_format(path)) and format.grids)
+def _computes(term: Term) -> bool:
+    return term.stem in _COMPUTING or (term.needle.isdigit() and len(term.needle) < _YEAR_DIGITS)
+
+
+def _is_data(format: Format) -> bool:
+    return format is TEXT or format is WORKBOOK or bool(format.tables and not format.text)
+
+
+def _is_document(path: str) -> bool:
+    """Whether it is prose that may have tables too."""
+    format = named_format(path)
+    return bool(format and (format.grids or format.tables) and not _is_data(format))
 
 
 def _holds_records(format: Format, start: str) -> bool:
@@ -323,46 +271,3 @@ def _holds_records(format: Format, start: str) -> bool:
 
 def _size(findings: list[Finding]) -> int:
     return sum(size(finding.text) + 2 for finding in findings)
-
-
-def _columns(table: Description) -> str:
-    typed = zip(table.columns[:_MOST_COLUMNS], table.types, strict=False)
-    more = len(table.columns) - _MOST_COLUMNS
-    columns = ", ".join(f"{_name(name)} {kind}".removesuffix(" text") for name, kind in typed)
-    return f"Columns: {columns}" + f", and {more:,} more" * (more > 0)
-
-
-def _row(columns: list[str], row: list[Any]) -> str:
-    cells = islice(zip(columns, row, [None, *row], strict=False), _MOST_COLUMNS // 2)
-    return ", ".join(
-        MASK if is_private(name, value) or names_a_secret(before) else _value(value)
-        for name, value, before in cells
-    )
-
-
-def _few_values(table: Description, rows: list[list[Any]], most: int) -> Iterator[str]:
-    """All the values of each column that has few, unless the rows show them."""
-    if any(map(names_a_secret, chain(*table.rows, *table.values.values()))):
-        return
-    for column, values in table.values.items():
-        place = table.columns.index(column)
-        if table.types[place] != "text" or all(v in [row[place] for row in rows] for v in values):
-            continue
-        line = f"{_name(column)} is one of {', '.join(map(_value, values))}"
-        if len(line) <= most and not any(is_private(column, value) for value in values):
-            most -= len(line) // 2
-            yield line
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names if len(names) <= _MOST_NAMES else [*names[:3], "…", names[-1]])
-
-
-def _name(name: str) -> str:
-    return name if name.isidentifier() and len(name) <= _NAME_CHARS else _value(name, _NAME_CHARS)
-
-
-def _value(value: Any, most: int = _VALUE_CHARS) -> str:
-    if isinstance(value, str) and len(value) > most:
-        value = f"{value[: most - 1]}…"
-    return printable(json.dumps(value, ensure_ascii=False), 4 * most)
