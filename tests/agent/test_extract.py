@@ -169,6 +169,7 @@ def test_a_rate_limit_narrows_the_calls_in_flight(tmp_path, mock):
     assert run(tmp_path, evidence_tokens=300).rows == expected(bills)
 
 
+@pytest.mark.slow
 def test_the_time_limit_counts_by_the_call(tmp_path, bills, mock):
     mock.respond = lambda request: Stream([0.6, reader(request)])
     assert run(tmp_path, tool_timeout=1, max_parallel=1).complete

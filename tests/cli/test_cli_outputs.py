@@ -170,6 +170,7 @@ def test_the_schema_gives_stdout_only_json(dagrep, mock, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["bar", "line", "scatter"])
+@pytest.mark.slow
 def test_a_chart_is_drawn_with_its_text_as_text(dagrep, plan, tmp_path, kind):
     chart = node("node2", "chart", input="#node1", x="month", y="sum", series="shop", kind=kind)
     assert dagrep("run", plan(SALES + chart), "-o", tmp_path / "a.svg").code == 0
@@ -177,6 +178,7 @@ def test_a_chart_is_drawn_with_its_text_as_text(dagrep, plan, tmp_path, kind):
     assert {"$a$ <b>", "_c", "month", "sum"} <= texts
 
 
+@pytest.mark.slow
 def test_a_chart_in_a_terminal_and_in_a_notebook(terminal, plan, project):
     file = plan(SALES + node("node2", "chart", input="#node1", x="month", y="sum", series="shop"))
     assert terminal.run("run", file) == 0
@@ -192,3 +194,11 @@ def test_a_chart_in_a_terminal_and_in_a_notebook(terminal, plan, project):
 )
 def test_a_chart_that_would_mislead_is_an_error(dagrep, plan, args, why):
     assert why in dagrep("run", plan(SALES + node("node2", "chart", input="#node1", **args))).err
+
+
+def test_a_dear_extraction_asks_at_the_terminal(terminal, mock, monkeypatch):
+    monkeypatch.setenv("DAGREP_EXTRACT_TOKENS", "1")
+    plan = node("node1", "extract", path="app.ini", fields={"host": "text"})
+    mock.says(plan + "ANSWER: It is #node1.host.", '{"#": 1, "host": "localhost"}')
+    assert terminal.run("Host?", replies=[("Run extract? [a]pprove, [r]eject", "a\n")]) == 0
+    assert "it would spend about" in terminal.text and "It is localhost." in terminal.text

@@ -59,6 +59,7 @@ def record_of(state):
     return record({"messages": [state["messages"][-1].model_dump()]})
 
 
+@pytest.mark.slow
 async def test_the_oldest_runs_make_room_and_one_too_large_says_so(project, mock):
     saver = InMemorySaver()
     graph = create_graph(project, checkpointer=saver, kept_mb=1)
@@ -77,6 +78,7 @@ async def test_the_oldest_runs_make_room_and_one_too_large_says_so(project, mock
     assert "of its 10,000 rows were kept" in answer
 
 
+@pytest.mark.slow
 async def test_a_full_disk_costs_the_keeping_and_not_the_answer(project, mock, home):
     (project / "big.txt").write_text("".join(f"row {hash(str(n))}\n" for n in range(60_000)))
     mock.says(LINES)
@@ -127,6 +129,7 @@ def test_a_follow_up_survives_a_pause_and_stricter_rules_end_it(project, mock):
         ),
     ],
 )
+@pytest.mark.slow
 def test_python_follows_up_when_the_history_ends_with_the_last_run(
     project, mock, replies, settings, rows
 ):

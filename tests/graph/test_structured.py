@@ -36,6 +36,7 @@ def test_a_result_with_the_schemas_columns_takes_no_call(ask):
 @pytest.mark.parametrize(
     "wrong", ['{"port": -1}', "Sure!", '{"port": NaN}', '{"port": "#node1.no"}']
 )
+@pytest.mark.slow
 def test_one_repair_and_then_a_clear_error(ask, mock, format, wrong):
     assert ask(PORT, wrong, '{"port": 8080}', response_format=format, cache=False).structured == {
         "port": 8080

@@ -4,6 +4,7 @@ import asyncio
 import threading
 
 import httpx2
+import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -154,5 +155,16 @@ async def test_the_official_mcp_client_can_ask(server, model):
     assert result.structured_content["status"] == "answered"
 
 
+@pytest.mark.slow
 def test_whole_runs_are_kept_with_their_thread(server, model):
     check_kept_runs(server, model, "app.ini", 2)
+
+
+@pytest.mark.slow
+async def test_extract_blocks_nothing_and_reports_its_progress(client, model):
+    plan = node("node1", "extract", path="app.ini", fields={"port": "number"})
+    model.says(plan + "ANSWER: #node1.port", '{"#": 1, "port": [8080, "port = 8080"]}')
+    parts = client.runs.stream(None, "dagrep", input=question("Extract it"), stream_mode="custom")
+    events = [part.data async for part in parts if part.event == "custom"]
+    assert of_type(events, "progress")[-1]["done"] == 1
+    assert events[-1]["nodes"][0]["rows"] == [{"path": "app.ini", "port": 8080}]
