@@ -1,9 +1,13 @@
 """A PDF's lines in reading order, its phrases, and its tables."""
 
 import random
+import re
+import unicodedata
 
 import pytest
 
+from dagrep.tools.formats.layout import Layout
+from dagrep.tools.formats.parts import Lines
 from support.documents import pdf
 
 STATEMENT = [
@@ -103,6 +107,21 @@ def test_the_lines_of_a_cell_are_one_row(folder):
     assert folder.run("table", path="a.pdf").column("Days") == [60, 7]
 
 
+def test_a_row_that_a_page_cuts_or_that_starts_above_its_numbers(folder):
+    header, rest = STATEMENT[:1], [["", "and its fee"]]
+    second = placed(header + rest + STATEMENT[1:], pitch=20)
+    second += [(150, 209, "Paid into"), *placed([["2 June", "Savings", "", "7.00"]], top=220)]
+    read(folder, placed(STATEMENT, pitch=20), second)
+    result = folder.run("table", path="a.pdf")
+    details = result.column("Details")
+    assert (len(details), details[2], details[-1]) == (
+        7,
+        "Transfer C and its fee",
+        "Paid into Savings",
+    )
+    assert result.note_texts == []
+
+
 def test_rows_that_may_have_merged_are_a_doubt(folder):
     read(folder, placed([*STATEMENT[:3], ["", "Card Fee"], STATEMENT[3]], pitch=12))
     notes = folder.run("table", path="a.pdf").notes
@@ -116,3 +135,24 @@ def test_a_table_with_a_scanned_page_is_not_complete(folder):
 
 def test_a_raised_digit_is_not_part_of_the_number(folder):
     assert read(folder, [(50, 100, "up to 10"), (86.2, 96, "5", 7)]) == ["up to 10⁵"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_word_is_lost_or_repeated_however_the_page_is_laid_out(seed):
+    chance, layout = random.Random(seed), Layout()
+    for _ in range(150):
+        words = []
+        for _ in range(chance.randint(0, 5)):
+            left, top, size = chance.uniform(0, 400), chance.uniform(0, 700), chance.choice([7, 10])
+            width, pitch = chance.choice([25, 45, 90]), chance.choice([6, 12, 30])
+            block = [
+                (x, x + 22, top + row * pitch, size)
+                for row in range(chance.randint(1, 12))
+                for column in range(chance.randint(1, 7))
+                if chance.random() < 0.9 and (x := left + column * width)
+            ]
+            words += sorted(block) if chance.random() < 0.3 else block
+        named = [(chance.choice(["word", "Word", ""]) + str(n), *w) for n, w in enumerate(words)]
+        layout.add(lines := Lines(), named, 0, 792)
+        digits = re.findall(r"\d", unicodedata.normalize("NFKC", " ".join(lines.lines)))
+        assert sorted(digits) == sorted("".join(map(str, range(len(words)))))

@@ -7,7 +7,9 @@ from operator import eq
 from dagrep.tools.core.humanize import first_few
 from dagrep.tools.core.note import PARTLY_READ, doubt
 from dagrep.tools.formats.parts import Part, Table, UnreadableError, tidied
+from dagrep.tools.formats.printed_tables import numeric_columns
 from dagrep.tools.formats.records import Grid
+from dagrep.tools.formats.runs import goes_on
 
 _PLACES_IN_A_NOTE = 3
 
@@ -52,14 +54,28 @@ def grid_of(table: Table) -> Grid:
 
 def _joined(pieces: list[tuple[str | None, Table]]) -> Grid:
     (first, whole), (last, _) = pieces[0], pieces[-1]
-    rows, lines, unsure = list(whole.rows), list(whole.lines), list(whole.unsure)
-    top = [*takewhile(lambda row: not any(cell[:1].isdigit() for cell in row), rows[1:3])]
-    top = rows[:1] + top  # what a later page may repeat as its header
+    rows, lines, unsure = list(whole.rows), list(whole.lines), set(whole.unsure)
+    body = [row for _, table in pieces for row in table.rows if row not in rows[:1]]
+    numeric = numeric_columns(body) if pieces[1:] else set()
+
+    def is_wordy(row: list[str]) -> bool:
+        has_digits = any(any(map(str.isdigit, row[column])) for column in numeric)
+        return not has_digits and not numeric_columns([row])
+
+    top = [*rows[:1], *takewhile(is_wordy, rows[1:3] if numeric else [])]  # a page may repeat it
     for _, table in pieces[1:]:
-        header = len([*takewhile(bool, map(eq, table.rows, top))])
-        unsure += [len(rows) + row - header for row in table.unsure if row >= header]
-        rows += table.rows[header:]
-        lines += table.lines[header:]
-    grid = grid_of(whole._replace(rows=rows, lines=lines, unsure=unsure))
+        start = len([*takewhile(bool, map(eq, table.rows, top))])
+        # A row may be cut by the end of a page. One half then has none of its numbers.
+        halves = [rows[-1], *table.rows[start : start + 1]]
+        lone = [row for row in halves if not all(row) and is_wordy(row)]
+        is_sure = any(goes_on(cell) for row in lone for cell in row)
+        if len(rows) > 1 and len(halves) == 2 and lone and (numeric or is_sure):
+            rows[-1] = [" ".join(filter(None, cells)) for cells in zip(*halves, strict=True)]
+            unsure |= set() if is_sure else {len(rows) - 1}
+            start += 1
+        unsure |= {len(rows) + row - start for row in table.unsure if row >= start}
+        rows += table.rows[start:]
+        lines += table.lines[start:]
+    grid = grid_of(whole._replace(rows=rows, lines=lines, unsure=sorted(unsure)))
     grid.part = first if first == last else f"{first} to {last}"
     return grid

@@ -187,7 +187,8 @@ class _Page(HTMLParser):
                 self._after_space = line[-1].isspace()
 
     def _add(self, line: int, text: str) -> None:
-        if self._shift:
+        is_mark = bool(self._paragraph) and self._paragraph[-1][1].endswith("[")
+        if self._shift and not is_mark:
             text = (raised if self._shift == "sup" else lowered)(text)
         if not self._paragraph or self._after_space:
             self._paragraph.append((line, text))

@@ -14,7 +14,7 @@ _NUMBER = r"[-−+(]?[$€£¥]? ?\d[\d.,/:-]*[%)]?\**"
 _ONE_NUMBER, _NUMBERS = re.compile(_NUMBER), re.compile(rf"{_NUMBER}(?: {_NUMBER})+")
 _SLACK = 0.6  # points by which the starts of a column's cells may differ
 _LEADING = 1.5  # sizes from one line of a cell to its next, at most
-_FARTHEST_ROW = 4.5
+_NEXT_ROW, _FARTHEST_ROW = 2.4, 4.5
 
 Cells = list[list[Run]]  # of one line or row, by column
 Block = Table | list[Line]
@@ -74,7 +74,9 @@ class Finder:
                 _crosses(line, edges) or any(len(cell) > 1 for cell in row)
                 for line, row in zip(lines, cells, strict=True)
             )
-            top = [*map(_text, _rows(cells)[0][0])]
+            top, *others = ([*map(_text, row)] for row in _rows(cells)[0])
+            if others and any(map(goes_on, top)) and not all(top):  # the end of the last row
+                top = top if top == last.header else others[0]
             numbers = {column for column, text in enumerate(top) if _ONE_NUMBER.fullmatch(text)}
             is_row = numbers & last.numeric or (last.pages_since and not last.numeric)
             is_near = edges is last.edges and last.lines_since <= 4 and sum(map(bool, top)) > 1
@@ -91,7 +93,7 @@ class Finder:
             return [[cell for cell in column if cell] for column in zip(*cells, strict=True)]
         grouped, unsure = _rows(cells)
         rows = [[*map(_text, row)] for row in grouped]
-        numeric = _numeric(rows)
+        numeric = numeric_columns(rows)
         for index, row in enumerate(rows):
             is_body = index or continues
             if is_body and any(_NUMBERS.fullmatch(row[column]) for column in numeric):
@@ -144,7 +146,9 @@ def _cuts(lines: list[Line], several: list[int], edges: list[float]) -> list[int
         # The further lines of a cell are drawn before the last cell of its row.
         drawn = max(run.order for run in lines[above])
         loose = [run for run in between if run.order > drawn and run.left < lines[above][0].right]
-        if len(loose) > 2 or any(_crosses([run], edges) for run in between):
+        if len(loose) > (2 if len(edges) < 2 else 6) or any(
+            _crosses([run], edges) for run in between
+        ):
             cuts.append(below)
     if cuts or not any(_crosses(lines[index], edges) for index in several[2:]):
         return cuts
@@ -223,7 +227,8 @@ def _widened(
 
     def belongs(line: Line, distance: float, is_drawn_within: bool) -> bool:
         is_inside = is_drawn_within or _column(line[0].left, edges) > 0
-        return len(line) == 1 and distance < _LEADING and is_inside and not _crosses(line, edges)
+        is_near = distance < (_NEXT_ROW if goes_on(line[0].text) else _LEADING)
+        return len(line) == 1 and is_near and is_inside and not _crosses(line, edges)
 
     first = max(first, start)
     while first > start and belongs(
@@ -249,7 +254,7 @@ def _text(cell: list[Run]) -> str:
     return " ".join(run.text for run in cell).replace(f"{SPLIT} ", SPLIT)
 
 
-def _numeric(rows: list[list[str]]) -> set[int]:
+def numeric_columns(rows: list[list[str]]) -> set[int]:
     """The columns that hold mostly numbers or dates."""
     return {
         index
@@ -262,32 +267,36 @@ def _numeric(rows: list[list[str]]) -> set[int]:
 def _rows(lines: list[Cells]) -> tuple[list[Cells], set[int]]:
     """With the lines of each cell together, and the rows for which that was a guess."""
     drawn = list(_drawn_rows(lines))
-    numeric = _numeric([[*map(_text, row)] for row in drawn])
+    numeric = numeric_columns([[*map(_text, row)] for row in drawn])
     runs = [[run for cell in row for run in cell] for row in drawn]
     drops = [
         (min(run.base for run in below) - max(run.base for run in above)) / below[0].size
         for above, below in pairwise(runs)
     ]
-    full = max(sum(map(bool, row)) for row in drawn)
-    between = [
-        d
-        for d, row in zip(drops, drawn[1:], strict=True)
-        if sum(map(bool, row)) >= full - 1 and row[0]
-    ]
+    enough = max(2, max(sum(map(bool, row)) for row in drawn) - 1)
+    is_full = [bool(row[0]) and sum(map(bool, row)) >= enough for row in drawn]
+    between = [d for d, pair in zip(drops, pairwise(is_full), strict=True) if all(pair)]
     pitch = median(between) if between else 0
+
+    def has_numbers(row: Cells) -> bool:
+        return any(_ONE_NUMBER.fullmatch(_text(row[column])) for column in numeric)
+
     rows, unsure = drawn[:1], set()
-    for distance, row in zip(drops, drawn[1:], strict=True):
+    for distance, row, full in zip(drops, drawn[1:], is_full[1:], strict=True):
         own, above = ({n for n, cell in enumerate(each) if cell} for each in (row, rows[-1]))
-        has_numbers = any(_ONE_NUMBER.fullmatch(_text(row[column])) for column in own & numeric)
-        is_sure = distance < 0.85 * pitch or all(goes_on(_text(row[column])) for column in own)
-        may_be_rest = own < above and not has_numbers and (is_sure or 0 not in own)
-        ends_a_label = above == {0} and goes_on(_text(row[0]))
-        is_rest = may_be_rest and (is_sure or len(own) == 1 or numeric)
-        if distance < _LEADING and (is_rest or ends_a_label):
+        is_close = distance < 0.85 * pitch
+        is_sure = is_close or all(goes_on(_text(row[column])) for column in own)
+        is_less = own < above or (own == above and not full)
+        may_end = is_less and not has_numbers(row) and (is_sure or 0 not in own)
+        ends = may_end and (is_sure or len(own) == 1 or numeric)
+        # A cell that stands at the foot or in the middle of its row begins above the others.
+        began = above < own and not has_numbers(rows[-1])
+        began = began and (is_close or all(goes_on(_text(row[column])) for column in above))
+        if distance < _LEADING and (ends or began):
             rows[-1] = [first + rest for first, rest in zip(rows[-1], row, strict=True)]
         else:
             rows.append(row)
-        if distance < _LEADING and may_be_rest and not is_sure and len(rows) > 1:
+        if distance < _LEADING and may_end and not is_sure and len(rows) > 1:
             unsure.add(len(rows) - 1)
     return rows, unsure
 

@@ -124,7 +124,7 @@ register(Format("mail", "eml mbox mbx", is_text=True, preview_bytes=1 << 20, **_
 register(Format("Outlook mail", "msg", preview_bytes=1 << 20, **_MAIL))
 
 # Archives
-_ZIP = register(Format("ZIP archive", "zip jar war whl", (b"PK\x03\x04", b"PK\x05\x06"),
+_ZIP = register(Format("ZIP archive", "zip jar war whl egg", (b"PK\x03\x04", b"PK\x05\x06"),
                        members=".archives:in_zip"))
 _TAR = register(Format("tar archive", "tar tgz tbz2 txz", members=".archives:in_tar"))
 
@@ -145,7 +145,7 @@ register(Format("Outlook mailbox", "pst ost", refusal="an Outlook mailbox; expor
 register(Format("PNG image", "png", (b"\x89PNG",), is_picture=True))
 register(Format("JPEG image", "jpg jpeg", (b"\xff\xd8\xff",), is_picture=True))
 register(Format("picture", "gif webp bmp tif tiff", is_picture=True))
-register(Format("program", "o so a dll pyc class", (b"\x7fELF",), is_wordless=True))
+register(Format("program", "o so a dll exe pyc class", (b"\x7fELF",), is_wordless=True))
 register(Format("font, icon or recording", "ttf otf eot woff woff2 ico mp3 mp4", is_wordless=True))
 _COMPOUND = register(Format("data", marks=(b"\xd0\xcf\x11\xe0",)))
 _DATA = register(Format("data", "mo heic"))

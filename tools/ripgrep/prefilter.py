@@ -32,6 +32,7 @@ _FLAGS = (
     "--max-depth=1",
     "--encoding=none",  # saves a read of each file; a widened query allows for a byte order mark
 )
+_SPANNING = "--multiline"
 _NEXT_MESSAGE = re.compile(rb"^(?=rg: )", re.MULTILINE)
 _SKIPPED = re.compile(
     rb"rg: DEBUG\|grep_printer\S+ ignoring (.*): found binary data at offset \d+\s*", re.DOTALL
@@ -67,7 +68,7 @@ class PrefilterRun(Ripgrep):
         # Whether `records` gives only true matches, and the files with a NUL are in `binary`.
         self.is_exact = not by_name and program(call.sandbox) == installed()
         self.binary: list[str] = []  # known once `records` has run out
-        if not self.is_exact:
+        if not self.is_exact and _SPANNING not in query.flags:  # a second pass need not tell
             query = Query(rf"(?:{query.regex})|\x00", query.flags)
         super().__init__(
             call, query, [*_FLAGS, "--debug" if self.is_exact else "--text", *arguments]
@@ -249,7 +250,7 @@ class Prefilter:
 
     def _reading_shares(self) -> Iterator[_Share]:
         for ends, regexes in self._readings.items():
-            share = _Share(True, query=Query("|".join(regexes), ("--multiline",)))
+            share = _Share(True, query=Query("|".join(regexes), (_SPANNING,)))
             for path in self._read_again:
                 if path.lower().endswith(ends) and path not in self._claimed:
                     share.add(path, 1)
