@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from dagrep.cli import piped, streams
+from support.documents import docx, pdf, xlsx
 from support.mock_openai import STALL, Stream
 from support.plans import node
 
@@ -26,6 +27,16 @@ def test_piped_records_are_a_table(dagrep, tmp_path, data):
     plan = node("node1", "sql", query="SELECT sum(n) s FROM 'stdin'") + "\nANSWER: #node1.s"
     (tmp_path / "plan").write_text(plan)
     assert dagrep("run", tmp_path / "plan", ".", "-", input=data).out == "5\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [docx(["Rent"]), xlsx({"Costs": [["Rent"]]}), pdf(["Rent"])],
+    ids=["docx", "xlsx", "pdf"],
+)
+def test_a_piped_document_is_known_by_its_content(dagrep, tmp_path, data):
+    (tmp_path / "plan").write_text(node("node1", "cat", path="stdin"))
+    assert "stdin:1: Rent" in dagrep("run", tmp_path / "plan", "-", input=data).out
 
 
 def test_a_follow_up_has_the_data_until_more_is_piped(dagrep, mock):

@@ -185,6 +185,18 @@ def test_a_git_file_cannot_borrow_another_repository(repo, new_folder):
     other = new_folder().write({".git": f"gitdir: {repo.root}/.git\n"})
     with pytest.raises(ToolError, match="does not name it"):
         other.run("log")
+    git((other := new_folder()).root, "clone", "--shared", repo.root, ".")
+    with pytest.raises(ToolError, match="borrows objects"):
+        other.run("log")
+
+
+def test_a_config_may_include_a_file_from_elsewhere(repo, tmp_path):
+    (tmp_path / "more").write_text("[user]\nname = Cy\n")
+    for path in (tmp_path / "more", "~/absent"):
+        git(repo.root, "config", "--add", "include.path", path, HOME=str(tmp_path))
+    assert repo.run("log", since="v1").column("commit") == [repo.second]
+    git(repo.root, "checkout", "v1", HOME=str(tmp_path))
+    assert repo.run("log").column("commit") == [repo.first]
 
 
 def test_denying_git_turns_history_off(repo):

@@ -277,7 +277,7 @@ def _prose_outline(headings: Iterable[Heading], last_line: int, kind: str = "hea
 
 OUTLINE = Tool(
     "outline",
-    "Definitions, headings, tables -> path, name, kind, line, end_line, bases; with name, its text",
+    "Definitions, headings, tables -> path, name, kind, line, end_line, bases; name adds the text",
     OutlineArguments,
     outline,
     _columns,

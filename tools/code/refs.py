@@ -122,6 +122,8 @@ class _Search:
                 for path in paths:
                     if self._out.done():
                         return
+                    if not language_of(path) and (is_prose(path) or prefilter.has_nul(path)):
+                        continue
                     # To name a file that was withheld for its content would tell that it matched.
                     if file := self._scope.open(path, quietly=prefilter.ran):
                         with file:
@@ -129,7 +131,7 @@ class _Search:
 
     def _read(self, file: TextFile, mention: re.Pattern[str]) -> None:
         is_code = language_of(file.path) is not None
-        if not is_code and (is_prose(file.path) or not file.format.is_plain):
+        if not is_code and (file.is_slow or not file.is_text):
             return
         if (text := whole_text(file)) is None:
             if is_code:

@@ -150,6 +150,7 @@ register(Format("font, icon or recording", "ttf otf eot woff woff2 ico mp3 mp4",
 _COMPOUND = register(Format("data", marks=(b"\xd0\xcf\x11\xe0",)))
 _DATA = register(Format("data", "mo heic"))
 # fmt: on
+_OFFICE_PART = re.compile(rb"(?s)PK\x03\x04.{26}(word|ppt|xl)/")
 
 
 def format_of(path: str, head: bytes) -> Format:
@@ -161,6 +162,9 @@ def format_of(path: str, head: bytes) -> Format:
     found = _by_content(head)
     if found is TEXT:
         return next((format for format in named if format.is_text), TEXT)
+    # Piped data has no suffix to tell an Office file from any other ZIP.
+    if found is _ZIP and not named and (part := _OFFICE_PART.search(head)):
+        return _BY_SUFFIX[{b"word": "docx", b"ppt": "pptx", b"xl": "xlsx"}[part[1]]][-1]
     # Office and macOS leave small files beside a document, under nearly its name.
     if not found.is_binary or found.tables or path.rpartition("/")[2].startswith(("~$", "._")):
         return found

@@ -32,6 +32,15 @@ class Checkout:
         return bool(_SHA256.search(_text(self.shared / "config")))
 
     @property
+    def includes_files(self) -> bool:
+        return "[include" in _text(self.shared / "config").lower()
+
+    @property
+    def borrows(self) -> bool:
+        """Whether some of its objects are another repository's, as after `clone --shared`."""
+        return bool(_text(self.shared / "objects/info/alternates").strip())
+
+    @property
     def shallow(self) -> frozenset[str]:
         """The commits whose parents were not cloned."""
         return frozenset(_text(self.shared / "shallow").split())

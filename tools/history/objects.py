@@ -39,7 +39,7 @@ pygit2.option(Option.SET_EXTENSIONS, ["partialclone", "relativeworktrees"], 2)
 
 class MissingError(Exception):
     def __init__(self) -> None:
-        super().__init__("a part of the history is not in this clone, which is partial or borrows")
+        super().__init__("a part of the history is not in this clone, which is partial or damaged")
 
 
 class Commit(NamedTuple):
@@ -67,10 +67,10 @@ class Change(NamedTuple):
 
 
 class Objects:
-    def __init__(self, checkout: Checkout) -> None:
+    def __init__(self, checkout: Checkout, folder: str) -> None:
         flags = RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE
         self.checkout = checkout
-        self._repository = pygit2.Repository(str(checkout.own), flags)
+        self._repository = pygit2.Repository(folder, flags)
         self._read = self._repository.odb.read
         # A walk meets each of these twice: as a parent, and then as a child.
         self.commit = lru_cache(256)(self._commit)
@@ -217,6 +217,16 @@ def hunks(old: bytes, new: bytes) -> list[tuple[int, int, int, int]]:
         (h.old_start - bool(h.old_lines), h.old_lines, h.new_start - bool(h.new_lines), h.new_lines)
         for h in _patch(old, new).hunks
     ]
+
+
+def without_common_end(old: bytes, new: bytes) -> tuple[bytes, bytes]:
+    """git's blame drops it, by the kilobyte, and that decides between equally short diffs."""
+    same = 0
+    for same in range(0, min(len(old), len(new)) + 1, 1_024):
+        if old[-same - 1_024 : -same or None] != new[-same - 1_024 : -same or None]:
+            break
+    dropped = len(old[len(old) - same :].partition(b"\n")[2])
+    return old[: len(old) - dropped], new[: len(new) - dropped]
 
 
 def _patch(old: bytes, new: bytes) -> pygit2.Patch:

@@ -16,7 +16,15 @@ from typing import Any, Generic, TypeVar
 
 from dagrep.tools.fs.git import Checkout, Index
 from dagrep.tools.fs.secrets import SecretsRule
-from dagrep.tools.history.objects import Change, Commit, Entry, MissingError, Objects, hunks
+from dagrep.tools.history.objects import (
+    Change,
+    Commit,
+    Entry,
+    MissingError,
+    Objects,
+    hunks,
+    without_common_end,
+)
 from dagrep.tools.history.selection import Selection
 
 T = TypeVar("T")
@@ -44,9 +52,9 @@ class History:
     """The part of a repository below `inside`, which rows know as `mount`."""
 
     def __init__(self, where: str) -> None:
-        folders, inside, mount, rules = json.loads(where)
+        folders, opened, inside, mount, rules = json.loads(where)
         self._inside, self._mount = str(inside), str(mount)
-        self.objects = Objects(Checkout(*map(Path, folders)))
+        self.objects = Objects(Checkout(*map(Path, folders)), opened)
         self._secrets = SecretsRule(*rules)
         self._withheld = lru_cache(100_000)(self._withheld_as)
         self._former = lru_cache(32)(self._former_names)
@@ -136,7 +144,7 @@ class History:
             for parent, old_path, old in self._versions_before(commit, path, entry, name):
                 passed, kept = held, []
                 if old.id != entry.id:
-                    changed = hunks(objects.read(old.id), objects.read(entry.id))
+                    changed = hunks(*without_common_end(*map(objects.read, (old.id, entry.id))))
                     passed, kept = map(list, zip(*(_parted(h, changed) for h in held), strict=True))
                 if passed := list(filter(any, passed)):
                     if (parent.id, old_path) not in waiting:

@@ -1,8 +1,10 @@
 """The repository that a call's paths are in, and the way to ask it."""
 
+import atexit
 import json
 import os
 import posixpath
+import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cache
@@ -20,6 +22,7 @@ from dagrep.tools.fs import git
 from dagrep.tools.fs.globs import has_magic
 from dagrep.tools.fs.paths import shown, tidied
 from dagrep.tools.fs.sandbox import Sandbox
+from dagrep.tools.process import landlock
 from dagrep.tools.process.isolation import Elsewhere, ParserError, isolated
 from dagrep.tools.scope.targets import Target
 from dagrep.tools.scope.walk import Walker
@@ -72,6 +75,8 @@ class Repository:
             raise ToolError("its .git leads to a repository that does not name it as a worktree")
         if checkout.is_sha256:
             raise ToolError("repositories with SHA-256 ids cannot be read")
+        if checkout.borrows:
+            raise ToolError("it borrows objects from another repository, which is not read")
         self.checkout = checkout
         # The repository's path `inside + x` is `mount + x` in rows.
         is_above = root.is_relative_to(top)
@@ -81,9 +86,14 @@ class Repository:
         if sandbox.secrets.withholds(f"{self.mount}.git", folder=True):
             raise WithheldError(f"{self.mount}.git")
         folders = [str(each) for each in (top, checkout.own, checkout.shared)]
-        self._where = json.dumps([folders, self.inside, self.mount, sandbox.rules])
+        opened = (
+            _without_config(checkout).name
+            if checkout.includes_files and landlock.version()
+            else folders[1]
+        )
+        self._where = json.dumps([folders, opened, self.inside, self.mount, sandbox.rules])
         self._at_hand: dict[tuple[str | None, str | None], bytes] = {}
-        self._readable = [*folders[1:], *certificates()]
+        self._readable = [*folders[1:], opened, *certificates()]
 
     def selected(self, targets: Sequence[Target]) -> dict[str, list[str]]:
         """The arguments of a Selection."""
@@ -227,6 +237,17 @@ def _top(call: Call, name: str) -> tuple[Path, Path, str]:
     if inner:
         raise NoRevisionError(f"name one repository as path: {first_few(inner, NAMES_IN_A_NOTE)}")
     raise NoRevisionError("this folder is in no git repository, so it has no history")
+
+
+@cache
+def _without_config(checkout: git.Checkout) -> tempfile.TemporaryDirectory[str]:
+    """Links to the rest of it. libgit2 fails on an included file, which the child may not read."""
+    folder = tempfile.TemporaryDirectory(prefix="dagrep-")
+    atexit.register(folder.cleanup)
+    os.symlink(checkout.own / "HEAD", Path(folder.name, "HEAD"))
+    for name in ("objects", "refs", "packed-refs", "shallow"):
+        os.symlink(checkout.shared / name, Path(folder.name, name))
+    return folder
 
 
 @cache

@@ -173,6 +173,10 @@ class Prefilter:
         """Whether this candidate, as it was saved, is known to match."""
         return path in self._matched
 
+    def has_nul(self, path: str) -> bool:
+        """Whether this candidate is known to be binary, or else UTF-16 or the like."""
+        return path in self._with_nul
+
     def is_binary(self, path: str) -> bool:
         """Whether this candidate is known to hold no text."""
         return path in self._with_nul and path.lower().endswith(self._binary_suffixes)
