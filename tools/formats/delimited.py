@@ -232,8 +232,10 @@ def _odd(separator: str) -> re.Pattern[bytes]:
     mark = re.escape(separator)
     empty = f'(?:[{mark} \t"]|\u00a0)*+'
     cell = rf'(?:(?<=")[^"]*+(?:""[^"]*+)*+|[^{mark}\n]*+)' * (separator != _NO_SEPARATOR)
-    total = rf"(?i:(?:sub|zwischen|grand)?[- ]?(?:{totals.WORD}))\b"
-    return re.compile(rf"\n{empty}(?:#|// |{total}|{cell}{empty}(?=\n))".encode())
+    total = f"(?=[gistzGISTZи合])(?i:(?:sub|zwischen|grand)?[- ]?(?:{totals.WORD}))"
+    # Most rows are ruled out at once, by two cells that start with a digit or a letter.
+    usual = rf"[^{mark}\s\"#/gistzGISTZи合][^{mark}\n]*+{mark}\w"
+    return re.compile(rf"\n(?!{usual}){empty}(?:#|// |{total}|{cell}{empty}(?=\n))".encode())
 
 
 def _spans_lines(data: bytes) -> bool:

@@ -1,6 +1,7 @@
 """The way into `engine` that does not make this process import DuckDB."""
 
 import os
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +12,8 @@ SLURM = {"SLURM_MEM_PER_NODE": "2048", "SLURM_CPUS_ON_NODE": "1"}
 
 def answer(data: bytes, function: str, **options: Any) -> Iterable[bytes]:
     os.environ.update(SLURM)
+    # To bind a parameter, DuckDB imports pandas if it can, which takes longer than most queries.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     from dagrep.tools.tables import engine
 
     pieces: Iterable[bytes] = getattr(engine, function)(data, **options)

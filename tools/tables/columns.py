@@ -16,6 +16,7 @@ from dagrep.tools.tables.notations import Spelling
 from dagrep.tools.tables.tree import literal
 
 SURPRISE = "a value is unlike the sample"
+_SPACES = literal(" \t\n\u00a0")
 _SAMPLE = 200
 _MAX_CHARS = 60
 _CASTS = {"integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}
@@ -38,7 +39,7 @@ class Column:
     cells: Cells
     habits: Habits
     is_ranked: bool = False  # the query compares or orders it
-    is_sample: bool = False  # the table is only the ends of a large file
+    is_sample: bool = False  # the table is the ends of a large file, whose cells are not trimmed
     # Each text follows the column's name.
     notes: list[Note] = field(default_factory=list)
     is_nearly_typed: bool = False
@@ -69,9 +70,15 @@ class Column:
                 return sql
         if sample and not names_a_version(self.name):
             self._explain(shares, sample)
+        if self.cells is not Cells.WRITTEN:
+            return v
         # What looks the same should compare the same.
-        tidied = f"nfc_normalize(replace({v}, chr(160), ' '))"
-        return tidied if self.cells is Cells.WRITTEN else v
+        tidied = f"nfc_normalize(replace({trimmed(v) if self.is_sample else v}, chr(160), ' '))"
+        if not self.is_sample:
+            return tidied
+        ends = " OR ".join(f"suffix({v}, '{space}')" for space in " \t\n")
+        is_tidy = f"{v} >= '!' AND strlen({v}) = length({v}) AND NOT ({ends})"
+        return f"CASE WHEN {is_tidy} THEN {v} ELSE {tidied} END"
 
     def _spellings(self, sample: list[str]) -> list[Spelling]:
         match self.cells:
@@ -229,6 +236,13 @@ class Column:
 
     def _all(self, sql: str) -> list[tuple[Any, ...]]:
         return self.session.execute(sql).fetchall()
+
+
+def trimmed(cell: str) -> str:
+    # trim() is slow, and few cells need it.
+    ends = (f"{end}({cell}, '{space}')" for end in ("prefix", "suffix") for space in " \t\n\u00a0")
+    cut = f"nullif(trim({cell}, {_SPACES}), '')"
+    return f"CASE WHEN {' OR '.join(ends)} THEN {cut} WHEN {cell} <> '' THEN {cell} END"
 
 
 def _share(pattern: str, sample: list[str]) -> float:

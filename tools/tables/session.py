@@ -18,7 +18,7 @@ from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import Note, doubt, info
 from dagrep.tools.formats.records import Cells, Records, unique
 from dagrep.tools.process.landlock import in_memory_file
-from dagrep.tools.tables.columns import Column
+from dagrep.tools.tables.columns import Column, trimmed
 from dagrep.tools.tables.query import LINE, NO_COLUMN, PATH
 from dagrep.tools.tables.tree import identifier, literal
 from dagrep.tools.tables.usage import Usage
@@ -28,7 +28,6 @@ ROW, SOURCE, SHEET, PLACE = (f"_dagrep_{name}" for name in ("row", "source", "sh
 _BATCH_ROWS = 2_048
 _LINE_BYTES = 1 << 24
 _LINES_IN_A_LIST = 1 << 16
-_SPACES = literal(" \t\n\u00a0")
 _INTEGERS = ("tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger")
 
 
@@ -90,7 +89,10 @@ class SqlSession:
             placed.append(piece._replace(start=self._rows))
             self._rows += piece.records.count
         view = View(self._name(), records.names, placed)
-        fields = [self._typed(view, table, records, at, as_text) for at in self._wanted(records)]
+        fields = []
+        for at in self._wanted(records):
+            column = self._column(table, f"c{at}", records, at)
+            fields.append(_item(view, column, at, f"c{at}" if as_text else column.typed()))
         fields += [f"{table}.rowid + {first} {ROW}"]
         places = self._places(pieces)
         fields += [SOURCE, SHEET, PLACE] if places else self._constants(pieces[0], "NULL")
@@ -107,11 +109,18 @@ class SqlSession:
         self._load(sample, [records])
         above = records.lines[0] - 1
         rows = _csv(path, records, (records.csv() or (b"", ","))[1], above)
-        self.connection.execute(f"CREATE VIEW {whole} AS SELECT {self._kept(records)} FROM {rows}")
+        cells = (f"c{at}, {trimmed(f'c{at}')} t{at}" for at in self._wanted(records))
+        self.connection.execute(
+            f"CREATE VIEW {whole} AS SELECT {', '.join(cells) or 1} FROM {rows}"
+        )
         view, fields = View(self._name(), records.names, [piece]), []
         for at in self._wanted(records):
-            typed = None if is_wary else self._typed(view, sample, records, at, as_text, True)
-            fields.append(typed or self._typed(view, whole, records, at, as_text))
+            column = self._column(sample, f"c{at}", records, at, is_sample=True)
+            typed = "" if is_wary or as_text else column.typed()
+            if column.is_open or not typed:
+                column = self._column(whole, f"t{at}", records, at)
+                typed = f"t{at}" if as_text else column.typed()
+            fields.append(_item(view, column, at, typed))
         line = f"row_number() OVER () + {above}" if LINE in self.usage.names else "NULL"
         fields += [f"NULL {ROW}", *self._constants(piece, line)]
         self._view(view, f"SELECT {', '.join(fields)} FROM {whole}")
@@ -194,33 +203,19 @@ class SqlSession:
 
     def _called(self, records: Records, position: int) -> str:
         """A query may leave out a name's group and unit, if no other column is then the same."""
-        name, shorts = records.names[position], [each.lower() for each in records.short_names]
-        short = shorts[position] if position < len(shorts) else ""
-        is_free = short and shorts.count(short) == 1 and short not in map(str.lower, records.names)
-        is_called = short in self.usage.names and name.lower() not in self.usage.names
-        return records.short_names[position] if is_free and is_called else name
+        name, shorts = records.names[position], records.short_names
+        short = shorts[position].lower() if position < len(shorts) else ""
+        if short not in self.usage.names or name.lower() in self.usage.names:
+            return name
+        is_free = [each.lower() for each in (*shorts, *records.names)].count(short) == 1
+        return shorts[position] if is_free else name
 
-    def _typed(
-        self,
-        view: View,
-        table: str,
-        records: Records,
-        at: int,
-        as_text: bool,
-        is_sample: bool = False,
-    ) -> str:
-        """The column as an item of a SELECT; empty if a sample cannot tell its type."""
-        name = self._called(records, at)
+    def _column(
+        self, table: str, field_name: str, records: Records, at: int, *, is_sample: bool = False
+    ) -> Column:
+        name, cells, habits = self._called(records, at), records.cells[at], records.habits
         is_ranked = name.lower() in self.usage.ranked
-        cells, habits = records.cells[at], records.habits
-        column = Column(self.connection, table, f"c{at}", name, cells, habits, is_ranked, is_sample)
-        sql = f"c{at}" if as_text else column.typed()
-        if is_sample and column.is_open:
-            return ""
-        own = (note for piece in view.pieces for note in piece.records.column_notes.get(at, ()))
-        view.notes[name] = [*dict.fromkeys(own), *column.notes]
-        view.is_nearly_typed |= column.is_nearly_typed
-        return f"{sql} {identifier(name)}"
+        return Column(self.connection, table, field_name, name, cells, habits, is_ranked, is_sample)
 
     def _load(self, table: str, group: Sequence[Records]) -> Records:
         """Returns one that has all the names, since a row that is too long adds a column."""
@@ -247,7 +242,7 @@ class SqlSession:
 
     def _kept(self, records: Records) -> str:
         kept = (
-            f"{_trimmed(f'c{at}') if records.cells[at] is Cells.WRITTEN else f'c{at}'} c{at}"
+            f"{trimmed(f'c{at}') if records.cells[at] is Cells.WRITTEN else f'c{at}'} c{at}"
             for at in self._wanted(records)
         )
         return ", ".join(kept) or "true"
@@ -314,6 +309,14 @@ class SqlSession:
         return f"_dagrep_{next(self._numbers)}"
 
 
+def _item(view: View, column: Column, position: int, sql: str) -> str:
+    """The column as an item of the view's SELECT. The view takes over its notes."""
+    own = (note for piece in view.pieces for note in piece.records.column_notes.get(position, ()))
+    view.notes[column.name] = [*dict.fromkeys(own), *column.notes]
+    view.is_nearly_typed |= column.is_nearly_typed
+    return f"{sql} {identifier(column.name)}"
+
+
 def _sheet(records: Records) -> str:
     """Tables that are only numbered go by their titles."""
     name = records.name or "1"
@@ -335,13 +338,6 @@ def _json(path: str, types: dict[str, str]) -> str:
         f"read_json({literal(path)}, format='newline_delimited', columns={types}, "
         f"records={len(types) > 1}, maximum_object_size={_LINE_BYTES})"
     )
-
-
-def _trimmed(cell: str) -> str:
-    # trim() is slow, and few cells need it.
-    ends = (f"{end}({cell}, '{space}')" for end in ("prefix", "suffix") for space in " \t\n\u00a0")
-    trimmed = f"nullif(trim({cell}, {_SPACES}), '')"
-    return f"CASE WHEN {' OR '.join(ends)} THEN {trimmed} WHEN {cell} <> '' THEN {cell} END"
 
 
 def _family(kind: str) -> str:

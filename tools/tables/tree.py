@@ -45,7 +45,9 @@ class Syntax:
         return node
 
     def _ask(self, function: str, text: str) -> str:
-        return str(self._connection.execute(f"SELECT {function}(?)", [text]).fetchall()[0][0])
+        # Not as a parameter, for which DuckDB would import NumPy.
+        written = literal(text).replace("\0", "' || chr(0) || '")
+        return str(self._connection.execute(f"SELECT {function}({written})").fetchall()[0][0])
 
 
 def children(tree: Any) -> Iterator[Node]:
