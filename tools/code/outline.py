@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from pydantic import Field, field_validator
@@ -147,7 +147,7 @@ class _Outliner:
                 self._out.note_file(UNREADABLE, file.path, str(error))
             return []
         path, rows = shown(file.path), []
-        for each in sorted(found, key=attrgetter("first_line")):
+        for each in sorted(found, key=lambda table: (table.first_line, table.name or "")):
             first, last = each.first_line, each.last_line if each.count is not None else 0
             values = (path, each.name or "1", "table", first or None, last or None)
             more = (each.title or each.part, None, each.count, ", ".join(each.columns))

@@ -16,7 +16,7 @@ MISSING = (
 )
 # Statistics have more ways to say that a number is missing or withheld.
 NO_NUMBER = (
-    rf"{MISSING}|[Mx:…]|\.{{1,3}}|[*†‡]{{1,3}}|\([A-Za-z]{{1,2}}\)|\[[A-Za-z]{{1,3}}\]|"
+    rf"{MISSING}|[Mx:…]|\.{{1,3}}|[*†‡]{{1,3}}|\((?:[DSXZ]|NA)\)|\[[cuwxz]\]|"
     r"(?i:n/?[dr]|n\.[dr]\.|k\. ?a\.|missing|unknown|suppressed|withheld|no data|"
     r"not (?:available|applicable|reported))"
 )

@@ -259,10 +259,12 @@ def find_separator(data: bytes) -> tuple[str, float]:
     if (bare := re.sub(rb"(?m)^# .*\n", b"", head)).count(b"\n") > 1:
         head = bare
 
+    cuts: dict[str, list[int]] = {}
+
     def fit(separator: str) -> tuple[float, float, bool]:
         troubles: list[int] = []
         rows = islice(_parse(head, separator, 0, troubles), HEAD_ROWS)
-        widths = [len(row) for _, row in rows if any(row)]
+        widths = cuts[separator] = [len(row) for _, row in rows if any(row)]
         counts = Counter(width for width in widths if width > 1)
         if not counts:
             return 0, 0, separator == ","
@@ -273,9 +275,18 @@ def find_separator(data: bytes) -> tuple[str, float]:
 
     fits = {separator: fit(separator) for separator in _SEPARATORS}
     best = max(fits, key=fits.__getitem__)
+    # Commas in numbers may fit better than ragged rows do, but the header has none of them.
+    best = next((each for each in _SEPARATORS if _outdoes(cuts[each], cuts[best])), best)
     if _is_one_column(head, best):
         return _NO_SEPARATOR, 0
     return best, fits[best][1]
+
+
+def _outdoes(widths: list[int], others: list[int]) -> bool:
+    """Whether one separator comes in an earlier row, in nearly as many, and twice as often."""
+    own, theirs = ([at for at, width in enumerate(w) if width > 1] for w in (widths, others))
+    is_more = sum(widths) - len(widths) > 2 * (sum(others) - len(others))
+    return bool(own and theirs) and own[0] < theirs[0] and len(own) > 0.8 * len(theirs) and is_more
 
 
 def _is_one_column(head: bytes, separator: str) -> bool:

@@ -10,7 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 from typing import Any
 
 from dagrep.tools.core.note import Note, info
@@ -197,7 +197,7 @@ class _Finder:
         self.text.update((i, tuple(self._rows[i])) for i in indexes if not _is_rule(self._rows[i]))
 
     def _asides(self, head: list[Row]) -> list[int]:
-        """Comments, and the rule under a Markdown table's header."""
+        """Comments, and rules such as the one under a Markdown table's header."""
         plain = [row for row in head if not _is_aside(row)]
         if not plain or 2 * sum(bool(re.match(r"#\w", row[0])) for row in head[-9:]) > len(
             head[-9:]
@@ -210,7 +210,7 @@ class _Finder:
 
         def is_aside(index: int, row: Row) -> bool:
             if _is_rule(row):
-                return index <= first + 1 and width > 1
+                return width > 1
             if count(row) == 1:
                 return not re.fullmatch(r"#\S+" if width == 1 else r"#\d\w*", row[0])
             if index < first:  # the last one may be the header
@@ -379,6 +379,8 @@ class _Finder:
         rows, end = self._rows, len(piece)
         while end > 1 and len(piece) - end < HEAD_ROWS and _may_be_text(rows[piece[end - 1]]):
             end -= 1
+        if self._is_dressed and (scattered := self._scattered(piece)):
+            return len(piece) - scattered
         above = self._wide(piece[max(0, end - _NEAR) : end])
         is_closed = bool(above) and totals.is_subtotal(above[-1])
         for at in range(end, len(piece)):
@@ -393,6 +395,17 @@ class _Finder:
             ):
                 return at
         return len(piece)
+
+    def _scattered(self, piece: Sequence[int]) -> int:
+        """How many last rows are a few words here and there, under full rows with figures."""
+        last = self._take(piece[-_NEAR:])[::-1]
+        width = max(map(count, last))
+        words = [*takewhile(lambda r: 2 * count(r) <= width and not any(map(is_figure, r)), last)]
+        above = last[len(words) :][:3]
+        is_full = len(above) == 3 and all(
+            count(r) == width and any(map(is_figure, r)) for r in above
+        )
+        return len(words) if is_full and any(indent(r) > indent(above[0]) for r in words) else 0
 
 
 def _is_aside(row: Row) -> bool:

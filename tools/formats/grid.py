@@ -181,8 +181,9 @@ class _Sheet:
         body = [self._rows[y] for y in block.body]
         heads = self._rows[block.top : block.body[0] if block.body else None]
         places = range(len(self._rows[0]))[block.left : block.right]
-        # A column with neither a name nor a value is a margin.
-        kept = [x for x in places if any(row[x] is not None for row in (*heads, *body))]
+        used = [x for x in places if any(row[x] is not None for row in (*heads, *body))]
+        named = range(used[0], block.left + len(header.names))  # without an empty margin
+        kept = sorted({*used, *named})
         written = dict(zip(places, header.names, strict=False))
         names = [written.get(x, f"column{x - block.left + 1}") for x in kept]
         columns = [[row[x] for row in body] for x in kept]

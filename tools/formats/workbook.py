@@ -2,73 +2,35 @@
 
 import datetime
 import io
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import first_few
-from dagrep.tools.core.note import doubt, gap, info
+from dagrep.tools.core.note import doubt, info
 from dagrep.tools.formats import grid, number_formats
-from dagrep.tools.formats.grid import Null, Shown
-from dagrep.tools.formats.office import Package, attribute
+from dagrep.tools.formats.grid import Shown
 from dagrep.tools.formats.parts import Part, UnreadableError
 from dagrep.tools.formats.records import ALL, DataFile, Grid, Records, chosen_sheet, largest_first
+from dagrep.tools.formats.sheet_looks import RECALCULATE, Uncalculated, looks_of
 
-Place = tuple[int, int]  # row and column, from 0
-
-RECALCULATE = "save it again in a spreadsheet program"
-# Parsing the XML is slow, so a sheet must first show one of these signs.
-_ERROR = re.compile(rb"""t=["']e["']""")
-_NO_VALUE = re.compile(rb"f>(?<=[/:]f>)\s*(?:<(?:\w+:)?v ?(?:/>|></)|</)")
-_ZERO = re.compile(rb"f>(?<=[/:]f>)\s*<(?:\w+:)?v>0<")
-_HIDDEN = re.compile(rb"""hidden=["'][1t]""")
-_PLACE = re.compile(r"([A-Z]{1,3})([0-9]+)")
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")  # the stream that holds a locked .xlsx
-
-
-class ErrorCell(Null):
-    cause = info("error_cells", "errors, such as {}")
-
-
-class Uncalculated(Null):
-    """A formula that was saved without its value, as by a script."""
-
-    cause = gap("uncalculated", f"formulas with no saved value, such as {{}}; {RECALCULATE}")
-
-
-@dataclass
-class _Looks:
-    """What calamine leaves out of a sheet."""
-
-    cells: dict[Place, str] = field(default_factory=dict)  # that it takes for empty, or for 0
-    codes: dict[Place, str] = field(default_factory=dict)  # number formats that say something
-    hidden_rows: set[int] = field(default_factory=set)
-    hidden_columns: set[int] = field(default_factory=set)
 
 
 class Book:
     """Its sheets as a spreadsheet program shows them. Raises CalamineError or UnreadableError."""
 
     def __init__(self, data: bytes, max_bytes: int) -> None:
-        self._package = Package(data, max_bytes) if data.startswith(b"PK") else None
+        self._looks = looks_of(data, max_bytes)
         self._book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         self.names = self._book.sheet_names
         sheets = self._book.sheets_metadata
         self.hidden = [each.name for each in sheets if each.visible != SheetVisibleEnum.Visible]
-        self._parts: dict[str, str] = {}
-        self._codes: dict[str, str] = {}  # by the number of their style
-        self._is_stale = False
         self._lengths: dict[str, int] = {}  # in lines
-        if self._package:
-            with suppress(UnreadableError):  # .ods and .xlsb have no such parts
-                self._survey(self._package)
 
     def sheet(self, name: str) -> Grid:
         """Without empty margins. Each row that is not empty is a line of the workbook's text."""
@@ -111,73 +73,6 @@ class Book:
             with suppress(CalamineError, UnreadableError):
                 self.sheet(name)
         return self._lengths[name]
-
-    def _survey(self, package: Package) -> None:
-        main = package.main_part()
-        book, links = package.xml(main), package.links(main)
-        for entry in book.iterfind("sheets/sheet"):
-            if link := links.get(attribute(entry, "id")):
-                self._parts[entry.get("name", "")] = link.part
-        self._is_stale = any(e.get("fullCalcOnLoad") in ("1", "true") for e in book.iter("calcPr"))
-        for styles in (package.xml(link.part) for link in links.values() if link.kind == "styles"):
-            codes = number_formats.BUILT_IN | {
-                entry.get("numFmtId", ""): entry.get("formatCode", "")
-                for entry in styles.iterfind("numFmts/numFmt")
-            }
-            for number, style in enumerate(styles.iterfind("cellXfs/xf")):
-                if number_formats.says_more(code := codes.get(style.get("numFmtId", ""), "")):
-                    self._codes[str(number)] = code
-
-    def _looks(self, name: str) -> _Looks:
-        looks = _Looks()
-        if not (self._package and name in self._parts):
-            return looks
-        xml = self._package.read(self._parts[name])
-        styled = re.compile(rf""" s=["'](?:{"|".join(self._codes)})["']""".encode())
-        signs = [_ERROR, _NO_VALUE, _HIDDEN, styled, *[_ZERO] * self._is_stale]
-        if not any(sign.search(xml) for sign in signs):
-            return looks
-        zeros: dict[Place, str] = {}
-        calculated = set()
-        for place, cell in _cells(xml, looks):
-            kind = cell.get("t", "n")
-            value, formula = cell.findtext("{*}v"), cell.findtext("{*}f")
-            if kind == "e" and value:
-                looks.cells[place] = ErrorCell(value)
-            elif formula is not None and not value and kind not in ("str", "inlineStr"):
-                looks.cells[place] = Uncalculated(f"={formula}")
-            elif formula is not None and value == "0" and kind == "n" and self._is_stale:
-                zeros[place] = Uncalculated(f"={formula}")
-            elif formula is not None:
-                calculated.add(place[1])
-            if kind == "n" and (code := self._codes.get(cell.get("s", "0"))):
-                looks.codes[place] = code
-        # XlsxWriter saves 0 for each formula, and asks for a recalculation. Among other
-        # results in its column, a 0 is real.
-        looks.cells |= {place: text for place, text in zeros.items() if place[1] not in calculated}
-        return looks
-
-
-def _cells(xml: bytes, looks: _Looks) -> Iterator[tuple[Place, Element]]:
-    """A row or a cell that does not give its place follows the one before it."""
-    y = -1
-    try:
-        for _, element in iterparse(io.BytesIO(xml)):
-            if element.tag.endswith("}col") and element.get("hidden") in ("1", "true"):
-                first, last = (min(int(element.get(end, 0)), 1 << 14) for end in ("min", "max"))
-                looks.hidden_columns.update(range(first - 1, last))
-            if not element.tag.endswith("}row"):
-                continue
-            y, x = int(element.get("r", y + 2)) - 1, -1
-            if element.get("hidden") in ("1", "true"):
-                looks.hidden_rows.add(y)
-            for cell in element:
-                place = _PLACE.fullmatch(cell.get("r", ""))
-                x = grid.column_number(place[1]) if place else x + 1
-                yield (y, x), cell
-            element.clear()
-    except (ParseError, ValueError) as error:
-        raise UnreadableError("damaged") from error
 
 
 def _is_filled(cell: Any) -> bool:

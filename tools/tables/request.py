@@ -124,7 +124,9 @@ class SqlRequest(ExitStack):
         files: list[DataFile] = []
         others: list[str] = []
         with Scope(self.out, targets) as scope:
-            paths = scope.in_order()[1]
+            listed = dict.fromkeys(scope.in_order()[1])
+            journals = {path + end for path in listed for end in (*_JOURNALS, "-shm")}
+            paths = [path for path in listed if path not in journals]
             # A folder of data may hold a page or a report, whose tables are not meant.
             has_data = any((each := named_format(path)) and each.tables for path in paths)
             named = {each.text for each in targets}
@@ -132,7 +134,7 @@ class SqlRequest(ExitStack):
                 format = table_format(file)
                 if format and (format.tables or not has_data or file.path in named):
                     files.append(self._take(scope, file, format, options))
-                elif not file.path.endswith((*_JOURNALS, "-shm")):
+                else:
                     others.append(file.path)
         if others and not files and not self.out.done():
             reasons = " ".join(self.out.result().note_texts) or "Use cat or grep."
