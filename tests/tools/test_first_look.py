@@ -122,6 +122,11 @@ def test_nothing_is_shown_where_nothing_matches(folder, question):
     assert look(folder.write(CODE | {"orders.csv": ORDERS}), question) == []
 
 
+def test_a_fact_of_the_folder_with_a_subject_of_its_own_gets_both(folder):
+    folder.write(CODE | {"notes.md": "Install the printer with a cable.\n"})
+    assert {"README.md", "notes.md"} <= set(labels(folder, "How do I install the printer?"))
+
+
 def test_a_follow_up_leans_on_the_question_before_it(folder):
     folder.write({"orders.csv": ORDERS})
     assert labels(folder, "And for March?") == []

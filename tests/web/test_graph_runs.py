@@ -58,7 +58,14 @@ def own_tools(slow):
     return [fetch]
 
 
-def ask(*replies, times=1, slow=None, watch=lambda event: None, **settings):
+def ask(
+    *replies,
+    question="What is left to do?",
+    times=1,
+    slow=None,
+    watch=lambda event: None,
+    **settings,
+):
     with (
         MockOpenAI() as mock,
         pytest.MonkeyPatch.context() as patch,
@@ -76,7 +83,7 @@ def ask(*replies, times=1, slow=None, watch=lambda event: None, **settings):
         agent = FilesystemAgent(root, tools=own, retry_delay=0.001, **settings)
         for _ in range(times):
             events = []
-            for event in agent.chat_stream("What is left to do?"):
+            for event in agent.chat_stream(question):
                 watch(event)
                 events.append(event)
         return Run(events)
@@ -135,6 +142,8 @@ RUNS = {
     "many": many,
     "answer": lambda: ask(f"{TODOS}{TALLY}ANSWER: #tally.count TODOs."),
     "cached": lambda: ask(f"{TODOS}{TALLY}ANSWER: #tally.count TODOs.", times=2),
+    "look": lambda: ask(TODOS, question="What is in a.py?"),
+    "look_cached": lambda: ask(TODOS, question="What is in a.py?", times=2),
     "cached_node": lambda: ask(node("said", "llm", prompt="Say something."), times=2),
     "for_each": lambda: ask(TODOS + RATE),
     "failure": lambda: ask(FIND + node("todos", "cat", path="gone.py") + TALLY),
@@ -167,6 +176,8 @@ EXPECTED = {
     "call1 1:todos .. call2 2:files2 .. call3, 1:files 2:todos, 1:files 2:files2",
     "answer": "input call1 1:todos 1:tally response",
     "cached": "input 1:todos 1:tally response",
+    "look": "input look call1 1:todos .. call2 response",
+    "look_cached": "input look 1:todos response",
     "for_each": "input call1 1:todos 1:rated .. call2 response",
     "failure": "input call1 1:files .. call2 response, call1 1:todos 1:tally .. call2, "
     "1:todos .. call2",
@@ -208,6 +219,7 @@ def test_edges_follow_what_happened(name):
     [
         ("diamond", "1:todos", "completed", "grep", "todos · 3 rows"),
         ("replan", "1:todos", "completed", "grep", "todos · 0 rows"),
+        ("look", "look", "completed", "First look", "1 finding"),
         ("replan", "call2", "completed", "Replan", "call 2 · 3 tools"),
         ("for_each", "1:rated", "completed", "llm ×3", "rated · 3 rows"),
         ("cached_node", "1:said", "cached", "llm", "said · cached"),

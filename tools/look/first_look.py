@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.code.languages import language_of
+from dagrep.tools.core.errors import ToolError
 from dagrep.tools.look.findings import Finding, Findings, legible
 from dagrep.tools.look.names import Names, is_source
 from dagrep.tools.look.question import Question
@@ -40,14 +42,16 @@ def first_look(call: Call, question: str, room: int, earlier: str = "") -> list[
     findings, asked = Findings(room), Question(question)
     if earlier and asked.leans_back:
         asked = Question(f"{question}\n{earlier}")
-    is_general = asked.is_about_the_folder(" ".join(path.name for path in call.sandbox.roots.paths))
+    folder_name = " ".join(path.name for path in call.sandbox.roots.paths)
+    is_general = asked.is_about_the_folder(folder_name)
     if not asked.terms and not is_general:
         return []
-    with Scope(Collector(call), (Target("."),)) as scope:
+    # A node that needs what failed here will meet the same error, and report it.
+    with suppress(ToolError), Scope(Collector(call), (Target("."),)) as scope:
         reach = Reach(scope, asked)
         if is_general and not reach.named:
             _show_introduction(reach, findings)
-        if not findings.all:
+        if not findings.all or asked.subject(folder_name):
             _show_matches(reach, findings)
     return [] if call.stopped() else findings.all
 

@@ -127,10 +127,14 @@ class Question:
     def is_tally(self) -> bool:
         return bool(_TALLY.search(self.text))
 
+    def subject(self, folder_name: str) -> set[str | None]:
+        """The stems of those words that say more than "this project" and its usual facts."""
+        own = {term.stem for term in terms_of(folder_name)}
+        return {term.stem for term in self.words} - _THE_FOLDER - _ITS_FACTS - _VAGUE - own
+
     def is_about_the_folder(self, folder_name: str) -> bool:
         own = {term.stem for term in terms_of(folder_name)}
-        stems = {term.stem for term in self.words}
-        stray = stems - _THE_FOLDER - _ITS_FACTS - _VAGUE - own
+        stems, stray = {term.stem for term in self.words}, self.subject(folder_name)
         if self.is_tally or any(self.names.values()):
             return False
         if stems & _ITS_FACTS:
@@ -143,9 +147,7 @@ class Question:
         tokens = {*_FILE.findall(self.text)}
         written = {folded(word).removeprefix("./") for word in tokens}
         # Without a suffix, only the capitals tell `the README` and `Makefile` from plain words.
-        bare = {word.lower() for word in tokens if word.isupper() or word.endswith("file")} - {
-            "file"
-        }
+        bare = {word.lower() for word in tokens if word.isupper() or word[1:].endswith("file")}
         found: dict[str, list[str]] = {}
         for path in paths:
             name = folded(split(path)[1])
