@@ -28,6 +28,7 @@ def commands(kernel: list[str]) -> list[list[str]]:
         ["refs.py", django[1]],
         ["history.py"],
         ["big_csv.py"],
+        ["data_size.py"],
         ["big_log.py"],
         ["cache.py", *kernel],
         *([["grep_node.py", *kernel], ["fused_grep.py", *kernel]] if kernel else []),

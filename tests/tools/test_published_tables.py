@@ -423,6 +423,12 @@ def test_other_sources_and_their_lines(folder, name, text, line):
     assert (result.column("name"), result.rows[1]["_line"]) == (["a", "b"], line)
 
 
+def test_a_title_among_the_header_rows_of_a_page(folder):
+    page = "<table><tr><th colspan=2>Fees<tr><th>k<th>n<tr><td>a<td>1<tr><td>b<td>2</table>"
+    result = folder.write({"a.html": page}).run("table", path="a.html")
+    assert result.rows == [{"k": "a", "n": 1}, {"k": "b", "n": 2}]
+
+
 def test_a_lock_file_that_maps_names_to_packages(folder):
     text = '{"packages": {"": {"name": "x"}, "a": {"version": "1.10", "needs": {"b": "*"}}}}'
     result = folder.write({"package-lock.json": text}).run("table", path="package-lock.json")

@@ -108,9 +108,9 @@ def test_looking_for_a_tie_adds_no_row_or_column(sql):
 
 
 def test_a_row_that_may_be_a_total_is_a_doubt_for_sums(folder):
-    folder.write({"a.csv": "sex,year,n\nM,2020,1\nTotal,2020,3\nF,2020,2\n"})
+    folder.write({"a.csv": "year,sex,n\n2020,M,1\n2020,Total,3\n2020,F,2\n"})
     for query, is_doubt in [
-        ("sum(n) FROM a.csv", True),
+        ("sum(n) FROM a.csv WHERE year = 2020", True),
         ("sum(n) FROM a.csv WHERE sex <> 'Total'", False),
     ]:
         assert [note.is_doubt for note in folder.run("sql", query=f"SELECT {query}").notes] == [

@@ -155,6 +155,7 @@ class _Rows(Sequence[Row]):
         records = Records(names, [Cells.WRITTEN] * len(names), list, len(body), [*block.notes])
         records.short_names, records.title = block.header.short_names, block.title
         records.header_line = lines[block.top]
+        records.label_column = names[min(block.label_column, len(names) - 1)]
         parts = [lines[run.start : run.stop] for run in finding.runs(body)]
         records.lines = parts[0] if len(parts) == 1 else array("q", chain.from_iterable(parts))
         records.rows = lambda: self._regular(records, block, body)

@@ -57,6 +57,7 @@ class Block:
     left: int = 0
     right: int | None = None  # if something else stands beside it
     is_summary: bool = False
+    label_column: int = 0  # where its rows say Total, if some do
     notes: list[Note] = field(default_factory=list)
 
     @property
@@ -371,6 +372,8 @@ class _Finder:
         suspects = [
             index for index in odd if index not in again and totals.is_subtotal(rows[index])
         ]
+        for index in suspects[:1]:
+            block.label_column = [totals.is_subtotal([cell]) for cell in rows[index]].index(True)
         block.body = without(body, totals.among(rows, body, suspects, block.notes))
         return block
 

@@ -100,7 +100,7 @@ def in_document(data: bytes, file: DataFile) -> list[Records]:
     grids: list[Grid] = []
     last: Block | None = None
     for grid in function(file.reader)(data, file.max_bytes):
-        if not (blocks := _Sheet(grid).blocks(grid.header_rows, is_one=True)):
+        if not (blocks := _Sheet(grid).only_block(None)):
             continue
         block = replace(blocks[0], title=grid.title or blocks[0].title)
         if last and last.goes_on_in(block):
@@ -113,8 +113,7 @@ def in_document(data: bytes, file: DataFile) -> list[Records]:
     tables = []
     for grid in grids:
         sheet = _Sheet(grid)
-        depth = grid.header_rows if file.header_rows is None else file.header_rows
-        tables.append(replace(sheet.records(sheet.blocks(depth, is_one=True)[0]), name=None))
+        tables.append(replace(sheet.records(sheet.only_block(file.header_rows)[0]), name=None))
     wanted = chosen(tables, file)
     if file.cells:
         index = next(index for index, each in enumerate(tables) if each is wanted[0])
@@ -169,12 +168,20 @@ class _Sheet:
         self.spans = {(top, left): right for top, left, _, right in grid.merged if right > left}
 
     def blocks(self, depth: int | None, *, is_one: bool = False) -> list[Block]:
-        odd = finding.odd_rows(self.texts, range(len(self.texts))) if any(self.texts) else None
-        return (
-            []
-            if odd is None
-            else finding.find_blocks(self.texts, odd, depth, self.spans, is_one=is_one)
-        )
+        if not any(self.texts):
+            return []
+        odd = finding.odd_rows(self.texts, range(len(self.texts)))
+        return finding.find_blocks(self.texts, odd, depth, self.spans, is_one=is_one)
+
+    def only_block(self, depth: int | None) -> list[Block]:
+        """A document tells where its table is, and may tell its header rows, with any title."""
+        stated = self._grid.header_rows
+        if depth is not None or not stated:
+            return self.blocks(stated if depth is None else depth, is_one=True)
+        for block in self.blocks(True, is_one=True):
+            if block.top < stated:
+                return self.blocks(stated - block.top, is_one=True)
+        return finding.block_in(self.texts, range(len(self.texts)), stated, self.spans)
 
     def records(self, block: Block) -> Records:
         grid, header = self._grid, block.header
@@ -207,6 +214,7 @@ class _Sheet:
         records.name = f"{first}{y + block.top + 1}:{last}{y + block.bottom + 1}"
         records.title, records.part = grid.title or block.title, grid.part
         records.header_line, records.is_summary = grid.lines[block.top], block.is_summary
+        records.label_column = written.get(block.left + block.label_column, "")
         records.lines = [grid.lines[y] for y in block.body]
         return records
 

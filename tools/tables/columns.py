@@ -153,7 +153,9 @@ class Column:
         is_day_count = spelling.kind == "integer" and 20_000 < first <= second < 60_000
         if is_day_count and _DATE_NAME.search(self.name):
             self._note(
-                "day_counts", "may be a spreadsheet's dates: DATE '1899-12-30' + CAST(it AS INT)"
+                "day_counts",
+                "may be a spreadsheet's dates: DATE '1899-12-30' + CAST(it AS INT)",
+                is_doubt=True,
             )
         return f"CAST({text} AS {_CASTS[spelling.kind]})"
 

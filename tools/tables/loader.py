@@ -128,13 +128,13 @@ class Loader:
         usage = self._session.usage
         for source, records, _ in view.pieces:
             # A query that picks rows by their label knows about the odd ones.
-            is_picked = bool(records.names) and records.names[0].lower() in usage.filtered
+            is_picked = records.label_column.lower() in usage.filtered
             spoiling = {
-                "subtotals": usage.weighs_rows,
-                "lone_cells": "count_star" in usage.functions,
+                "subtotals": usage.weighs_rows and not is_picked,
+                "lone_cells": "count_star" in usage.functions and not usage.filtered,
             }
             for note in records.notes:
-                if spoiling.get(note.code) and not is_picked:
+                if spoiling.get(note.code):
                     note = replace(note, level="doubt")
                 self._remarks.append(_Remark(note, (str(source),)))
         paths = tuple(dict.fromkeys(str(piece.source) for piece in view.pieces))
@@ -175,9 +175,8 @@ def _ends(file: DataFile, descriptor: int) -> Records:
         return tables_of(file, b"")[0]
     if not encodings.encoding_of(head).codec.startswith("utf-8"):
         raise ToolError(too_irregular(file, "it has another encoding"))
-    tail = os.pread(
-        descriptor, _END_BYTES, max(len(head), os.fstat(descriptor).st_size - _END_BYTES)
-    )
+    size = os.fstat(descriptor).st_size
+    tail = os.pread(descriptor, _END_BYTES, max(len(head), size - _END_BYTES))
     head = head.removeprefix(b"\xef\xbb\xbf")
     data = (
         _whole_rows(head, from_start=True) + _whole_rows(tail, from_start=False) if tail else head
@@ -215,8 +214,7 @@ def _worded(remarks: list[_Remark]) -> Note:
     text = f"Column {first.column!r} {first.note.text}." if first.column else first.note.text
     others = [*dict.fromkeys(repr(each.column) for each in remarks if each.column != first.column)]
     more = len({path for each in remarks for path in each.paths}) - len(paths)
-    if likewise := [first_few(others, 4)] * bool(others) + [counted(more, "other file")] * bool(
-        more
-    ):
+    likewise = [first_few(others, 4)] * bool(others) + [counted(more, "other file")] * bool(more)
+    if likewise:
         text += f" Likewise {', and '.join(likewise)}."
     return first.note.worded(f"{first_few(paths, 1)}: {text}" if paths else text)

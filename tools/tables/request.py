@@ -105,6 +105,7 @@ class SqlRequest(ExitStack):
                     break
         result = out.result()
         result.basis = [*basis]
+        result.cached &= not self._descriptors
         return result
 
     def _rows(self, answer: dict[str, Any], basis: dict[Origin, None]) -> Iterator[dict[str, Any]]:
@@ -264,7 +265,9 @@ def _database(scope: Scope, file: TextFile) -> bytes:
 def _choice(targets: tuple[Target, ...]) -> dict[str, str]:
     """What follows the colon, as in a.csv:2, a.xlsx:Q1!B4:F40 and a.csv:B4:F40."""
     written = {each.text.partition(":")[2] for each in targets}
-    if len(written) != 1 or not (text := written.pop()):
+    if len(written) != 1 or "." not in targets[0].text.partition(":")[0]:
+        return {}
+    if not (text := written.pop()):
         return {}
     sheet, _, cells = text.rpartition("!")
     if not RANGE.fullmatch(cells):

@@ -54,6 +54,7 @@ def usage_of(tree: Node) -> Usage:
             usage.ranked.update(map(column_name, items[place - 1 : place] if place else ()))
         clauses = filter(None, [query.get("where_clause"), *query.get("group_expressions", ())])
         usage.filtered.update(column_name(node) for clause in clauses for node in nodes(clause))
+    usage.filtered.discard("")
     usage.ranked |= {aliases[name] for name in usage.ranked if name and name in aliases}
     usage.takes_all |= bool(tables & alone)  # a table's name alone is its whole row
     return usage
