@@ -2,10 +2,12 @@
 
 import io
 import json
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cache
 from importlib import import_module
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +94,7 @@ def _words(picture: Any) -> list[Word]:
     usual = max(sorted(heights)[len(heights) // 2], 1)
     words = []
     for text, box, height in zip(found.txts, boxes, heights, strict=True):
-        left, right = box[0][0], box[1][0]
+        left, right = (x + slope * y for x, y in box[:2])
         middle = sum(y - slope * x for x, y in box) / 4
         size = 0.85 * (height if height > 1.5 * usual else usual)
         words += [(text.strip(), left, right, middle, size)] if text.strip() else []
@@ -101,17 +103,17 @@ def _words(picture: Any) -> list[Word]:
 
 def _in_columns(words: list[Word]) -> list[Word]:
     """In the order in which a typesetter would draw them, which tells `Layout` of columns."""
-    gutters: list[float] = []
+    starts: list[float] = []  # of the columns of prose
     for _, left, _, _, size in sorted(words, key=lambda word: word[1]):
-        if not gutters or left > gutters[-1] + 9 * size:
+        if not starts or left > starts[-1] + 9 * size:
             column = [Run([each], *each[1:], 0) for each in words if 0 <= each[1] - left < size]
-            gutters += [left - size / 2] if len(column) > 3 and is_prose(column) else []
-    ordered: list[Word] = []
-    band: list[Word] = []
-    for word in [*words, None]:
-        if word and not any(word[1] < gutter < word[2] for gutter in gutters[1:]):
-            band.append(word)
-            continue
-        ordered += sorted(band, key=lambda each: sum(each[1] > gutter for gutter in gutters[1:]))
-        ordered, band = ordered + ([word] if word else []), []
-    return ordered
+            starts += [left] if len(column) > 3 and is_prose(column) else []
+
+    def column_of(word: Word) -> int:
+        return bisect(starts[1:], word[1] + 2 * word[4])
+
+    def is_across(word: Word) -> bool:
+        return bisect(starts[1:], word[2] - 2 * word[4]) > column_of(word)
+
+    bands = (sorted(band, key=column_of) for _, band in groupby(words, is_across))
+    return [word for band in bands for word in band]
