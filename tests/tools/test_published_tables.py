@@ -292,6 +292,7 @@ def test_all_visible_sheets(folder):
     assert values(every) == [("Jan", "a", 1), ("Feb", "a", 2)]
     assert "'Old' (hidden)" in every.note_texts[0]
     assert codes(folder.run("table", path="a.xlsx:1")) == ["hidden"]
+    assert values(folder.run("table", path="a.xlsx", range="B2:B2", header=0)) == [(1,)]
     lines = {row["line"]: row for row in folder.run("cat", path="a.xlsx").rows}
     assert lines[1]["section"] == "sheet Old (hidden)"
     assert [lines[origin_of(row).first_line]["text"] for row in every.rows] == ["a\t1", "a\t2"]

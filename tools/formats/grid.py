@@ -84,15 +84,15 @@ def duration_text(duration: datetime.timedelta) -> str:
     return f"{'-' * (duration.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
-def in_sheet(grid: Grid, file: DataFile) -> list[Records]:
-    """At least one, each named by its cells."""
+def in_sheet(grid: Grid, depth: int | None = None, cells: str | None = None) -> list[Records]:
+    """At least one, each named by its cells. `depth` is the number of header rows."""
     sheet = _Sheet(grid)
-    tables = [sheet.records(block) for block in sheet.blocks(file.header_rows)]
-    if file.cells:
+    tables = [sheet.records(block) for block in sheet.blocks(depth)]
+    if cells:
         # The cells that `outline` gave for a table mean that table.
-        listed = [each for each in tables if len(tables) > 1 and each.name == file.cells.upper()]
-        tables = listed if listed and file.header_rows is None else _in_range(grid, file)
-    return tables or [Records([], [], list, notes=[EMPTY], name=file.cells or "A1:A1")]
+        listed = [each for each in tables if len(tables) > 1 and each.name == cells.upper()]
+        return listed if listed and depth is None else [_in_range(grid, depth, cells)]
+    return tables or [Records([], [], list, notes=[EMPTY], name="A1:A1")]
 
 
 def in_document(data: bytes, file: DataFile) -> list[Records]:
@@ -117,7 +117,7 @@ def in_document(data: bytes, file: DataFile) -> list[Records]:
     wanted = chosen(tables, file)
     if file.cells:
         index = next(index for index, each in enumerate(tables) if each is wanted[0])
-        return [replace(each, name=wanted[0].name) for each in _in_range(grids[index], file)]
+        return [replace(_in_range(grids[index], file.header_rows, file.cells), name=wanted[0].name)]
     return wanted
 
 
@@ -145,17 +145,14 @@ def _joined(grid: Grid, more: Grid, start: int) -> Grid:
     )
 
 
-def _in_range(grid: Grid, file: DataFile) -> list[Records]:
-    cells, (y, x), sheet = range_of(str(file.cells)), grid.corner, _Sheet(grid)
+def _in_range(grid: Grid, depth: int | None, written: str) -> Records:
+    cells, (y, x), sheet = range_of(written), grid.corner, _Sheet(grid)
     left, right = max(0, cells.left - x), max(0, cells.right - x)
     span = range(len(grid.rows))[max(0, cells.top - y) : max(0, cells.bottom - y)]
     spans = {(row, first - left): last - left for (row, first), last in sheet.spans.items()}
-    blocks = finding.block_in(
-        finding.Columns(sheet.texts, left, right), span, file.header_rows, spans
-    )
-    if not blocks:
-        raise ToolError(f"it has nothing in {file.cells}")
-    return [replace(sheet.records(replace(blocks[0], left=left, right=right)), name=file.cells)]
+    for block in finding.block_in(finding.Columns(sheet.texts, left, right), span, depth, spans):
+        return replace(sheet.records(replace(block, left=left, right=right)), name=written)
+    raise ToolError(f"it has nothing in {written}")
 
 
 class _Sheet:

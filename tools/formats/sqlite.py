@@ -63,7 +63,7 @@ def _filled(connection: sqlite3.Connection, listed: Records, file: DataFile) -> 
         for at in range(len(listed.names))
     ]
     records = from_columns(listed.names, columns)
-    records.name, records.notes = listed.name, listed.notes
+    records.name, records.notes, records.is_summary = listed.name, listed.notes, listed.is_summary
     records.count = max(records.count, listed.count)
     return records
 

@@ -11,8 +11,9 @@ from python_calamine import CalamineError, CalamineWorkbook, PasswordError, Shee
 
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import first_few
-from dagrep.tools.core.note import doubt, info
+from dagrep.tools.core.note import Note, doubt, info
 from dagrep.tools.formats import grid, number_formats
+from dagrep.tools.formats.finding import HEAD_ROWS
 from dagrep.tools.formats.grid import Shown
 from dagrep.tools.formats.parts import Part, UnreadableError
 from dagrep.tools.formats.records import ALL, DataFile, Grid, Records, chosen_sheet, largest_first
@@ -63,6 +64,11 @@ class Book:
             hidden_rows={y - top for y in looks.hidden_rows},
             hidden_columns={x - left for x in looks.hidden_columns},
         )
+
+    def start(self, name: str) -> Grid:
+        """Its first rows as calamine has them, which is enough to tell what the sheet holds."""
+        rows = self._book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)
+        return Grid(rows, [0] * len(rows))
 
     def label(self, name: str) -> str:
         return f"sheet {name}" + " (hidden)" * (name in self.hidden)
@@ -124,28 +130,38 @@ def table(data: bytes, file: DataFile) -> list[Records]:
         book = Book(data, file.max_bytes)
         if file.sheet not in (None, ALL):
             return _tables_in(book, chosen_sheet(str(file.sheet), book.names), file)[:1]
-        names = sorted(book.names, key=book.hidden.__contains__)
-        sheets = {name: _tables_in(book, name, file) for name in names}
+        wanted, notes = _chosen(book, every=file.sheet == ALL)
+        if file.lists_all:
+            names = sorted(book.names, key=lambda name: (name not in wanted, name in book.hidden))
+            tables = [each for name in names for each in _tables_in(book, name, file)]
+        else:
+            tables = [_tables_in(book, name, file)[0] for name in wanted]
     except CalamineError as error:
         raise ToolError(f"it is damaged, encrypted or no workbook ({error})") from error
-    if not sheets:
+    tables[0].notes += notes
+    return tables
+
+
+def _chosen(book: Book, *, every: bool) -> tuple[list[str], list[Note]]:
+    """The first visible sheet with a table, or every one, and what to say of the others."""
+    if not book.names:
         raise ToolError("it has no sheets")
-    mains = {name: tables[0] for name, tables in sheets.items()}
-    shown = [name for name in names if name not in book.hidden and mains[name].names] or names
+    if len(book.names) == 1:
+        return book.names, []
+    mains = {name: largest_first(grid.in_sheet(book.start(name)))[0] for name in book.names}
+    shown = [name for name in mains if name not in book.hidden and mains[name].names] or book.names
     # Empty sheets and covers are passed over, if there is anything else.
     wanted = [name for name in shown if _is_table(mains[name])]
-    wanted = wanted or [max(shown, key=lambda name: mains[name].count)]
-    twins = [name for name in wanted[1:] if mains[name].names == mains[wanted[0]].names]
-    wanted, main = wanted if file.sheet else wanted[:1], mains[wanted[0]]
-    if others := [repr(n) + " (hidden)" * (n in book.hidden) for n in names if n not in wanted]:
-        read = "Left out" if file.sheet else f"Read only the sheet {wanted[0]!r}. The others"
-        main.notes.append(info("one_table", f"{read}: {first_few(others, 20)}."))
-    if twins and not file.sheet:
-        text = f"{first_few([*map(repr, twins)], 5)} had the same columns, and :* reads all sheets."
-        main.notes.append(doubt("other_tables", f"Only {wanted[0]!r} was read. {text}"))
-    if not file.lists_all:
-        return [mains[name] for name in wanted]
-    return [main, *(each for own in sheets.values() for each in own if each is not main)]
+    first, *later = wanted = wanted or [max(shown, key=lambda name: mains[name].count)]
+    wanted, notes = wanted if every else [first], []
+    if others := [repr(n) + " (hidden)" * (n in book.hidden) for n in mains if n not in wanted]:
+        read = "Left out" if every else f"Read only the sheet {first!r}. The others"
+        notes.append(info("one_table", f"{read}: {first_few(others, 20)}."))
+    twins = [repr(name) for name in later if mains[name].names == mains[first].names]
+    if twins and not every:
+        text = f"Only {first!r} was read, but {first_few(twins, 5)} had the same columns."
+        notes.append(doubt("other_tables", f"{text} :* reads all sheets."))
+    return wanted, notes
 
 
 def _is_table(records: Records) -> bool:
@@ -154,7 +170,7 @@ def _is_table(records: Records) -> bool:
 
 def _tables_in(book: Book, name: str, file: DataFile) -> list[Records]:
     """The largest comes first, and has the sheet's name. The others go by their cells."""
-    tables = grid.in_sheet(book.sheet(name), file)
+    tables = grid.in_sheet(book.sheet(name), file.header_rows, file.cells)
     for each in tables:
         each.name = f"{name}!{each.name}"
     main, *others = largest_first(tables)

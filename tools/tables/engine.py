@@ -118,7 +118,8 @@ def describe(data: bytes, file: dict[str, Any], has_values: bool) -> Iterator[by
             first, last = records.extent
             found |= {"name": records.name, "title": records.title, "part": records.part}
             found |= {"first_line": first, "last_line": last, "columns": records.names}
-            yield orjson.dumps(found | {"count": None if asked.is_start else records.count})
+            is_counted = not asked.is_start and (records.count or not records.is_summary)
+            yield orjson.dumps(found | {"count": records.count if is_counted else None})
     except (ToolError, duckdb.Error) as error:
         yield orjson.dumps({"error": _short(error, {})})
 
@@ -134,8 +135,9 @@ def _values(file: DataFile, records: Records, has_values: bool) -> dict[str, Any
         names, batches = session.select("FROM t", {}, _FIRST_ROWS)
         rows = [row for batch in batches for row in batch]
         texts = [name for name, kind in zip(names, kinds, strict=True) if kind == "varchar"]
-        values = {}
-        for name in texts[:_MAX_TYPED] if not file.is_start else ():
+        [(loaded,)] = session.connection.execute("SELECT count(*) FROM t").fetchall()
+        values, is_whole = {}, not file.is_start and 0 < loaded == records.count
+        for name in texts[:_MAX_TYPED] if is_whole else ():
             column = identifier(name)
             few = f"SELECT DISTINCT {column} FROM t WHERE {column} NOT NULL LIMIT {_FEW_VALUES + 1}"
             if len(found := session.connection.execute(few).fetchall()) <= _FEW_VALUES:
