@@ -51,7 +51,8 @@ class Journal:
                 listener(item)
 
     def emit(self, type: EventType, **fields: Any) -> None:
-        (self._listener or self._waiting.append)(event(type, **fields))
+        when = {} if type == "done" else {"at_ms": self.now_ms()}  # a record has its latency
+        (self._listener or self._waiting.append)(event(type, **fields, **when))
 
     def take_route(self, route: Route, reason: str) -> None:
         if route != self.facts.route:

@@ -138,6 +138,12 @@ WRITE_NODES: dict[PlanFormat, str] = {
 NO_ANSWER = "(This question was not answered.)"
 
 
+def earlier_writes(lines: list[str], most: int = 20) -> str:
+    older = [f"({len(lines) - most:,} earlier ones)"] if len(lines) > most else []
+    heading = "These writes already started in this conversation. Repeat one only if asked to:"
+    return "\n".join([heading, *older, *lines[-most:]])
+
+
 def planner(signatures: Iterable[str], form: PlanFormat = "node") -> str:
     return _PLANNER.format(tools="\n".join(signatures), **_WORDING[form])
 

@@ -3,13 +3,16 @@
 from functools import partial
 from typing import Any, Literal
 
-import orjson
 from pydantic import BaseModel, model_validator
+
+from dagrep.tools.cache.store import dumps
 
 NodeStatus = Literal["pending", "running", "completed", "failed", "skipped"]
 RunStatus = Literal["answered", "limit", "error"]
 Route = Literal["direct", "plan", "cached_plan", "iterative"]
 CallRole = Literal["planner", "joiner", "replan", "iterative", "llm"]
+
+_FAILED_ITEMS = 5
 
 
 class NodeRecord(BaseModel):
@@ -38,7 +41,10 @@ class NodeRecord(BaseModel):
     retries: int = 0
     started_ms: float | None = None
     duration_ms: float | None = None
+    # How long before its start it was ready, and waited for its turn.
+    waited_ms: float | None = None
     # Its tool's traits of these names.
+    writes: bool = False
     calls_model: bool = False
     recalls: bool = False
     # How to draw its rows: kind, x, y and series.
@@ -83,6 +89,8 @@ class ModelCall(BaseModel):
     tool_count: int = 0
     retries: int = 0
     error: str | None = None
+    # What a repair was asked to mend, or why the model planned another round.
+    reason: str | None = None
 
 
 class FindingRecord(BaseModel):
@@ -192,16 +200,30 @@ class RunRecord(BaseModel):
             shrink(record)
         for name in ("nodes", "figures", "calls"):
             while _size(record) > max_bytes and len(record[name]) > 10:
-                del record[name][len(record[name]) * 3 // 4 :]
-        record["omitted_nodes"] = sum(n.item is None for n in self.nodes) - len(record["nodes"])
+                count = len(record[name]) * 3 // 4
+                record[name] = (
+                    _gravest(record[name], count) if name == "nodes" else record[name][:count]
+                )
+        stored = sum(node["item"] is None for node in record["nodes"])
+        record["omitted_nodes"] = sum(node.item is None for node in self.nodes) - stored
         return record
 
 
 def _size(record: dict[str, Any]) -> int:
     """Citations belong to the answer, and are kept whole with it."""
-    return len(
-        orjson.dumps(record | {"answer": "", "structured": None, "citations": [], "spellings": []})
-    )
+    return len(dumps(record | {"answer": "", "structured": None, "citations": [], "spellings": []}))
+
+
+def _gravest(nodes: list[dict[str, Any]], count: int) -> list[dict[str, Any]]:
+    """In their order. What went wrong or wrote stays first, so a cut never looks like success."""
+
+    def rank(at: int) -> tuple[bool, ...]:
+        node = nodes[at]
+        fine = node["status"] != "failed", not node["writes"], node["complete"] is not False
+        return node["item"] is not None and at not in items, *fine
+
+    items = [at for at, node in enumerate(nodes) if node["item"] is not None][:_FAILED_ITEMS]
+    return [nodes[at] for at in sorted(sorted(range(len(nodes)), key=rank)[:count])]
 
 
 def _few_sources(record: dict[str, Any]) -> None:
@@ -214,7 +236,7 @@ def _keep_rows(count: int, record: dict[str, Any]) -> None:
 
 
 def _fold_items(record: dict[str, Any]) -> None:
-    record["nodes"] = [node for node in record["nodes"] if node["item"] is None]
+    record["nodes"] = [n for n in record["nodes"] if n["item"] is None or n["status"] == "failed"]
     record["calls"] = [call for call in record["calls"] if call["role"] != "llm"]
 
 
@@ -226,3 +248,4 @@ def _shorten(record: dict[str, Any]) -> None:
         node["args"] = {name: short(value) for name, value in node["args"].items()}
         node["notes"] = [short(note) for note in node["notes"][:2]]
         node["error"] = short(node["error"])
+        node["item"] = node["item"] and {name: short(v) for name, v in node["item"].items()}

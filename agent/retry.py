@@ -102,9 +102,8 @@ async def retrying(
             too_long = wait > _LONGEST_WAIT or journal.now_ms() + wait * 1000 > deadline_ms
             if number > retries or too_long:
                 raise
-            journal.emit(
-                "retry", target=target, attempt=number, reason=str(failure), breaker_open=False
-            )
+            how = {"attempt": number, "retries": retries, "wait_ms": round(wait * 1000)}
+            journal.emit("retry", target=target, reason=str(failure), breaker_open=False, **how)
             await asyncio.sleep(wait)
         else:
             breaker.succeeded()

@@ -22,13 +22,13 @@ from uuid import uuid4
 import aiosqlite
 from filelock import FileLock, Timeout
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import StateSnapshot
 
 from dagrep.agent.errors import SetupError
 from dagrep.agent.kept import NotKeptError
 from dagrep.agent.record import RunRecord
 from dagrep.graphs import keeper
+from dagrep.saver import Saver, is_full
 
 logger = logging.getLogger(__name__)
 
@@ -68,9 +68,11 @@ class Conversations:
     """Several processes may share one store. Compile the graph with its `checkpointer`."""
 
     def __init__(self, connection: aiosqlite.Connection, folder: Path | None) -> None:
-        self.checkpointer = AsyncSqliteSaver(connection)
+        self.checkpointer = Saver(connection)
         self.durable = folder is not None
         self._connection, self._folder = connection, folder
+        # Those for whose entry the disk had no room.
+        self._unlisted: dict[str, Conversation] = {}
 
     @classmethod
     @asynccontextmanager
@@ -88,14 +90,14 @@ class Conversations:
     async def create(self, roots: Sequence[Path], title: str) -> Conversation:
         now = time.time()
         new = Conversation(uuid4().hex, tuple(roots), _short(title), now, now)
-        values = (new.thread_id, _key(roots), new.title, now, now)
-        await self._execute("INSERT INTO conversations VALUES (?, ?, ?, ?, ?)", *values)
+        self._unlisted[new.thread_id] = new
+        await self.touch(new.thread_id)
         return new
 
     async def get(self, roots: Sequence[Path], thread_id: str) -> Conversation | None:
         statement = f"{_SELECT} WHERE roots = ? AND thread_id = ?"
         rows = await self._execute(statement, _key(roots), thread_id)
-        return _conversation(*rows[0]) if rows else None
+        return _conversation(*rows[0]) if rows else self._unlisted.get(thread_id)
 
     async def latest(self, roots: Sequence[Path]) -> Conversation | None:
         return next(iter(await self.list(roots, limit=1)), None)
@@ -137,7 +139,21 @@ class Conversations:
 
     async def touch(self, thread_id: str) -> None:
         statement = "UPDATE conversations SET updated = ? WHERE thread_id = ?"
-        await self._execute(statement, time.time(), thread_id)
+        with _if_there_is_room():
+            if new := self._unlisted.get(thread_id):
+                values = (thread_id, _key(new.roots), new.title, new.created, new.updated)
+                await self._execute("INSERT INTO conversations VALUES (?, ?, ?, ?, ?)", *values)
+                del self._unlisted[thread_id]
+            else:
+                await self._execute(statement, time.time(), thread_id)
+
+    def why_unsaved(self, thread_id: str) -> str | None:
+        if thread_id not in self.checkpointer.held and thread_id not in self._unlisted:
+            return None
+        return (
+            f"This answer is not saved, since there is no room in {self._folder}. "
+            "Free some, or set DAGREP_HOME to another folder."
+        )
 
     async def delete(self, thread_id: str) -> None:
         async with self.hold(thread_id):
@@ -160,15 +176,16 @@ class Conversations:
         and the whole runs.
         """
         # The checkpointer has no call for this, so it goes by LangGraph's own tables.
-        for table in ("writes", "checkpoints"):
-            await self._execute(
-                f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_ns NOT GLOB ? "
-                "AND checkpoint_id != (SELECT "
-                "max(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = '')",
-                thread_id,
-                f"{keeper.NAMESPACE}:*",
-                thread_id,
-            )
+        newest = "max(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ''"
+        with _if_there_is_room():
+            for table in ("writes", "checkpoints"):
+                await self._execute(
+                    f"DELETE FROM {table} WHERE thread_id = ? AND checkpoint_ns NOT GLOB ? "
+                    f"AND checkpoint_id != (SELECT {newest})",
+                    thread_id,
+                    f"{keeper.NAMESPACE}:*",
+                    thread_id,
+                )
 
     @asynccontextmanager
     async def hold(self, thread_id: str) -> AsyncIterator[None]:
@@ -274,6 +291,15 @@ def _key(roots: Sequence[Path]) -> str:
 
 def _short(title: str) -> str:
     return " ".join(title.split())[:_TITLE_CHARS]
+
+
+@contextmanager
+def _if_there_is_room() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        if not is_full(error.__cause__):
+            raise
 
 
 @contextmanager

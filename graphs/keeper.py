@@ -36,24 +36,24 @@ class Keeper:
     async def put(self, id: str, run: KeptRun, max_bytes: int) -> None:
         """The oldest runs of the thread make room for it."""
         packed, size = await asyncio.to_thread(run.pack, max_bytes)
-        sizes: dict[str, int] = json.loads(await self._read(_INDEX) or "{}")
+        sizes: dict[str, int] = json.loads(await self.read(_INDEX) or "{}")
         sizes.pop(id, None)
         while sizes and sum(sizes.values()) + size > max_bytes:
             oldest = next(iter(sizes))
-            await self._write(f"run-{oldest}", "")
+            await self.write(f"run-{oldest}", "")
             del sizes[oldest]
-        await self._write(f"run-{id}", base64.b64encode(packed).decode())
-        await self._write(_INDEX, json.dumps(sizes | {id: size}))
+        await self.write(f"run-{id}", base64.b64encode(packed).decode())
+        await self.write(_INDEX, json.dumps(sizes | {id: size}))
 
     async def get(self, id: str) -> KeptRun:
-        if text := await self._read(f"run-{id}"):
+        if text := await self.read(f"run-{id}"):
             return await asyncio.to_thread(lambda: KeptRun.unpack(base64.b64decode(text)))
         raise NotKeptError(
             "That run is not kept in this conversation. It may have made room for newer ones "
             "(DAGREP_KEPT_MB)."
         )
 
-    async def _read(self, name: str) -> str:
+    async def read(self, name: str) -> str:
         place = self._place(name)
         if self.blocking:
             found = await asyncio.to_thread(self.saver.get_tuple, place)
@@ -61,7 +61,7 @@ class Keeper:
             found = await self.saver.aget_tuple(place)
         return str(found.checkpoint["channel_values"].get(NAMESPACE, "")) if found else ""
 
-    async def _write(self, name: str, text: str) -> None:
+    async def write(self, name: str, text: str) -> None:
         checkpoint = empty_checkpoint()
         checkpoint["id"] = _CHECKPOINT_ID
         checkpoint["channel_values"] = {NAMESPACE: text}

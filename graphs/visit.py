@@ -6,7 +6,7 @@ that finds nothing under the token is in a resumed run, and rebuilds the turn fr
 
 import asyncio
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from functools import cached_property, partial
@@ -22,12 +22,13 @@ from langgraph.runtime import get_runtime
 from dagrep.agent.attachments import attach
 from dagrep.agent.engine import Engine
 from dagrep.agent.events import Event, event
+from dagrep.agent.execute.actions import Action
 from dagrep.agent.kept import KeptRun, NotKeptError
 from dagrep.agent.loop.state import Progress, TurnState
 from dagrep.agent.loop.turn import Turn
 from dagrep.agent.loop.whole_plan import plan_of
 from dagrep.agent.record import RunRecord
-from dagrep.graphs import background, injection, ledger, tool_messages
+from dagrep.graphs import background, injection, ledger, tool_messages, write_log
 from dagrep.graphs.keeper import keeper_of, memory_of
 from dagrep.graphs.state import NOT_APPLIED, Context, State
 
@@ -70,6 +71,10 @@ class Visit:
         self._config, self._runtime, self._context = get_config(), get_runtime(), copy_context()
         self._message_id = str(uuid4())
         self._keeper, self._memory = keeper_of(self._config, blocking), memory_of(self._config)
+
+    @property
+    def actions(self) -> Mapping[str, Action]:
+        return self._engine.actions
 
     @cached_property
     def saved(self) -> TurnState:
@@ -183,16 +188,25 @@ class Visit:
         engine = await self._engine.for_user(server and server.user, thread and str(thread))
         settings = Context(**state.context).narrow(engine.settings)
         seen = await attach(await engine.sandbox(), self._state["messages"], settings)
+        can_write = any(action.traits.writes for action in engine.actions.values())
+        log = await self._write_log(state.id) if can_write else None
+        # Its restored jobs start at the next await, so none may come before it is attached.
         turn = Turn(engine, seen.sandbox, settings, seen.messages, state, await self._last_run())
         for warning in seen.warnings:
             turn.run.journal.warn(warning)
+        turn.run.executor.ledger = log
         return turn
+
+    async def _write_log(self, turn_id: str) -> write_log.WriteLog:
+        asked = (m.id for m in reversed(self._state["messages"]) if m.type == "human")
+        claim = partial(ledger.claim, self._config, blocking=self._blocking)
+        writes = await write_log.read(self._keeper)
+        return write_log.WriteLog(self._keeper, claim, next(asked, None), turn_id, writes)
 
     def _attach(self, turn: Turn) -> Turn:
         self.turn, turn.run.scheduler.may_ask = turn, self.can_pause
-        claim = partial(ledger.claim, self._config, blocking=self._blocking)
         # Jobs outlive the node that started them, so they cannot use their own context.
-        turn.attach(self._config, lambda event: self._context.run(self._report, event), claim)
+        turn.attach(self._config, lambda event: self._context.run(self._report, event))
         state = {k: v for k, v in self._state.items() if k not in ("turn", "remaining_steps")}
         turn.run.executor.inject_with(injection.injector(state, self._runtime))
         for name in self._not_applied():

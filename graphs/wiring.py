@@ -104,7 +104,7 @@ async def _take(step: Step, visit: Visit, steps_left: int) -> Step:
         case "approve":
             asking = visit.saved.asking
             assert asking
-            decisions = _ask_a_person(asking.request)
+            decisions = _ask_a_person(asking.request, visit)
             return steps.approve(await visit.resume(), asking, decisions)
         case "join":
             return await steps.join(await visit.resume(), steps_left)
@@ -115,9 +115,9 @@ async def _take(step: Step, visit: Visit, steps_left: int) -> Step:
     raise ValueError(f"{step} is no node")
 
 
-def _ask_a_person(request: approval.Payload) -> list[approval.Payload]:
+def _ask_a_person(request: approval.Payload, visit: Visit) -> list[approval.Payload]:
     while True:
         try:
-            return approval.read_decisions(request, interrupt(request))
+            return approval.read_decisions(request, interrupt(request), visit.actions)
         except ValueError as error:
             request = request | {"error": f"That reply could not be used: {error}."}

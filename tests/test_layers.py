@@ -19,7 +19,7 @@ FLOORS = {
     " / grep search files rows history / look / catalog",
     "agent": "errors events record tokens / settings users wanted / journal attachments"
     " / retry prompts / plan / kept model / execute / answer / profile / local / engine / loop",
-    "app": "text conversations / export / api / evaluation mcp / web / cli / __main__",
+    "app": "text saver / conversations / export / api / evaluation mcp / web / cli / __main__",
 }
 BANNED = {"tools": ("langchain", "langgraph", "openai"), "agent": ("langgraph",)}
 

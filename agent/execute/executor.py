@@ -1,7 +1,7 @@
 """Calls one job's tool, with retries and a trace. Whatever happens becomes an outcome."""
 
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -12,16 +12,13 @@ from dagrep.agent.execute.job import Job, Outcome
 from dagrep.agent.execute.prefetch import Prefetch
 from dagrep.agent.execute.spending import OverBudget
 from dagrep.agent.execute.tracing import Tracer
+from dagrep.agent.execute.writes import MAY_HAVE_RUN, Ledger
 from dagrep.agent.retry import Breaker, retrying
 from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.result import Result
 
 logger = logging.getLogger(__name__)
-
-MAY_HAVE_RUN = (
-    "it had started when the run was stopped, so it may have taken effect; it was not run again"
-)
 
 
 class Executor:
@@ -32,8 +29,7 @@ class Executor:
         breakers: Mapping[str, Breaker],
         new_cache: Callable[[], CallCache | None],
     ) -> None:
-        # Durably records that a write starts, and answers False if it had started before.
-        self.claim: Callable[[str], Awaitable[bool]] | None = None
+        self.ledger: Ledger | None = None
         self.context = context
         self.prefetch = Prefetch(lambda: self.context.new_call())
         self._tracer, self._breakers, self._new_cache = tracer, breakers, new_cache
@@ -69,7 +65,8 @@ class Executor:
     async def _call(self, job: Job, context: Context) -> Result:
         action = job.action
         assert action
-        if job.writes and self.claim and not await self.claim(job.key):
+        ledger = self.ledger if job.writes else None
+        if ledger and not await ledger.begin(job):
             raise ToolError(MAY_HAVE_RUN)
 
         if job.shared:
@@ -79,7 +76,7 @@ class Executor:
             job.retries = number
             return await action.run(job.arguments, context)
 
-        return await retrying(
+        result = await retrying(
             attempt,
             target=job.id,
             retries=context.settings.retries if job.traits.idempotent else 0,
@@ -87,3 +84,6 @@ class Executor:
             journal=context.journal,
             settings=context.settings,
         )
+        if ledger:
+            await ledger.done()
+        return result

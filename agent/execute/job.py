@@ -90,6 +90,8 @@ class Job:
     outcome: Outcome | None = None
     started_ms: float | None = None
     duration_ms: float | None = None
+    queued_ms: float | None = None
+    waited_ms: float | None = None
     retries: int = 0
     released_by: "Job | None" = None
     trace_id: UUID | None = None
@@ -132,6 +134,7 @@ class Job:
     def reset(self) -> None:
         self.arguments = self.foregone = self.outcome = self.children = None
         self.started_ms = self.duration_ms = self.shared = self.over_budget = None
+        self.queued_ms = self.waited_ms = None
         self.phase, self.notes = Phase.WAITING, ()
 
     @property
@@ -155,6 +158,7 @@ class Job:
             "round": self.round,
             "tool": self.tool,
             "calls_model": self.traits.calls_model,
+            "writes": self.writes,
             "recalls": self.traits.recalls,
             "chart": result.chart and asdict(result.chart) | {"y": [*result.chart.y]},
             "args": self.args,
@@ -175,6 +179,7 @@ class Job:
             "retries": self.retries,
             "started_ms": self.started_ms,
             "duration_ms": self.duration_ms,
+            "waited_ms": self.waited_ms,
         }
 
 

@@ -24,6 +24,7 @@ class SavedOutcome(BaseModel):
     digest: str
     started_ms: float | None
     duration_ms: float | None
+    waited_ms: float | None = None
 
     @classmethod
     def of(cls, job: Job, max_bytes: int) -> Self:
@@ -41,6 +42,7 @@ class SavedOutcome(BaseModel):
             digest=digest,
             started_ms=job.started_ms,
             duration_ms=job.duration_ms,
+            waited_ms=job.waited_ms,
         )
 
     def restored(self) -> Outcome | None:

@@ -30,6 +30,7 @@ from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.executor import Executor
 from dagrep.agent.execute.job import Job, Outcome, Phase
 from dagrep.agent.execute.saved import Decision, SavedNode, SavedOutcome, SavedWork
+from dagrep.agent.execute.writes import MAY_HAVE_RUN
 from dagrep.agent.journal import Journal
 from dagrep.agent.plan.nodes import Node, Plan
 from dagrep.agent.plan.references import ITEM, fill
@@ -200,7 +201,9 @@ class Scheduler:
     def abandon(self, reason: str) -> None:
         """After `cancel`: give every job that has not ended a final state."""
         for job in self.dag.jobs.values():
-            if job.phase is not Phase.ENDED:
+            if job.phase is Phase.RUNNING and job.writes:
+                self._mark_ended(job, Outcome("failed", error=MAY_HAVE_RUN))
+            elif job.phase is not Phase.ENDED:
                 status: NodeStatus = "failed" if job.problem else "skipped"
                 self._mark_ended(job, Outcome(status, error=job.problem or reason))
 
@@ -319,7 +322,7 @@ class Scheduler:
 
     def _queue(self, job: Job, foregone: Outcome | None) -> None:
         """A job whose outcome is `foregone` calls no tool, but is traced like any other."""
-        job.phase, job.foregone = Phase.QUEUED, foregone
+        job.phase, job.foregone, job.queued_ms = Phase.QUEUED, foregone, self._journal.now_ms()
         lane: _Lane = "foregone" if foregone else "write" if job.writes else "light"
         if job.over_budget:
             lane = "dear"
@@ -411,6 +414,7 @@ class Scheduler:
     def _announce(self, job: Job) -> None:
         if job.started_ms is None:
             job.started_ms = self._journal.now_ms()
+            job.waited_ms = job.queued_ms and round(job.started_ms - job.queued_ms, 2)
             self._journal.emit("tool_call", **job.fields())
 
     # From RUNNING to ENDED
@@ -440,6 +444,7 @@ class Scheduler:
             self._changed.add(job.key)
         elif saved:
             job.started_ms, job.duration_ms = saved.started_ms, saved.duration_ms
+            job.waited_ms = saved.waited_ms
         if job.writes:
             self._first_callers.clear()  # the same call may now find something else
         self._unsaved.append(job)

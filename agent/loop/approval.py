@@ -1,15 +1,20 @@
 """Asking a person, in the payload form of LangChain's human-in-the-loop middleware."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from dagrep.agent import prompts
 from dagrep.agent.errors import PlanError
+from dagrep.agent.execute.actions import Action
+from dagrep.agent.execute.job import Job
 from dagrep.agent.execute.saved import Decision
+from dagrep.agent.execute.writes import Write, digest
 from dagrep.agent.loop.state import Asking
 from dagrep.agent.loop.turn import Turn
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.plan.parser import parse_plan
 from dagrep.agent.plan.shape import draw_text
+from dagrep.tools.core.errors import ToolError
 
 PLAN_ACTION = "run_plan"
 _DECISIONS = ["approve", "edit", "reject"]
@@ -24,20 +29,18 @@ def pending(turn: Turn) -> Asking | None:
         drawing = draw_text([job.record() for job in jobs])
         return _request([], [(PLAN_ACTION, {"plan": plan.text()}, drawing)])
     if jobs := turn.run.scheduler.unapproved():
-        whys = (
-            f"{j.id}: {j.over_budget}" if j.over_budget else f"{j.id} has side effects"
-            for j in jobs
-        )
-        calls = [(job.tool, job.to_approve, why) for job, why in zip(jobs, whys, strict=True)]
+        calls = [(job.tool, job.to_approve, _why(job)) for job in jobs]
         asking = _request([job.key for job in jobs], calls)
-        for job, config in zip(jobs, asking.request["review_configs"], strict=True):
+        for job, action, config in zip(jobs, *asking.request.values(), strict=True):
             if job.over_budget:
                 config["allowed_decisions"] = ["approve", "reject"]
+            elif warning := _repetition(job, turn.writes):
+                action |= {"description": f"{action['description']}. {warning}", "repeats": True}
         return asking
     return None
 
 
-def read_decisions(request: Payload, reply: Any) -> list[Payload]:
+def read_decisions(request: Payload, reply: Any, tools: Mapping[str, Action]) -> list[Payload]:
     """One decision for each action. Raises ValueError, saying what is wrong with the reply."""
     actions = request["action_requests"]
     given = reply.get("decisions", reply) if isinstance(reply, dict) else reply
@@ -47,7 +50,7 @@ def read_decisions(request: Payload, reply: Any) -> list[Payload]:
     if len(given) != len(actions):
         raise ValueError(f"there are {len(actions)} actions but {len(given)} decisions")
     allowed = (config["allowed_decisions"] for config in request["review_configs"])
-    return [_decision(*each) for each in zip(actions, given, allowed, strict=True)]
+    return [_decision(*each, tools) for each in zip(actions, given, allowed, strict=True)]
 
 
 def apply(turn: Turn, asking: Asking, decisions: list[Payload]) -> None:
@@ -83,7 +86,21 @@ def _apply_to_plan(turn: Turn, decision: Payload) -> None:
         exchange.reply, exchange.message = prompts.edited(plan.text()), None
 
 
-def _decision(action: Payload, given: Any, allowed: list[str]) -> Payload:
+def _why(job: Job) -> str:
+    return f"{job.id}: {job.over_budget}" if job.over_budget else f"{job.id} has side effects"
+
+
+def _repetition(job: Job, writes: list[Write]) -> str | None:
+    wanted = digest(job)
+    same = [write for write in writes if write.digest == wanted]
+    if any(write.done for write in same):
+        return "The same call was already done in this conversation"
+    return "The same call was started before, and may have taken effect" if same else None
+
+
+def _decision(
+    action: Payload, given: Any, allowed: list[str], tools: Mapping[str, Action]
+) -> Payload:
     decision = {"type": given} if isinstance(given, str) else given
     if not isinstance(decision, dict) or str(decision.get("type")).lower() not in allowed:
         raise ValueError(f"a decision's type is one of {', '.join(allowed)}")
@@ -94,12 +111,21 @@ def _decision(action: Payload, given: Any, allowed: list[str]) -> Payload:
             raise ValueError('an edit needs {"edited_action": {"name": ..., "args": {...}}}')
         if edited.get("name", action["name"]) != action["name"]:
             raise ValueError("an edit may change the arguments, but not the tool")
-        if action["name"] == PLAN_ACTION:
-            try:
-                parse_plan(args.get("plan") or "")
-            except PlanError as error:
-                raise ValueError(str(error)) from error
+        try:
+            _check_edit(action["name"], args, tools)
+        except (PlanError, ToolError) as error:
+            raise ValueError(str(error)) from error
     return {"type": kind, "args": args, "message": str(decision.get("message") or "")}
+
+
+def _check_edit(name: str, args: Payload, tools: Mapping[str, Action]) -> None:
+    if name == PLAN_ACTION:
+        # Only the names: the values may refer to results of earlier rounds.
+        for node in parse_plan(args.get("plan") or "").nodes:
+            if node.tool in tools:
+                tools[node.tool].canonical(node.args)
+    elif name in tools:
+        tools[name].check(tools[name].canonical(args), set(), None)
 
 
 def _rejection(decision: Payload) -> str:

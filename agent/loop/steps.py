@@ -29,6 +29,7 @@ from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.plan.parser import looks_like_plan
 from dagrep.agent.record import CallRole, RunStatus
 from dagrep.agent.retry import Failure
+from dagrep.tools.core.humanize import first_few
 from dagrep.tools.core.result import value_text
 
 Step = Literal["plan", "execute", "approve", "join", "replan", "iterate", "end"]
@@ -36,6 +37,7 @@ Step = Literal["plan", "execute", "approve", "join", "replan", "iterate", "end"]
 # A round passes through replan, execute and join, and the graph must end.
 _STEPS_PER_ROUND = 4
 _SHOWN_ROWS = 20
+_REASON_CHARS = 600
 _LONG_EVIDENCE = 2_000  # characters
 
 
@@ -188,17 +190,18 @@ async def _repair(turn: Turn, role: CallRole) -> None:
         turn.forget_replies()
         write_nodes = prompts.WRITE_NODES[run.settings.plan_format]
         turn.state.exchanges[-1].instruction = prompts.repair(problems) if problems else write_nodes
+        reason = first_few([f"{id}: {problem}" for id, problem in problems], 3)
         try:
-            await ask_for_nodes(turn, role)
+            await ask_for_nodes(turn, role, reason[:_REASON_CHARS] or "no node could be read")
         except Failure as failure:  # the valid nodes may still be enough
             run.journal.warn(f"The plan could not be repaired. {failure}")
     run.scheduler.close_round()
 
 
-async def ask_for_nodes(turn: Turn, role: CallRole) -> Reply:
+async def ask_for_nodes(turn: Turn, role: CallRole, reason: str | None = None) -> Reply:
     profile, look = await turn.profile(), turn.state.look
     reader = profile.plan_reader(PlanReader(turn), look, turn.question)
-    reply = await turn.ask(role, reader, options=profile.plan_options(look))
+    reply = await turn.ask(role, reader, options=profile.plan_options(look), reason=reason)
     turn.state.exchanges.append(Exchange(reply.text.strip()))
     return reply
 

@@ -1,6 +1,6 @@
 """One question: its state, and beside it the live things that its steps work with."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,6 +15,7 @@ from dagrep.agent.events import Listener
 from dagrep.agent.execute import previous
 from dagrep.agent.execute.actions import of_no_use, offered, stoppable
 from dagrep.agent.execute.previous import Previous
+from dagrep.agent.execute.writes import Write
 from dagrep.agent.journal import Journal
 from dagrep.agent.kept import KeptRun
 from dagrep.agent.loop.replay import Replies
@@ -76,6 +77,11 @@ class Turn:
         """Whether a person wants to see the plan before any of it runs."""
         return self.run.settings.review_plan and self.state.reviewed < self.run.dag.round
 
+    @property
+    def writes(self) -> list[Write]:
+        """Those that have started in this conversation."""
+        return self.run.executor.ledger.writes if self.run.executor.ledger else []
+
     def open_round(self) -> None:
         self.state.template = None
         self.run.scheduler.open_round()
@@ -121,7 +127,7 @@ class Turn:
         # A reviewed plan may not be the one that the model wrote.
         replays = run.settings.mode == "plan" and not run.settings.review_plan
         if replays and (names := await stoppable(warming.names_digest, new_call(), _NAMES_SECONDS)):
-            asked = (told.host_instructions, told.history, told.question)
+            asked = (told.host_instructions, told.history, self._after_writes(told.question))
             model = (await run.caller()).model.identity
             tools = profile.instructions(iterative=False), self._also_told()
             seen = (run.sandbox.identity, names, state.look.text)
@@ -141,13 +147,10 @@ class Turn:
 
     # For whoever runs the steps
 
-    def attach(
-        self, config: RunnableConfig, listener: Listener, claim: Callable[[str], Awaitable[bool]]
-    ) -> None:
-        """Go on under this trace and listener. `claim` records that a write starts, just once."""
+    def attach(self, config: RunnableConfig, listener: Listener) -> None:
+        """Go on under this trace and listener."""
         self.run.journal.config = config
         self.run.journal.listen(listener)
-        self.run.executor.claim = lambda key: claim(f"{self.state.id}-{key}")
         self.run.scheduler.pause(self.unreviewed)
 
     def detach(self) -> None:
@@ -195,6 +198,10 @@ class Turn:
         told = prompts.wanted(wanted.chart, wanted.format.schema if wanted.format else None)
         return told + ([self._previous.described()] if self._previous else [])
 
+    def _after_writes(self, question: str) -> str:
+        earlier = [f"{w.call}: {w.outcome}" for w in self.writes if w.turn != self.state.id]
+        return f"{prompts.earlier_writes(earlier)}\n\n{question}" if earlier else question
+
     async def _ask_model(self, role: CallRole, reader: Reader, **request: Any) -> Reply:
         run, state, profile = self.run, self.state, await self.profile()
         instructions = profile.instructions(iterative=role == "iterative")
@@ -202,6 +209,7 @@ class Turn:
         if profile.takes_wishes:
             plan = [prompts.NEEDS_A_PLAN] * run.engine.wanted.plan
             opening = "\n\n".join([opening[0], *self._also_told(), *plan]), opening[1]
+        opening = opening[0], self._after_writes(opening[1])
         messages = partial(self._transcript.messages, opening, state.exchanges, run.dag)
         ran = sum(job.started_ms is not None for job in run.dag.jobs.values())
         return await (await run.caller()).call(Request(role, messages, reader, **request), ran)

@@ -44,6 +44,11 @@ class Reply:
 class Reader:
     """Takes a reply in as it streams. This one ignores it."""
 
+    @property
+    def reason(self) -> str:
+        """Why the reply asks for another round, if it does."""
+        return ""
+
     def begin(self, iteration: int | None) -> None:
         """A reply starts. When it is a retry, what was fed before is void."""
 
@@ -64,6 +69,8 @@ class Request:
     options: dict[str, Any] = field(default_factory=dict)
     tools: list[dict[str, Any]] | None = None
     config: RunnableConfig | None = None
+    # What it is asked to mend.
+    reason: str | None = None
 
 
 class _Intake:
@@ -131,6 +138,7 @@ class Caller:
             role=request.role,
             model=self.model.name,
             started_ms=journal.now_ms(),
+            reason=request.reason,
         )
         if iteration:
             journal.emit(
@@ -138,6 +146,7 @@ class Caller:
                 iteration=iteration,
                 role=request.role,
                 tool_calls_so_far=tool_calls_so_far,
+                reason=call.reason,
             )
         try:
             reply = await retrying(
@@ -149,6 +158,7 @@ class Caller:
                 settings=self._settings,
             )
             call.tool_count = request.reader.end(reply)
+            call.reason = call.reason or request.reader.reason or None
             return reply
         except Failure as failure:
             call.error = str(failure)
@@ -163,6 +173,8 @@ class Caller:
                     has_tool_calls=call.tool_count > 0,
                     tool_count=call.tool_count,
                     tokens=call.tokens.model_dump(),
+                    reason=call.reason,
+                    error=call.error,
                 )
 
     async def _attempt(self, request: Request, call: ModelCall, number: int) -> Reply:

@@ -106,6 +106,8 @@ class Session:
                     view.show(event)
                     streams.out.check()
         await self._store.compact(thread_id)
+        if unsaved := self._store.why_unsaved(thread_id):
+            streams.complain(unsaved)
 
     def _give_piped(self) -> None:
         """A conversation goes on with the data that was last piped into it."""

@@ -1,4 +1,4 @@
-"""The routes that read a kept run: its whole record, and any node's rows, file or picture."""
+"""The routes that read what a thread keeps: its writes, and each run's record and results."""
 
 import asyncio
 import codecs
@@ -13,6 +13,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from dagrep.agent.errors import DagrepError
 from dagrep.agent.kept import KeptRun, NotKeptError
 from dagrep.export import charts, tables
+from dagrep.graphs import write_log
 from dagrep.graphs.keeper import Keeper
 from dagrep.tools.cache.store import dumps
 from dagrep.tools.core.errors import ToolError
@@ -33,16 +34,20 @@ _PICTURE_POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'un
 
 
 def result_routes(open_thread: Opener) -> APIRouter:
-    router = APIRouter(prefix="/chat/threads/{thread_id}/kept/{id}", include_in_schema=False)
+    thread = APIRouter(prefix="/chat/threads/{thread_id}", include_in_schema=False)
+    router = APIRouter(prefix="/kept/{id}")
+
+    async def keeper(
+        request: Request, thread_id: Annotated[str, Path(pattern=r"^[\w-]{1,200}$")]
+    ) -> Keeper:
+        return Keeper(await open_thread(request, thread_id), thread_id)
 
     async def kept(
-        request: Request,
-        thread_id: Annotated[str, Path(pattern=r"^[\w-]{1,200}$")],
+        runs: Annotated[Keeper, Depends(keeper)],
         id: Annotated[str, Path(pattern=r"^\w{1,64}$")],
     ) -> KeptRun:
-        saver = await open_thread(request, thread_id)
         with _refusals():
-            return await Keeper(saver, thread_id).get(id)
+            return await runs.get(id)
 
     async def result(
         run: Annotated[KeptRun, Depends(kept)],
@@ -53,6 +58,10 @@ def result_routes(open_thread: Opener) -> APIRouter:
         with _refusals():
             found = await asyncio.to_thread(run.result, node)
             return await asyncio.to_thread(in_order, found, sort, descending) if sort else found
+
+    @thread.get("/writes")
+    async def writes(runs: Annotated[Keeper, Depends(keeper)]) -> Response:
+        return _json({"writes": [write.model_dump() for write in await write_log.read(runs)]})
 
     @router.get("")
     def record(run: Annotated[KeptRun, Depends(kept)]) -> Response:
@@ -87,7 +96,8 @@ def result_routes(open_thread: Opener) -> APIRouter:
         saving = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
         return Response(mark + content, 200, PRIVATE | saving, "application/octet-stream")
 
-    return router
+    thread.include_router(router)
+    return thread
 
 
 @contextmanager

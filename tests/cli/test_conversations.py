@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import resource
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 from dagrep import SetupError, create_graph
 from dagrep.conversations import VERSION, Conversations, StoreError
+from support.plans import node
 
 A, B = [Path("/a")], [Path("/b")]
 
@@ -89,3 +91,37 @@ async def test_a_home_that_is_no_folder_is_explained(home):
     with pytest.raises(StoreError, match="set DAGREP_HOME"):
         async with Conversations.open(home / "file"):
             pass
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("room", [60_000, 100_000, 160_000])
+def test_a_nearly_full_disk_costs_the_saving_and_not_the_answer(start, mock, room):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    mock.says("".join(node(f"n{n}", "grep", pattern=f".|{n}") for n in range(30)), "It is 8080.")
+    process = start("--no-cache", "Which port?", preexec_fn=limit)
+    out, err = process.communicate(timeout=90)
+    assert (process.returncode, out.startswith("It is 8080.")) == (0, True), err
+    assert "not saved" in err
+
+
+async def test_what_found_no_room_is_saved_once_there_is_some(project, mock, home):
+    async def ask(graph, text):
+        await graph.ainvoke({"messages": [("user", text)]}, thread)
+
+    mock.says("Long. " * 20_000, "Short.")
+    async with Conversations.open(home) as store:
+        id = (await store.create(A, "first")).thread_id
+        thread = {"configurable": {"thread_id": id}}
+        graph = create_graph(project, checkpointer=store.checkpointer)
+        await store.checkpointer.conn.execute("PRAGMA max_page_count = 12")
+        await ask(graph, "First?")
+        assert "no room" in store.why_unsaved(id)
+        await store.checkpointer.conn.execute("PRAGMA max_page_count = 100000")
+        await ask(graph, "Second?")
+        assert store.why_unsaved(id) is None
+    async with Conversations.open(home) as store:
+        saved = await store.checkpointer.aget(thread)
+    texts = [message.text[:5] for message in saved["channel_values"]["messages"]]
+    assert texts == ["First", "Long.", "Secon", "Short"]

@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
+from datetime import UTC, datetime
 from typing import Any, Literal
 from uuid import uuid4
 
@@ -33,12 +34,18 @@ class Run:
         self.id, self.thread_id, self.request = str(uuid4()), thread_id, request
         self.status: Literal["pending", "running", "success", "error", "interrupted"] = "pending"
         self.answered = False
+        self._created = self._updated = datetime.now(UTC)
         self._frames: list[bytes] = []
         self._changed = asyncio.Event()
 
     def describe(self) -> dict[str, Any]:
         ids = {"run_id": self.id, "thread_id": self.thread_id}
-        return ids | {"status": self.status, "kwargs": self.request.model_dump(include={"input"})}
+        times = {"created_at": self._created.isoformat(), "updated_at": self._updated.isoformat()}
+        return (
+            ids
+            | times
+            | {"status": self.status, "kwargs": self.request.model_dump(include={"input"})}
+        )
 
     def add(self, name: str, data: dict[str, Any]) -> None:
         head = f"id: {len(self._frames) + 1}\nevent: {name}\ndata: ".encode()
@@ -46,6 +53,7 @@ class Run:
         self._wake()
 
     def ended(self, task: asyncio.Task[None]) -> None:
+        self._updated = datetime.now(UTC)
         if task.cancelled():
             self.status = "interrupted"
         elif error := task.exception():
@@ -143,8 +151,10 @@ class Runs:
             events = stream_events(self._graph, input, config, None, run.request.context)
             async with aclosing(events):
                 async for event in events:
-                    run.add("custom", event)
                     run.answered = event["type"] == "done"
+                    if run.answered and (unsaved := store.why_unsaved(thread_id)):
+                        event["warnings"].append(unsaved)
+                    run.add("custom", event)
             if run.answered:
                 await store.compact(thread_id)
 
