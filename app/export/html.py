@@ -17,7 +17,7 @@ _STYLE_IMPORT = re.compile(r'^@import "(\w+\.css)";$', re.MULTILINE)
 _START = """
 const panel = modules.panel.createRunPanel({ standalone: true });
 document.querySelector("main").append(panel.element);
-panel.show(JSON.parse(document.getElementById("record").textContent));
+panel.show(modules.json.parse(document.getElementById("record").textContent));
 """
 _PAGE_STYLE = """
 :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif; }
@@ -52,7 +52,7 @@ def to_html(subject: Subject) -> str:
 
 
 def _record(subject: Subject) -> str:
-    record = subject.record.model_dump()
+    record = subject.record.model_dump() | {"kept": None}  # no server is there to ask
     record |= {"question": subject.title} if subject.ran else {"status": "planned"}
     # A browser's JSON has no NaN, and a plan's may.
     finite = json.loads(json.dumps(record, default=str), parse_constant=str)

@@ -29,7 +29,9 @@ def _on_one_line(node: NodeRecord) -> NodeRecord:
 
 def _step(step: Vertex, subject: Subject) -> str:
     if step.call:
-        return f"{step.title}  {_joined(step.caption, _took(step.call.duration_ms))}"
+        call = step.call
+        why = _joined(call.reason and clip(call.reason, 200), call.error and f"✗ {call.error}")
+        return f"{step.title}  {_joined(step.caption, _took(call.duration_ms), why)}"
     if step.key == "look" and (look := subject.record.look):
         names = clip(", ".join(dict.fromkeys(finding.name for finding in look.findings)), 200)
         return f"{step.title}  {_joined(names, _took(look.duration_ms))}"

@@ -4,6 +4,8 @@ Twin of static/graph/vertices.js, without what only a live run has.
 """
 
 import re
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -34,6 +36,10 @@ class Subject:
     def summary(self) -> str:
         record = self.record
         tools = counted(sum(n.item is None for n in record.nodes) + record.omitted_nodes, "tool")
+        # A FOR_EACH counts by its items, where the record has them.
+        failed = [node for node in record.nodes if node.status == "failed"]
+        if failures := sum(not node.items for node in failed) or len(failed):
+            tools += f", {failures:,} failed"
         return f"{tools}, {closing_line(record) if self.ran else 'not run'}"
 
     @property
@@ -94,7 +100,9 @@ def _look(record: RunRecord) -> list[Vertex]:
 
 def _call(record: RunRecord, calls: list[ModelCall], call: ModelCall) -> Vertex:
     state = "completed"
-    if record.status == "error" and call is calls[-1] and not call.tool_count:
+    if call.error:
+        state = "breaker" if _BREAKER_OPEN.match(call.error) else "failed"
+    elif record.status == "error" and call is calls[-1] and not call.tool_count:
         state = "breaker" if _BREAKER_OPEN.match(record.answer) else "failed"
     done = counted(call.tool_count, "tool") if call.tool_count else ""
     number, outcome = call.iteration or 0, _remark(state, call.retries) or done
@@ -115,10 +123,12 @@ def _role(record: RunRecord, call: ModelCall, first: bool) -> str:
 
 def tools_of(record: RunRecord) -> list[Vertex]:
     """The planned nodes, each FOR_EACH as one."""
-    return [*(_tool(node) for node in record.nodes if node.item is None), *_omitted(record)]
+    planned = [node for node in record.nodes if node.item is None]
+    ids = {node.id for node in planned}
+    return [*(_tool(node, ids) for node in planned), *_omitted(record)]
 
 
-def _tool(node: NodeRecord) -> Vertex:
+def _tool(node: NodeRecord, ids: Collection[str]) -> Vertex:
     state = _tool_state(node)
     outcome = _remark(state, node.retries) or counted(node.total or 0, "row")
     times = "" if node.items is None else f" ×{node.items:,}"
@@ -127,7 +137,7 @@ def _tool(node: NodeRecord) -> Vertex:
         kind="tool",
         state=state,
         title=clip(node.tool, _TITLE_WIDTH - len(times)) + times,
-        caption=_caption(node.id, outcome),
+        caption=_caption(node.id, outcome, ids),
         node=node,
         outcome=outcome,
         iteration=node.iteration or 0,
@@ -144,25 +154,52 @@ def _tool_state(node: NodeRecord) -> str:
 
 
 def _omitted(record: RunRecord) -> list[Vertex]:
-    """A stored record drops its last nodes to stay small. One vertex a call stands in for them."""
+    """A stored record drops nodes to stay small. One vertex a call stands in for them."""
     last = max((node.iteration or 0 for node in record.nodes), default=0)
-    later = [
-        (c.iteration, c.tool_count) for c in record.calls if c.iteration and c.iteration > last
+    stored = Counter(node.iteration for node in record.nodes if node.item is None)
+    lacking = [
+        (call.iteration, max(0, call.tool_count - stored[call.iteration]))
+        for call in record.calls
+        if call.iteration and call.iteration != last
     ]
     vertices, left = [], record.omitted_nodes
-    for number, planned in [*reversed(later), (last, left)]:
-        if count := min(left, planned):
+    for number, most in [*reversed(lacking), (last, left)]:
+        if count := min(left, most):
             left -= count
             words = (f"{count:,} more", "not stored")
             vertices.append(Vertex(f"omitted{number}", "tool", "omitted", *words, iteration=number))
-    return vertices[::-1]
+    return sorted(vertices, key=lambda vertex: vertex.iteration)
 
 
 def _remark(state: str, retries: int) -> str:
-    if retries and state in ("completed", "failed"):
+    if retries and state == "failed":
+        return f"failed {retries + 1}×"
+    if retries and state == "completed":
         return f"retried {retries}×"
     return _REMARKS.get(state, state)
 
 
-def _caption(name: str, note: str) -> str:
-    return f"{clip(name, max(4, _CAPTION_WIDTH - 3 - len(note)))} · {note}" if note else name
+def _caption(id: str, note: str, ids: Collection[str] = ()) -> str:
+    """Where a clipped id would read like another, the note gives way: the mark shows the state."""
+    if not note:
+        return id
+    width = max(4, _CAPTION_WIDTH - 3 - len(note))
+    return _name(id, ids) if len(_alike(id, ids, width)) > 1 else f"{clip(id, width)} · {note}"
+
+
+def _name(id: str, ids: Collection[str]) -> str:
+    """An id that fits a caption, and keeps the part in which it differs from the others."""
+    if len(others := _alike(id, ids, _CAPTION_WIDTH)) < 2:
+        return clip(id, _CAPTION_WIDTH)
+    shared = next(
+        at for at in range(len(id) + 1) if len({other[at : at + 1] for other in others}) > 1
+    )
+    rest = id[min(shared, len(id) - _CAPTION_WIDTH + 1) :]
+    short = f"…{rest}" if len(rest) < _CAPTION_WIDTH else f"…{rest[:10]}…{rest[-10:]}"
+    return clip(short, _CAPTION_WIDTH)
+
+
+def _alike(id: str, ids: Collection[str], width: int) -> list[str]:
+    if len(id) <= width:
+        return []
+    return [other for other in ids if len(other) > width and other.startswith(id[: width - 1])]

@@ -1,4 +1,4 @@
-"""The chat page and its two routes of its own. All else that it calls is LangGraph's API."""
+"""The chat page and the routes that open a file. All else that it calls is LangGraph's API."""
 
 import hashlib
 from pathlib import Path
@@ -13,8 +13,8 @@ _STATIC = Path(__file__).with_name("static")
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _TYPES[".svg"] = "image/svg+xml"
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
 _HEADERS = {
@@ -32,6 +32,8 @@ _FILES = {"/chat": _STATIC / "index.html"} | {
 }
 # These hold no data, and a person needs them to type the key.
 PUBLIC = frozenset({*_FILES, "/chat/"})
+
+_Line = Annotated[int, Query(ge=1, le=10**12)]
 
 
 def page_routes(find: viewer.Finder) -> APIRouter:
@@ -71,10 +73,20 @@ def page_routes(find: viewer.Finder) -> APIRouter:
     def file(
         files: Annotated[viewer.Files, Depends(opened)],
         path: Annotated[str, Query(min_length=1, max_length=4096)],
-        first: Annotated[int, Query(ge=1, le=10**12)] = 1,
+        first: _Line = 1,
         count: Annotated[int, Query(ge=1, le=viewer.MAX_LINES)] = viewer.MAX_LINES,
+        table: Annotated[str | None, Query(max_length=1000)] = None,
     ) -> Response:
-        return _private(viewer.excerpt(files, path, first, count))
+        return _private(viewer.excerpt(files, path, range(first, first + count), table))
+
+    @router.get("/chat/page")
+    def picture(
+        files: Annotated[viewer.Files, Depends(opened)],
+        path: Annotated[str, Query(min_length=1, max_length=4096)],
+        first: _Line = 1,
+        last: _Line = 1,
+    ) -> Response:
+        return _private(viewer.page(files, path, first, max(first, last)))
 
     return router
 

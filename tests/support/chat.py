@@ -6,13 +6,19 @@ from contextlib import suppress
 
 from playwright.sync_api import expect
 
+from support.documents import pdf, xlsx
 from support.plans import node
 
 ODD_NAME = "<img src=x onerror=alert(1)> *b* [c](d).txt"
+STOCK = [[f"sku{n}", n] for n in range(400)]
 FILES = {
     "shop/app.ini": "[server]\nhost = localhost\nport = 8080\n",
     "shop/src/main.py": "def main():\n    # TODO: parse flags\n    serve()\n",
     "shop/long.log": "".join(f"entry {n}\n" for n in range(1, 1201)),
+    "shop/orders.csv": 'Orders of May\n\nid,item,total\n1,"two\nlines",5\n'
+    + "".join(f"{2**60 + n},thing {n},{n}\n" for n in range(2, 451)),
+    "shop/stock.xlsx": xlsx({"Old": [["x"], [1]], "New": [["sku", "left"], *STOCK]}),
+    "shop/terms.pdf": pdf(["Cover", [(72, 100, "Pay now."), (72, 400, "Pay now.")]]),
     "shop/wide.txt": "x" * 50_000,
     "shop/logo.png": "\0\0",
     f"shop/{ODD_NAME}": "<script>alert(2)</script> needle\n",
@@ -23,6 +29,7 @@ FILES = {
     "docs/guide.md": "# Guide\nOpen at nine.\n",
     "diary.txt": "hidden\n",
     "own.py": '''
+import time
 from pathlib import Path
 from langchain_core.tools import tool
 
@@ -31,6 +38,17 @@ def note(name: str, text: str) -> str:
     """Write a note."""
     Path(f"{name}.note").write_text(text)
     return "noted"
+
+@tool
+def close_ticket(ticket_id: int, comment: str) -> str:
+    """Close a ticket. Given "slow", it takes until it is told to end."""
+    with open("tickets", "a") as log:
+        print(ticket_id, comment, file=log)
+    while comment == "slow" and not Path("go").exists():
+        time.sleep(0.02)
+    return "closed"
+
+writers = [note, close_ticket]
 ''',
 }
 PORT_PLAN = node("node1", "grep", pattern="^port", path="app.ini")

@@ -23,9 +23,9 @@ def page(browser):
 def site(tmp_path_factory):
     """The servers' working directory."""
     site = tmp_path_factory.mktemp("site")
-    for name, text in FILES.items():
+    for name, content in FILES.items():
         (site / name).parent.mkdir(parents=True, exist_ok=True)
-        (site / name).write_text(text)
+        (site / name).write_bytes(content.encode() if isinstance(content, str) else content)
     (site / "shop/link.txt").symlink_to(site / "diary.txt")
     return site
 
@@ -47,7 +47,7 @@ def model(site_model):
 @pytest.fixture(scope="session")
 def served(site, site_model):
     """One `dagrep serve` for the tests here. With a cache, each would see those before it."""
-    options = ["shop", "--deny", "payroll.*", "--write-tools", "own.py:note", "--no-cache"]
+    options = ["shop", "--deny", "payroll.*", "--write-tools", "own.py:writers", "--no-cache"]
     with page_server(site, *options, **site_model.env) as server:
         yield server
     assert "Traceback" not in server.log.read_text()

@@ -228,6 +228,55 @@ def test_the_timeline_shows_the_overlap_and_the_critical_path(panel):
     expect(panel.find(".xg-verdict")).to_have_text("Critical path Planner → slow → both → Joiner")
 
 
+def test_the_critical_path_follows_a_wait_for_a_slot(panel):
+    panel.play(run("waiting").events)
+    panel.press("Timeline")
+    expect(panel.find(".xg-verdict")).to_contain_text("first → second → Joiner")
+    expect(panel.find('[data-key="1:second"] .xg-wait')).to_be_visible()
+
+
+def test_the_critical_path_goes_through_both_rounds_of_a_cached_run(panel):
+    def ran(id, round, start):
+        times = {"started_ms": start, "duration_ms": 50, "status": "completed", "total": 0}
+        return NodeRecord(id=id, round=round, tool="ls", args={}, depends_on=[], **times)
+
+    nodes = [ran("early", 1, 0), ran("late", 2, 51)]
+    panel.show(RunRecord(status="answered", answer="", latency_ms=102, nodes=nodes).model_dump())
+    panel.press("Timeline")
+    expect(panel.find(".xg-verdict")).to_have_text("Critical path early → late")
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "why"),
+    [
+        ("repair", "call2", "Whytodos: .*gerp"),
+        ("replan", "call2", "Whynone"),
+        ("error", "call2", "401"),
+        ("failed_item", "1:each", r'each\[2\]path="b.py"'),
+    ],
+)
+def test_a_vertex_says_why_also_while_the_run_is_live(panel, name, key, why):
+    for events in (run(name).events[:-1], run(name).events):
+        panel.play(events)
+        panel.vertex(key).dispatch_event("click")
+        expect(panel.find(".xg-inspector")).to_contain_text(re.compile(why))
+
+
+def test_a_node_that_is_chosen_in_the_timeline_comes_into_the_frame(panel):
+    panel.play(run("many").events)
+    panel.press("Timeline")
+    panel.find('.xg-span[data-key="1:c49"]').click()
+    panel.press("Graph")
+    frame, box = panel.find(".xg-frame").bounding_box(), panel.vertex("1:c49").bounding_box()
+    assert frame["y"] < box["y"] + box["height"] / 2 < frame["y"] + frame["height"]
+
+
+def test_the_progress_of_a_tool_shows(panel):
+    progress = {"type": "progress", "id": "slow", "round": 1, "done": 3, "total": 40}
+    panel.play([*until("overlap", "tool_call", "slow"), progress])
+    expect(panel.vertex("1:slow")).to_contain_text("3 of 40")
+
+
 def test_the_mouse_hovers_opens_pans_zooms_and_fits(panel):
     panel.play(run("failure").events)
     fitted, mouse = panel.view(), panel.page.mouse

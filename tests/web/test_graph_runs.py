@@ -133,6 +133,23 @@ def many():
     return ask("".join(chains))
 
 
+def waiting():
+    """With one slot, `second` waits for `first`, on which it does not depend."""
+    plan = node("first", "fetch", text="slow") + node("second", "fetch", text="quick")
+    return ask(plan, slow=lambda: time.sleep(0.3), max_parallel=1)
+
+
+def long_ids():
+    ids = [f"total_of_all_the_orders_{where}" for where in ("north", "south")]
+    ids += [f"lines_of_{what}" for what in ("invoices", "inventory")]
+    return ask("".join(node(id, "head", path="a.py", lines=n + 1) for n, id in enumerate(ids)))
+
+
+def failed_item():
+    each = node("each", "sql", for_each="#todos", query="SELECT CAST(#item.path AS INT)")
+    return ask(TODOS + each)
+
+
 RATE = node("rated", "llm", for_each="#todos", prompt="Rate #item.text")
 DOWN = node("one", "fetch", text="down")
 RUNS = {
@@ -140,6 +157,10 @@ RUNS = {
     "replan": replan,
     "overlap": overlap,
     "many": many,
+    "waiting": waiting,
+    "long_ids": long_ids,
+    "failed_item": failed_item,
+    "gave_up": lambda: ask(DOWN, retries=2),
     "answer": lambda: ask(f"{TODOS}{TALLY}ANSWER: #tally.count TODOs."),
     "cached": lambda: ask(f"{TODOS}{TALLY}ANSWER: #tally.count TODOs.", times=2),
     "look": lambda: ask(TODOS, question="What is in a.py?"),
@@ -227,6 +248,15 @@ def test_edges_follow_what_happened(name):
         ("failure", "1:tally", "skipped", "count", "tally · skipped"),
         ("retry", "1:one", "completed", "fetch", "one · retried 2×"),
         ("retry", "call1", "completed", "Planner", "call 1 · retried 1×"),
+        ("gave_up", "1:one", "failed", "fetch", "one · failed 3×"),
+        ("long_ids", "1:lines_of_invoices", "completed", "head", "lines_of_invoices"),
+        (
+            "long_ids",
+            "1:total_of_all_the_orders_south",
+            "completed",
+            "head",
+            "…_all_the_orders_south",
+        ),
         ("breaker", "1:one", "breaker", "fetch", "one · breaker open"),
         ("repair", "call2", "completed", "Repair", "call 2 · 1 tool"),
         ("error", "call2", "failed", "Joiner", "call 2 · failed"),
@@ -258,6 +288,16 @@ def test_what_a_stored_record_lacks_is_counted_in_its_place():
     rest = graph.tools[-1]
     assert (rest.title, rest.caption) == (f"{200 - len(stored.nodes)} more", "not stored")
     assert [e.source.key for e in graph.edges if e.target is rest] == ["call1"]
+
+
+def test_a_stored_record_keeps_failures_and_writes_first():
+    record = run("many").subject.record
+    record.nodes[-1].status, record.nodes[-2].writes = "failed", True
+    record.nodes[0].args = {"lines": 10**30}
+    stored = RunRecord.model_validate(record.bounded())
+    assert [n.id for n in stored.nodes[-2:]] == ["f49", "c49"]
+    assert len(stored.nodes) + stored.omitted_nodes == 200 > len(stored.nodes)
+    assert Subject("", stored).summary.startswith("200 tools, 1 failed, ")
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -50,7 +50,18 @@ def test_it_agrees_with_markdown_it(text, render):
 
 
 @pytest.mark.parametrize(
-    "text", ["__init__.py and __main__.py", "_a_.py", "localhost:8080", "http://a.example/b.py:80"]
+    "text",
+    [
+        "__init__.py and __main__.py",
+        "_a_.py",
+        "localhost:8080",
+        "http://a.example/b.py:80",
+        "src/*.py and tests/*.py",
+        "**/*.py or **/*.js",
+        "a/**/b and c/**/d",
+        "*.py,*.js",
+        "2*3*4",
+    ],
 )
 def test_names_from_code_stay_as_they_are(text, render):
     assert structure(render(text)) == text

@@ -80,7 +80,7 @@ async def test_with_a_key_only_the_page_itself_is_open(project):
         app = standalone.build_app(engine, settings, store, Runs(engine, store, ""))
         routes = [(m, path) for path, methods in app.openapi()["paths"].items() for m in methods]
         assert ("get", "/threads/{thread_id}/state") in routes
-        routes += [("get", path) for path in ("/chat/about", "/chat/file", *PUBLIC)]
+        routes += [("get", path) for path in ("/chat/about", "/chat/file", "/chat/page", *PUBLIC)]
         routes += [("post", "/chat"), ("get", "/chat/static/%2e%2e/file")]
         transport = httpx.ASGITransport(app)
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
@@ -168,7 +168,7 @@ def test_a_server_with_no_named_folder_opens_no_files():
         ("{}", 422, "input or command"),
         (json.dumps({"input": question(" ")}), 422, "must be a question"),
         (json.dumps({"input": question("\ud800")}), 422, "content"),
-        (json.dumps({"input": question("x" * 200_001)}), 422, "at most 200000"),
+        (json.dumps({"input": question("x" * 200_001)}), 422, "has 200,001 characters"),
         (json.dumps({"input": {"messages": [{"role": "system", "content": "x"}]}}), 422, "role"),
         (json.dumps({"command": {"update": {"turn": {}}}}), 422, "resume"),
         (json.dumps({"command": {"resume": ["\ud800"]}}), 422, "surrogates"),

@@ -59,6 +59,14 @@ def table(data: bytes, file: DataFile) -> list[Records]:
     return chosen(tables, file)
 
 
+def cells_by_line(head: bytes, data: bytes) -> Iterator[tuple[int, list[str]]]:
+    """For showing a part of a file: each row as it stands, after the count of its lines."""
+    separator, start = _rows_of(head, None).separator, 0
+    for end, cells in _parse(data, separator, 0, []):
+        yield data.count(b"\n", start, end), cells
+        start = end
+
+
 def _rows_of(data: bytes, separator: str | None) -> "_Rows":
     csv.field_size_limit(1 << 28)
     if declared := _DECLARED.match(data):
@@ -72,7 +80,7 @@ class _Rows(Sequence[Row]):
 
     def __init__(self, data: bytes, separator: str) -> None:
         self._data = data if data.endswith(b"\n") or not data else data + b"\n"
-        self._separator = separator
+        self.separator = separator
         self._parsed: dict[int, Row] = {}
         self._spans_lines = _spans_lines(data)
 
@@ -81,7 +89,7 @@ class _Rows(Sequence[Row]):
 
     def __getitem__(self, index: Any) -> Any:
         if (row := self._parsed.get(index)) is None:
-            row = next(_parse(self._data, self._separator, self._starts[index], []))[1]
+            row = next(_parse(self._data, self.separator, self._starts[index], []))[1]
             row = row or [""]
             if len(self._parsed) < 10 * _FEW_ROWS:
                 self._parsed[index] = row
@@ -91,7 +99,7 @@ class _Rows(Sequence[Row]):
     def _starts(self) -> Sequence[int]:
         """The offset of each row, and of the end."""
         if self._spans_lines:
-            rows = _parse(self._data, self._separator, 0, [], strips=False)
+            rows = _parse(self._data, self.separator, 0, [], strips=False)
             return array("q", chain([0], (end for end, _ in rows)))
         return array("q", accumulate(map(len, io.BytesIO(self._data)), initial=0))
 
@@ -106,21 +114,21 @@ class _Rows(Sequence[Row]):
 
     def odd(self) -> list[int]:
         """As `finding.odd_rows`, which in a long file sees only what a search has found."""
-        rows = _parse(self._data, self._separator, 0, [])
+        rows = _parse(self._data, self.separator, 0, [])
         self._parsed = {at: row or [""] for at, (_, row) in enumerate(islice(rows, _FEW_ROWS))}
         suspects = set(self._parsed)
         if len(self) > _FEW_ROWS:
             data, starts, odd = self._data, self._starts, {*finding.odd_rows(self, self._parsed)}
             first = next((index for index in self._parsed if index not in odd), 0)
             header = re.compile(b"\n" + re.escape(data[starts[first] : starts[first + 1] - 1]))
-            for found in chain(_odd(self._separator).finditer(data), header.finditer(data)):
+            for found in chain(_odd(self.separator).finditer(data), header.finditer(data)):
                 suspects.add(bisect_left(starts, found.start() + 1))
             suspects.update(range(len(self) - HEAD_ROWS, len(self)))
         return finding.odd_rows(self, sorted(suspects - {len(self)}))
 
     def records(self, block: Block) -> Records:
         head = (self[index] for index in block.body[:HEAD_ROWS])
-        habits = habits_of(head, "," if self._separator == ";" else ".")
+        habits = habits_of(head, "," if self.separator == ";" else ".")
         records = self._bare(block, block.body)
         records.habits, records.is_summary = habits, block.is_summary
         return records
@@ -129,7 +137,7 @@ class _Rows(Sequence[Row]):
         """With the same text above and below its rows, and nothing odd among them."""
         above = self._data[: self._starts[block.body[0]]]
         below = self._data[self._starts[block.bottom + 1] :]
-        other = _Rows(data, self._separator)
+        other = _Rows(data, self.separator)
         data, start, end = other._data, len(above), len(other._data) - len(below)
         if not (above and data.startswith(above) and data.endswith(below) and start < end):
             return None
@@ -140,9 +148,9 @@ class _Rows(Sequence[Row]):
             or self._spans_lines
             or len(block.body) != block.bottom + 1 - block.body[0]
             or any(note.code in ("total", "subtotals", "lone_cells") for note in block.notes)
-            or _odd(self._separator).search(data, start - 1, end)
+            or _odd(self.separator).search(data, start - 1, end)
             or data.find(above, start, end) >= 0
-            or totals.may_close(next(_parse(last, self._separator, 0, []))[1])
+            or totals.may_close(next(_parse(last, self.separator, 0, []))[1])
         ):
             return None
         records = other._bare(block, body)
@@ -174,14 +182,14 @@ class _Rows(Sequence[Row]):
         if text is None or block.left or block.right is not None:
             return None
         # DuckDB takes a quote after spaces for text.
-        spaced = rb'(?m)(?:^|%b) +"' % re.escape(self._separator.encode())
-        return None if b' "' in self._data and re.search(spaced, text) else (text, self._separator)
+        spaced = rb'(?m)(?:^|%b) +"' % re.escape(self.separator.encode())
+        return None if b' "' in self._data and re.search(spaced, text) else (text, self.separator)
 
     def _padded(self, records: Records, body: Sequence[int]) -> bytes | None:
         """The rows with the short ones filled up, if that is all that they need."""
         if b'"' in self._data:
             return None
-        mark, marks = self._separator.encode(), len(records.names) - 1
+        mark, marks = self.separator.encode(), len(records.names) - 1
         text = bytes(self._text(body))
         shapes = text.translate(None, _all_but(mark + b"\n")).split(b"\n")[:-1]
         if max(map(len, shapes), default=0) > marks:
@@ -200,12 +208,12 @@ class _Rows(Sequence[Row]):
         short: list[int] = []
         long: list[int] = []
         for run in finding.runs(body):
-            rows = _parse(self._data, self._separator, self._starts[run.start], troubles)
+            rows = _parse(self._data, self.separator, self._starts[run.start], troubles)
             for index, (_, cells) in zip(run, rows, strict=False):
                 row = cells[block.left : block.right]
                 if any(row[width:]):
                     long.append(index)
-                    row[width:] = [self._separator.join(row[width:])]
+                    row[width:] = [self.separator.join(row[width:])]
                 elif len(row) < width and block.right is None:
                     short.append(index)
                 yield row

@@ -20,7 +20,7 @@ from dagrep.web.hosts import ask_server
 from dagrep.web.page import PUBLIC, page_routes
 from dagrep.web.results import result_routes
 from dagrep.web.settings import ServerSettings
-from dagrep.web.standalone.bodies import BodyLimit
+from dagrep.web.standalone.bodies import MAX_QUESTION_CHARS, TOO_LONG, BodyLimit
 from dagrep.web.standalone.runs import Runs
 from dagrep.web.standalone.threads import thread_routes
 
@@ -76,6 +76,9 @@ def build_app(
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
+        if first["type"] == "string_too_long" and "content" in first["loc"]:
+            sizes = f"{len(first['input']):,} characters, and may have {MAX_QUESTION_CHARS:,}"
+            return JSONResponse({"detail": f"The question has {sizes}. {TOO_LONG}"}, 422)
         place, reason = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
         return JSONResponse({"detail": f"The request is malformed at {place}: {reason}."}, 422)
 

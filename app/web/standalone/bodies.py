@@ -11,8 +11,10 @@ from starlette.types import Message as AsgiMessage
 from dagrep.graphs.state import Context
 
 MAX_BODY_BYTES = 2_000_000  # room for the largest plan that a person may edit
+MAX_QUESTION_CHARS = 200_000
+TOO_LONG = "Attach a long text as a file, and ask about it."
 
-Question = Annotated[str, Field(max_length=200_000)]
+Question = Annotated[str, Field(max_length=MAX_QUESTION_CHARS)]
 
 
 class Metadata(BaseModel):
@@ -109,7 +111,8 @@ class BodyLimit:
             size += len(body := message.get("body", b""))
             start.extend(body[: MAX_BODY_BYTES - len(start)])
             if size > MAX_BODY_BYTES and b'"base64"' not in start:
-                raise HTTPException(413, f"A request may have at most {MAX_BODY_BYTES:,} bytes.")
+                limit = f"A request may have at most {MAX_BODY_BYTES:,} bytes."
+                raise HTTPException(413, f"{limit} {TOO_LONG}")
             if size > MAX_BODY_BYTES + (self._attachment_mb << 20) * 4 // 3:
                 limit = f"{self._attachment_mb:,} MB (DAGREP_MAX_ATTACHMENT_MB)"
                 raise HTTPException(413, f"The files of one question may have at most {limit}.")

@@ -1,5 +1,6 @@
 // Every request of the page. The thread and run routes are those of a LangGraph server.
 
+import { parse } from "./graph/json.js";
 import { askForKey, authorization } from "./key.js";
 
 const GRAPH = "dagrep";
@@ -19,6 +20,12 @@ export class ApiError extends Error {
     return [0, 502, 503, 504].includes(this.status);
   }
 }
+
+/** For `.catch`: hands the sentence of a failed request to `show`. A fault of the page goes on. */
+export const explained = (show) => (error) => {
+  if (!(error instanceof ApiError)) throw error;
+  show(error.message);
+};
 
 const unreachable = () => Promise.reject(new ApiError(0));
 
@@ -49,14 +56,28 @@ async function refusal(response) {
 }
 
 const json = async (method, path, body) =>
-  (await send(method, path, { body })).json().catch(unreachable);
+  (await send(method, path, { body })).text().then(parse).catch(unreachable);
 const thread = (id) => `threads/${encodeURIComponent(id)}`;
 
 export const about = () => json("GET", "chat/about");
-/** What a path means depends on the open conversation, which may have attachments. */
-export function readFile(path, first, count) {
-  const thread = new URLSearchParams(location.search).get("c");
-  return json("GET", `chat/file?${new URLSearchParams({ path, first, count, ...(thread && { thread }) })}`);
+
+// What a path or a kept run means depends on the open conversation.
+export const openThread = () => new URLSearchParams(location.search).get("c") || null;
+const query = (fields) => new URLSearchParams(Object.entries(fields).filter(([, value]) => value));
+const kept = (id) => `chat/${thread(openThread())}/kept/${encodeURIComponent(id)}`;
+
+export const readFile = (fields) => json("GET", `chat/file?${query({ ...fields, thread: openThread() })}`);
+export const readPage = (fields) => json("GET", `chat/page?${query({ ...fields, thread: openThread() })}`);
+export const readRecord = async (id) => (await json("GET", kept(id))).record;
+export const readRows = (id, fields) => json("GET", `${kept(id)}/rows?${query(fields)}`);
+export const readWrites = async (id) => (await json("GET", `chat/${thread(id)}/writes`)).writes;
+
+/** A result as a file or a picture. It is fetched, since a link could not carry the key. */
+export async function readResult(id, format, fields) {
+  const response = await send("GET", `${kept(id)}/file.${format}?${query(fields)}`);
+  const name = /filename="(.*)"/.exec(response.headers.get("content-disposition"))?.[1] ?? `chart.${format}`;
+  const blob = await response.blob().catch(unreachable);
+  return new File([blob], name, { type: blob.type });
 }
 
 export const listThreads = (offset, limit) =>
@@ -91,7 +112,7 @@ export async function* runEvents(id, run, signal) {
     else if (field === "id" || field === "event") event[field] = value;
     else if (!line) {
       const data = event.data.join("\n");
-      if (data) yield { id: event.id, name: event.event?.split("|")[0], data: JSON.parse(data) };
+      if (data) yield { id: event.id, name: event.event?.split("|")[0], data: parse(data) };
       event = { data: [] };
     }
   }

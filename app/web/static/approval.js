@@ -1,6 +1,7 @@
 // A pause: a plan to review, or writes to approve. Each is shown in full, and can be edited.
 
 import { h } from "./dom.js";
+import { IS_EXACT, parse } from "./graph/json.js";
 
 const PLAN = "run_plan";
 
@@ -8,7 +9,7 @@ const PLAN = "run_plan";
 export function approvalForm(request, decide, refused = []) {
   const decisions = request.action_requests.map(() => null);
   const cards = request.action_requests.map((action, index) =>
-    card(action, refused[index]?.edited_action?.args, (decision) => {
+    card(action, request.review_configs[index].allowed_decisions, refused[index]?.edited_action?.args, (decision) => {
       decisions[index] = decision;
       if (decisions.every(Boolean)) decide(decisions);
     }),
@@ -22,8 +23,9 @@ const revealed = (text) =>
     character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
   );
 
-function card(action, draft, decide) {
+function card(action, allowed, draft, decide) {
   const isPlan = action.name === PLAN;
+  const editable = allowed.includes("edit") && (isPlan || IS_EXACT);
   const asText = (args) => revealed(isPlan ? args.plan.trimEnd() : JSON.stringify(args, null, 2));
   const original = asText(action.args);
   const title = isPlan ? "Run this plan?" : `Run ${action.name}?`;
@@ -49,7 +51,7 @@ function card(action, draft, decide) {
     if (editor.value === original) return choose({ type: "approve" }, "Approved");
     let args;
     try {
-      args = isPlan ? { plan: editor.value } : JSON.parse(editor.value);
+      args = isPlan ? { plan: editor.value } : parse(editor.value);
     } catch (error) {
       problem.textContent = `That is not JSON: ${error.message}`;
       return;
@@ -68,11 +70,11 @@ function card(action, draft, decide) {
     "div.actions",
     {},
     h("button.primary", { onclick: approve }, "Approve"),
-    h("button", { onclick: edit, hidden: Boolean(draft) }, "Edit"),
+    h("button", { onclick: edit, hidden: Boolean(draft) || !editable }, "Edit"),
     h("button", { onclick: reject }, "Reject"),
     reason,
   );
-  const why = !isPlan && h("p.muted", {}, action.description);
+  const why = !isPlan && (action.repeats ? h("p.caution", { role: "alert" }, `${action.description}.`) : h("p.muted", {}, action.description));
   const element = h("fieldset.approval", { ariaLabel: title }, h("h3", {}, title), why, shown, editor, problem, actions);
   return element;
 }

@@ -1,7 +1,7 @@
 // Turns the citations that the server found in an answer into buttons that open the file there.
 
 import { h } from "./dom.js";
-import { openFile } from "./viewer.js";
+import { openFile } from "./file.js";
 
 export const UNVERIFIED = " (unverified)";
 
@@ -26,18 +26,30 @@ export function citationPattern(known) {
 export const citedIn = (match, known) => known.find((_, at) => match.groups[`c${at}`]);
 
 export function citation({ text, path, line, last_line: last = line, verified }, label = text) {
-  const onclick = () => openFile(path, line, Math.max(line, last));
+  const button = fileLink(label.replace(/`|\*\*/g, ""), path, line, Math.max(line, last));
+  if (verified) return button;
+  button.classList.add("unverified");
+  const why = "No tool read this line while the question was answered.";
+  return h("span", {}, button, " ", h("span.doubt", { title: why }, "unverified"));
+}
+
+/** Opens those lines. With none, it opens the file's start, or that `table` of a database. */
+export function fileLink(label, path, first, last, table) {
+  const onclick = () => openFile(path, first, last, table);
   // Not a <button>, which is a box: a line would break between it and its brackets.
   const button = h("span.citation", { role: "button", tabIndex: 0, title: `Open ${path}`, onclick });
-  const [, name, place] = /^(.*?)(:[\d:–-]+)?$/s.exec(label.replace(/`|\*\*/g, ""));
+  const [, name, place] = /^(.*?)(:[\d:–-]+)?$/s.exec(label);
   button.append(name, place ? h("span.place", {}, place) : "");
   button.onkeydown = (event) => {
     if (event.key !== "Enter" && event.key !== " ") return;
     event.preventDefault();
     onclick();
   };
-  if (verified) return button;
-  button.classList.add("unverified");
-  const why = "No tool read this line while the question was answered.";
-  return h("span", {}, button, " ", h("span.doubt", { title: why }, "unverified"));
+  return button;
+}
+
+/** A link to a row's origin or an answer's source. */
+export function placeLink(path, { first_line: first, last_line: last, table }) {
+  const place = first ? `:${first}${last > first ? `-${last}` : ""}` : table ? `:${table}` : "";
+  return fileLink(path + place, path, first, last, table);
 }

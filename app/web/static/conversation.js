@@ -13,6 +13,17 @@ const questionOf = (run) => (run.kwargs ?? run).input?.messages?.at(-1); // Aegr
 const newId = () => crypto.getRandomValues(new BigUint64Array(2)).join("-");
 const textOf = ({ content }) =>
   Array.isArray(content) ? content.map((block) => block.text ?? (block.type ? "" : block)).join("") : content;
+const filesOf = ({ content }) => (Array.isArray(content) ? content.filter((block) => block.type === "file") : []);
+const messageOf = ({ id, question: text, files }) => ({
+  role: "user",
+  content: files.length ? [{ type: "text", text }, ...files] : text,
+  id,
+});
+/** By the server's clock, and without the pauses between them. Only a stop leaves no last event. */
+const lengthOf = (runs) =>
+  runs.at(-1)?.status === "success"
+    ? 0
+    : runs.reduce((sum, run) => sum + (new Date(run.updated_at) - new Date(run.created_at) || 0), 0);
 
 export class Conversation {
   element = h("div", {});
@@ -40,6 +51,11 @@ export class Conversation {
     return !this.#turns.size;
   }
 
+  /** Whether a new question would discard a request for approval. */
+  get waiting() {
+    return Boolean([...this.#turns.values()].at(-1)?.isPaused);
+  }
+
   /** Leaves it. A run goes on without the page. */
   close() {
     this.#epoch++;
@@ -48,9 +64,9 @@ export class Conversation {
   }
 
   /** Resolves to whether the server took the question. */
-  async ask(text) {
-    const turn = this.#turn(newId(), text);
-    const taken = await this.#start(turn, { input: { messages: [{ role: "user", content: text, id: turn.id }] } });
+  async ask(text, files) {
+    const turn = this.#turn(newId(), text, files);
+    const taken = await this.#start(turn, { input: { messages: [messageOf(turn)] } });
     if (!taken) {
       turn.destroy();
       turn.element.remove();
@@ -81,11 +97,11 @@ export class Conversation {
         started = null;
         // The runs come first, so one that ends in between is looked at once more.
         const runs = await api.listRuns(this.id);
-        const state = await api.readState(this.id);
+        const [state, writes] = await Promise.all([api.readState(this.id), this.#readWrites()]);
         if (outdated()) return;
         if (failures) notify();
         failures = 0;
-        if (await this.#catchUp(runs, state)) break;
+        if (await this.#catchUp(runs, state, writes)) break;
       } catch (error) {
         if (!(error instanceof api.ApiError)) throw error;
         if (outdated()) return;
@@ -107,12 +123,17 @@ export class Conversation {
     this.#stopping = false;
     turn.working("Starting");
     this.#set({ busy: true, running: true });
+    const isNew = !this.id;
     try {
       this.id ??= (await api.createThread([...turn.question].slice(0, 80).join(""))).thread_id;
       this.#run = await api.startRun(this.id, request);
     } catch (error) {
       if (!(error instanceof api.ApiError)) throw error;
       notify(error.message);
+      if (isNew && this.id && !error.passing) {
+        await api.deleteThread(this.id).catch(api.explained(console.warn)); // it would stay empty
+        this.id = null;
+      }
       this.#set({ busy: false, running: false });
       if (this.id) this.sync(); // the request may have arrived, or another tab may be asking
       return false;
@@ -128,20 +149,21 @@ export class Conversation {
     turn.clear();
     turn.answerId = null;
     // Under its old id, the question takes its own place.
-    this.#start(turn, { input: { messages: [...failed, { role: "user", content: turn.question, id: turn.id }] } });
+    this.#start(turn, { input: { messages: [...failed, messageOf(turn)] } });
   }
 
   /** Shows what the server has. False if a run was going on, so that there is more to fetch. */
-  async #catchUp(runs, state) {
+  async #catchUp(runs, state, writes) {
     const answers = this.#readMessages(state.values?.messages ?? []);
     const attempts = attemptsIn(runs);
     const attempt = attempts.at(-1) ?? [];
     const asked = attempt.length && questionOf(attempt[0]);
-    if (asked?.id) this.#turn(asked.id, textOf(asked)); // while it is queued, no state has it
+    if (asked?.id) this.#turn(asked.id, textOf(asked), filesOf(asked)); // while it is queued, no state has it
     const last = [...this.#turns.values()].at(-1);
     const own = !asked?.id || asked.id === last.id ? attempt : [];
     const active = Boolean(last) && own.some(isActive);
 
+    for (const turn of this.#turns.values()) turn.wrote(writes.filter((write) => write.question === turn.id));
     for (const [turn, answer] of answers) {
       if (turn === last && active) continue;
       const retry = turn === last && (() => this.#retry(turn));
@@ -151,7 +173,7 @@ export class Conversation {
     for (const turn of [...this.#turns.values()].filter((turn) => turn !== last && !answers.has(turn))) {
       const stopped = attempts.findLast(([first]) => questionOf(first)?.id === turn.id) ?? [];
       for (const run of stopped) await this.#follow(run, turn);
-      turn.abandoned();
+      turn.abandoned(lengthOf(stopped));
     }
     this.#set({ running: active });
     if (!last || (!active && answers.has(last))) return true;
@@ -163,8 +185,17 @@ export class Conversation {
     // By its id, so that a decision cannot land on a later request that this tab has not shown.
     const decide = (decisions) => this.#start(last, { command: { resume: { [pause.id]: { decisions } } } });
     if (pause) last.paused(pause, decide);
-    else last.abandoned(() => this.#retry(last));
+    else last.abandoned(lengthOf(own), () => this.#retry(last));
     return true;
+  }
+
+  /** A server that cannot list them can still answer. If it has no such thread, the state says so. */
+  #readWrites() {
+    return api.readWrites(this.id).catch((error) => {
+      if (error.passing !== false) throw error;
+      if (error.status !== 404) notify(`The writes of this conversation cannot be listed. ${error.message}`);
+      return [];
+    });
   }
 
   /** Gives each question a turn. Returns each turn's answer. */
@@ -172,7 +203,7 @@ export class Conversation {
     const answers = new Map();
     let turn = null;
     for (const message of messages) {
-      if (message.type === "human") turn = this.#turn(message.id, textOf(message));
+      if (message.type === "human") turn = this.#turn(message.id, textOf(message), filesOf(message));
       if (message.type === "ai" && !message.tool_calls?.length)
         answers.set((turn ??= this.#turn(message.id, "")), message);
     }
@@ -208,9 +239,9 @@ export class Conversation {
     this.id = null;
   }
 
-  #turn(id, question) {
+  #turn(id, question, files = []) {
     if (!this.#turns.has(id)) {
-      this.#turns.set(id, new Turn(id, question));
+      this.#turns.set(id, new Turn(id, question, files));
       this.element.append(this.#turns.get(id).element);
     }
     return this.#turns.get(id);

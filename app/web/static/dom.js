@@ -23,14 +23,26 @@ export function iconButton(name, label, onclick) {
   return h("button.quiet", { type: "button", ariaLabel: label, title: label, onclick }, icon(name));
 }
 
+/** `text` may be a function that fetches it, and gives nothing if that fails. */
 export function copyButton(label, text) {
   const button = iconButton("copy", label, async () => {
-    await navigator.clipboard.writeText(text);
+    const copied = typeof text === "function" ? await text() : text;
+    if (copied === undefined) return;
+    await navigator.clipboard.writeText(copied);
     button.replaceChildren(icon("check"));
     setTimeout(() => button.replaceChildren(icon("copy")), 1500);
   });
   button.hidden = !navigator.clipboard; // there is none on plain HTTP beyond loopback
   return button;
+}
+
+/** Resolves to whether the person chose `yes`. */
+export function confirmed(title, text, no, yes) {
+  const dialog = byId("confirm");
+  for (const [part, words] of Object.entries({ title, text, no, yes })) byId(`confirm-${part}`).textContent = words;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
 /** A key that belongs to an input method. Safari ends the composition first, but says 229. */

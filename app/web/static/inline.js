@@ -12,8 +12,9 @@ const ATOMS = [
   /(?<plain>`+|\uFFFC)/,
 ].map((pattern) => pattern.source);
 // Not `__`, which about code far more often belongs to a name such as __init__.
+// Nor the stars of a glob or a product: src/*.py, *.js, **/*.md, 2*3.
 const EMPHASIS =
-  /(?<![*])(\*{1,3})(?![\s*])(.{0,1000}?[^\s*]\*{0,2})\1(?!\*)|(~~)(?!\s)(.{1,1000}?)~~|(?<![\p{L}\p{N}_/.])(_)(?![\s_])([^_\n]{1,1000})(?<!\s)_(?![\p{L}\p{N}_]|\.\w)/gsu;
+  /(?<![*])(?!(?<=[\w/.])\*(?!\*)|\*(?:\.\w|\/)|(?<=\/)\*\*\/|\*\*\/\*)(\*{1,3})(?![\s*])(.{0,1000}?[^\s*]\*{0,2})\1(?!\*)|(~~)(?!\s)(.{1,1000}?)~~|(?<![\p{L}\p{N}_/.])(_)(?![\s_])([^_\n]{1,1000})(?<!\s)_(?![\p{L}\p{N}_]|\.\w)/gsu;
 const TAGS = { "*": "em", _: "em", "**": "strong", "***": "strong.em", "~~": "del" };
 // A table asks for the patterns of one answer in every cell.
 const patterns = new WeakMap();

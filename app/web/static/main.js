@@ -1,16 +1,19 @@
 // Connects the address bar, the question box, the list and the open conversation.
 
-import { about } from "./api.js";
+import { about, openThread } from "./api.js";
+import { attached, setAttached } from "./attachments.js";
 import { Conversation } from "./conversation.js";
-import { byId, isComposing, notify } from "./dom.js";
+import { byId, confirmed, isComposing, notify } from "./dom.js";
 import { addressOf, createSidebar, showDrawer } from "./sidebar.js";
 import { recall, remember } from "./storage.js";
-import { closeFile } from "./viewer.js";
+import { closeViewer } from "./viewer.js";
 
 const box = byId("question");
 const scroller = byId("scroller");
 const hasKeyboard = matchMedia("(hover: hover)").matches;
-const idInAddress = () => new URLSearchParams(location.search).get("c") || null;
+const draftOf = (id) => `draft.${id ?? "new"}`;
+// By conversation. Unlike its words, the files of a draft do not survive a reload.
+const unsentFiles = new Map();
 
 let conversation = null;
 let listed = null;
@@ -18,17 +21,20 @@ let listed = null;
 let following = true;
 
 const sidebar = createSidebar((id) => {
-  if (id !== idInAddress()) history.pushState(null, "", addressOf(id));
+  if (id !== openThread()) history.pushState(null, "", addressOf(id));
   open(id);
   if (hasKeyboard) box.focus();
 });
 
 function open(id) {
+  if (conversation) unsentFiles.set(conversation.id, attached());
   conversation?.close();
-  closeFile();
+  closeViewer();
   notify();
   conversation = new Conversation(id, update);
   byId("turns").replaceChildren(conversation.element);
+  box.value = recall(draftOf(id));
+  setAttached(unsentFiles.get(id));
   following = true;
   if (id) conversation.sync();
   else update();
@@ -36,7 +42,7 @@ function open(id) {
 
 function update() {
   const { id, busy, running, isEmpty } = conversation;
-  if (id !== idInAddress()) history.replaceState(null, "", addressOf(id));
+  if (id !== openThread()) history.replaceState(null, "", addressOf(id));
   // The button that started or stopped a run goes away: Send, Stop, Retry, Approve or a starter.
   const started = running && byId("stop").hidden;
   const focused = document.activeElement;
@@ -59,11 +65,21 @@ function fitBox() {
 
 async function ask(text) {
   if (conversation.busy || !text) return;
+  const why = "A new question discards the request that waits for your decision. Nothing in it will run.";
+  if (conversation.waiting && !(await confirmed("Discard the approval?", why, "Go back", "Discard and ask"))) return;
+  const [asking, draft, files] = [conversation, draftOf(conversation.id), attached()];
   box.value = "";
+  setAttached();
   following = true;
   // The draft is kept until the server has the question, and comes back if it is refused.
-  if (!(await conversation.ask(text))) box.value = [text, box.value].join("\n").trim();
-  remember("draft", box.value);
+  const taken = await asking.ask(text, files);
+  if (taken || asking === conversation) remember(draft, "");
+  if (asking !== conversation) return;
+  if (!taken) {
+    box.value = [text, box.value].join("\n").trim();
+    setAttached([...files, ...attached()]);
+  }
+  remember(draftOf(conversation.id), box.value);
   fitBox();
 }
 
@@ -74,7 +90,7 @@ byId("composer").onsubmit = (event) => {
 byId("stop").onclick = () => conversation.stop();
 byId("starters").onclick = ({ target }) => target.matches("button") && ask(target.textContent);
 box.oninput = () => {
-  remember("draft", box.value);
+  remember(draftOf(conversation.id), box.value);
   fitBox();
 };
 box.onkeydown = (event) => {
@@ -88,7 +104,7 @@ box.onkeydown = (event) => {
 document.onkeydown = (event) => {
   if (event.defaultPrevented || isComposing(event) || document.querySelector(":modal")) return;
   if (event.key === "Escape") {
-    if (!showDrawer(false) && !closeFile() && [box, document.body].includes(event.target)) conversation.stop();
+    if (!showDrawer(false) && !closeViewer() && [box, document.body].includes(event.target)) conversation.stop();
   } else if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, textarea")) {
     event.preventDefault();
     box.focus();
@@ -109,11 +125,11 @@ byId("turns").addEventListener(
   { capture: true },
 );
 byId("turns").addEventListener("click", ({ target }) => {
-  if (target.closest("summary, [aria-expanded], .citation")) following = false;
+  if (target.closest("summary, [aria-expanded], .citation, .small")) following = false;
 });
 new ResizeObserver(() => following && scroller.scrollTo(0, scroller.scrollHeight)).observe(byId("turns"));
 
-window.onpopstate = () => open(idInAddress());
+window.onpopstate = () => open(openThread());
 // The terminal, or another tab, may have gone on with it.
 document.onvisibilitychange = () => {
   if (document.hidden || conversation.busy) return;
@@ -121,8 +137,7 @@ document.onvisibilitychange = () => {
   if (conversation.id) conversation.sync();
 };
 
-box.value = recall("draft");
-open(idInAddress());
+open(openThread());
 about().then(
   ({ folders }) => (byId("folders").textContent = folders.join(", ") || "Files"),
   (error) => notify(error.message),

@@ -1,7 +1,7 @@
 // The list of conversations. On a narrow screen it is a drawer.
 
 import * as api from "./api.js";
-import { byId, h, iconButton, isComposing, notify } from "./dom.js";
+import { byId, confirmed, h, iconButton, isComposing, notify } from "./dom.js";
 
 const PAGE = 50;
 const DAY_MS = 86_400_000;
@@ -93,17 +93,11 @@ export function createSidebar(open) {
     input.select();
   }
 
-  function remove(thread) {
-    const dialog = byId("confirm");
-    byId("confirm-name").textContent = titleOf(thread);
-    dialog.returnValue = "";
-    dialog.onclose = async () => {
-      if (dialog.returnValue !== "delete") return;
-      if (thread.thread_id === current) open(null);
-      await api.deleteThread(thread.thread_id).catch(report);
-      refresh();
-    };
-    dialog.showModal();
+  async function remove(thread) {
+    if (!(await confirmed("Delete this conversation?", titleOf(thread), "Keep", "Delete"))) return;
+    if (thread.thread_id === current) open(null);
+    await api.deleteThread(thread.thread_id).catch(report);
+    refresh();
   }
 
   byId("new").onclick = (event) => follow(event, null);

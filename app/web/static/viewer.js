@@ -1,86 +1,62 @@
-// The file behind a citation: beside the chat on a wide screen, and over it on a narrow one.
+// The pane for a file or a result: beside the chat on a wide screen, and over it on a narrow one.
 
-import { ApiError, readFile } from "./api.js";
-import { byId, h } from "./dom.js";
-
-const BEFORE = 100;
-const PAGE = 300;
+import { explained } from "./api.js";
+import { byId, h, iconButton } from "./dom.js";
 
 let opener = null;
-byId("viewer-close").onclick = closeFile;
+let current = null;
+byId("viewer-close").onclick = closeViewer;
 
-/** False if no file was open. */
-export function closeFile() {
+/** False if it was not open. */
+export function closeViewer() {
   if (!byId("viewer").open) return false;
   byId("viewer").close();
+  current = null;
   opener?.focus({ preventScroll: true });
   return true;
 }
 
-export async function openFile(path, first, last) {
-  const dialog = byId("viewer");
-  const sheet = h("div.sheet", {});
-  opener = document.activeElement;
-  byId("viewer-path").textContent = `${path}:${first}`;
-  byId("viewer-note").textContent = "";
-  byId("viewer-body").replaceChildren(sheet);
-  if (!dialog.open) matchMedia("(min-width: 1100px)").matches ? dialog.show() : dialog.showModal();
-  byId("viewer-body").focus();
+/** What the pane shows. Once another view has taken its place, its requests give nothing. */
+export class View {
+  #parts = {};
+  #scrolled = [0, 0];
 
-  async function load(from, count) {
-    try {
-      const part = await readFile(path, from, count);
-      if (!sheet.isConnected) return null; // another citation was opened meanwhile
-      byId("viewer-path").textContent = `${part.path}:${first}`;
-      byId("viewer-note").textContent = part.notes.join(" ");
-      return part;
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      if (sheet.isConnected) byId("viewer-note").textContent = error.message;
-      return null;
+  constructor(title) {
+    const dialog = byId("viewer");
+    // From a row to its source, there is a way back.
+    const back = dialog.contains(document.activeElement) && current;
+    if (back) back.#scrolled = [byId("viewer-body").scrollLeft, byId("viewer-body").scrollTop];
+    else opener = document.activeElement;
+    this.#parts = { path: [title], note: [], tools: [], body: [], foot: [] };
+    this.#parts.back = back ? [iconButton("back", "Back", () => back.#enter())] : [];
+    if (!dialog.open) matchMedia("(min-width: 1100px)").matches ? dialog.show() : dialog.showModal();
+    this.#enter();
+  }
+
+  /** Replaces any of `path`, `note`, `tools`, `body` and `foot`. */
+  show(parts) {
+    for (const [name, content] of Object.entries(parts)) {
+      this.#parts[name] = [content].flat().filter(Boolean);
+      if (current === this) byId(`viewer-${name}`).replaceChildren(...this.#parts[name]);
     }
   }
 
-  function more(label, from, count, parts) {
-    const button = h("button.more", { type: "button" }, label);
-    button.onclick = async () => {
-      const part = await load(from, count);
-      if (!part || !button.isConnected) return;
-      const below = button.nextSibling;
-      button.replaceWith(...parts(part).filter(Boolean));
-      below?.scrollIntoView({ block: "center" });
-      byId("viewer-body").focus();
-    };
-    return button;
+  /** The reply, or nothing if it failed or is no longer wanted. */
+  async fetch(request) {
+    const reply = await request.catch(explained((note) => this.show({ note })));
+    return current === this ? reply : undefined;
   }
-  const rows = (part) => lineElements(part, first, last);
-  const earlier = (part) =>
-    part.first > 1 &&
-    more("Earlier lines", Math.max(1, part.first - PAGE), Math.min(PAGE, part.first - 1), (next) => [
-      earlier(next),
-      ...rows(next),
-    ]);
-  const later = (part) =>
-    part.more &&
-    more("Later lines", part.first + part.lines.length, PAGE, (next) => [...rows(next), later(next)]);
 
-  let part = await load(Math.max(1, first - BEFORE), PAGE);
-  if (part && !part.lines.length && part.first > 1 && !part.notes.length) part = await load(1, PAGE);
-  if (!part) return;
-  sheet.append(...[earlier(part), ...rows(part), later(part)].filter(Boolean));
-  const cited = sheet.querySelector(".cited");
-  cited?.scrollIntoView({ block: "center" });
-  if (!cited) byId("viewer-note").textContent ||= `This file has no line ${first}.`;
+  focus() {
+    byId("viewer-body").focus();
+  }
+
+  #enter() {
+    current = this;
+    this.show(this.#parts);
+    byId("viewer-body").scrollTo(...this.#scrolled);
+    this.focus();
+  }
 }
 
-function lineElements({ first, lines, sections }, from, to) {
-  const labels = new Map(sections);
-  return lines.flatMap((text, index) => {
-    const number = first + index;
-    const line = h(number >= from && number <= to ? "div.line.cited" : "div.line", {}, h("span", {}, text));
-    // The rest of a long line hangs under its start, so that code keeps its shape.
-    line.style.setProperty("--hang", `${Math.min(text.search(/[^ ]|$/), 20) + 2}ch`);
-    line.dataset.number = number;
-    return labels.has(number) ? [h("div.section", {}, labels.get(number)), line] : [line];
-  });
-}
+export const toolButton = (label, onclick, more) => h("button.small", { type: "button", onclick, ...more }, label);

@@ -32,6 +32,8 @@ export class Canvas {
   // The one vertex that Tab stops at, and the one that is pointed at.
   #current = "input";
   #pointed = null;
+  // The selection that is known to have been in sight.
+  #seen = null;
 
   constructor(onSelect) {
     this.#onSelect = onSelect;
@@ -72,6 +74,11 @@ export class Canvas {
       const { width, height, at } = this.#layout;
       this.#viewport.hold({ width, height, start: at.get("input") });
     }
+    if (selected !== this.#seen && graph.byKey.has(selected)) {
+      this.#current = selected;
+      this.#viewport.reveal(this.#layout.at.get(selected));
+    }
+    this.#seen = selected;
     if (!graph.byKey.has(this.#current)) this.#current = "input";
     sync(
       this.#edges,
@@ -131,7 +138,7 @@ export class Canvas {
   }
 
   #choose(key) {
-    this.#current = key;
+    this.#current = this.#seen = key;
     this.#point(null);
     this.#onSelect(key);
   }

@@ -1,4 +1,4 @@
-// One expandable card for each tool call. A long list starts folded.
+// One expandable card for each tool call. A long list starts folded, but for its writes.
 
 import { details, omission, substance } from "./details.js";
 import { html, refill, set, sync } from "./dom.js";
@@ -26,14 +26,14 @@ export function createCards(redraw) {
 
   function draw(graph, record) {
     const tools = graph.tools.filter((tool) => tool.node);
-    const rest = tools.length > AT_FIRST + 1 ? tools.slice(AT_FIRST) : [];
+    const rest = tools.length > AT_FIRST + 1 ? tools.slice(AT_FIRST).filter((tool) => !tool.node.writes) : [];
     sync(
       list,
-      rest.length && !unfolded ? tools.slice(0, AT_FIRST) : tools,
+      unfolded ? tools : tools.filter((tool) => !rest.includes(tool)),
       card,
       (element, tool) => {
         const [summary, body] = element.children;
-        refill(summary, [looks(tool), tool.node.args, tool.node.duration_ms], () => headline(tool));
+        refill(summary, [looks(tool), tool.outcome, tool.node.args, tool.node.duration_ms], () => headline(tool));
         if (element.open) refill(body, substance(tool, record), () => details(tool, record));
       },
     );
@@ -53,7 +53,7 @@ function headline(tool) {
   return [
     icon(tool),
     html("b", {}, tool.title),
-    html("span", { class: "xg-id" }, clip(tool.node.id, 20)),
+    html("span", { class: "xg-id" }, tool.name),
     html("span", { class: "xg-args" }, clip(argumentsText(tool.node.args), 200)),
     html("span", { class: "xg-outcome", "data-state": tool.state }, tool.outcome),
     html("span", { class: "xg-time" }, duration(tool.node.duration_ms)),

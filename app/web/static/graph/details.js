@@ -1,6 +1,8 @@
 // A vertex in words: briefly for a hover, and in full for a card or a click.
 
+import { wait } from "./critical.js";
 import { html } from "./dom.js";
+import { typeOf } from "./json.js";
 import { icon } from "./marks.js";
 import { STATES } from "./vertices.js";
 import {
@@ -38,6 +40,7 @@ export function brief({ kind, title, state, node, call, outcome }) {
     return [
       title,
       joined(STATES[state], duration(call.duration_ms), tokens && `tokens: ${tokens}`),
+      ...[call.reason, call.error].filter(Boolean).map((text) => clip(text, 160)),
     ];
   }
   return kind === "input" ? [title] : [title, STATES[state]];
@@ -75,15 +78,17 @@ function lookDetails(look) {
 
 function callDetails({ title, state, call }) {
   const rows = [
+    ["Why", call.reason],
     ["State", STATES[state]],
     ["Tools planned", call.tool_count && number(call.tool_count)],
     ["Tokens", tokensText(call.tokens) || (state !== "running" && "not reported")],
     ...timing(call),
   ];
-  return [note(ROLES[title]), facts(rows)];
+  return [call.error && error(call.error, state), note(ROLES[title]), facts(rows)];
 }
 
-function toolDetails({ node, state, items }, record) {
+function toolDetails(vertex, record) {
+  const { key, node, state, items } = vertex;
   const args = Object.entries(node.args).map(([name, value]) => [name, JSON.stringify(value)]);
   const earlier = (id) =>
     Object.hasOwn(node.earlier, id) ? `${id} (round ${node.earlier[id]})` : id;
@@ -92,12 +97,15 @@ function toolDetails({ node, state, items }, record) {
     ["State", joined(STATES[state], state === "partial" && node.cached && "cached")],
     ["Needs", node.depends_on.map(earlier).join(", ")],
     ["Tokens", node.calls_model && llmTokens(record)],
+    ["Waited for its turn", wait(vertex) && duration(node.waited_ms)],
     ...timing(node),
   ];
   return [
-    node.error && html("p", { class: "xg-error", "data-state": state }, visible(node.error)),
+    node.error && error(node.error, state),
     ...section("Arguments", args.length > 0 && facts(args, "xg-code")),
     ...section(resultTitle(node), node.total !== null && table(node)),
+    // Whoever mounts the panel opens the rows, since only that knows the server.
+    record.kept && node.total > 0 && html("button", { type: "button", class: "xg-open", "data-rows": key }, `Open ${counted(node.total, "row")}`),
     ...node.notes.map(note),
     ...section(`Items: ${number(node.items)}`, items.length > 0 && itemList(items)),
     facts(rows, "xg-inline"),
@@ -138,9 +146,9 @@ function table({ rows, total }) {
   const names = [...new Set(rows.flatMap(Object.keys))];
   const cell = (row, name) => {
     const value = Object.hasOwn(row, name) ? row[name] : null;
-    return html("td", { "data-type": typeof value }, value === null ? "" : valueText(value));
+    return html("td", { "data-type": typeOf(value) }, value === null ? "" : valueText(value));
   };
-  const heading = (name) => html("th", { "data-type": typeof rows[0][name] }, visible(name));
+  const heading = (name) => html("th", { "data-type": typeOf(rows[0][name]) }, visible(name));
   const head = html("thead", {}, html("tr", {}, names.map(heading)));
   const body = rows.map((row) =>
     html(
@@ -156,12 +164,12 @@ function table({ rows, total }) {
 function itemList(items) {
   const line = (item) => {
     const { id, error, duration_ms } = item.node;
-    const about = clip(error ?? argumentsText(item.node.item), 200);
+    const about = clip(argumentsText(item.node.item), 200);
     const words = [html("b", {}, visible(id)), html("span", { class: "xg-args" }, about)];
-    return html("li", {}, icon(item), words, joined(item.outcome, duration(duration_ms)));
+    const why = error && html("span", { class: "xg-why" }, clip(error, 300));
+    return html("li", {}, icon(item), words, joined(item.outcome, duration(duration_ms)), why);
   };
-  // Among many, those that went wrong are the ones to see.
-  const wrong = (item) => items.length > ITEMS_LISTED && Boolean(item.node.error);
+  const wrong = (item) => Boolean(item.node.error); // those are the ones to see
   const listed = [...items].sort((one, other) => wrong(other) - wrong(one)).slice(0, ITEMS_LISTED);
   const more = items.length - listed.length;
   const rest = more > 0 && html("li", {}, `and ${number(more)} more`);
@@ -174,6 +182,8 @@ function itemList(items) {
 }
 
 const section = (title, body) => (body ? [html("p", { class: "xg-heading" }, title), body] : []);
+
+const error = (text, state) => html("p", { class: "xg-error", "data-state": state }, visible(text));
 
 const note = (text) => html("p", { class: "xg-note" }, visible(text));
 
@@ -188,6 +198,7 @@ export const substance = (vertex, record) => [
   vertex.key,
   vertex.state,
   vertex.title,
+  record.kept,
   vertex.node ?? vertex.call ?? [record.answer, record.reason],
   vertex.items?.map((item) => item.state),
   vertex.node?.calls_model && record.usage,

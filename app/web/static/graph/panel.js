@@ -14,9 +14,9 @@ const TICK_MS = 200;
 const WORDS = new Set(["token", "waiting", "thinking", "reset", "warning"]);
 
 /**
- * `apply` takes each event of a live run, and `show` a whole run record. Call `stop` when a stream
- * ends without `done`; a later event takes the run up again. A `standalone` panel starts open,
- * and shows even a run without tools.
+ * `apply` takes each event of a live run, and `show` a whole run record. Call `stop` or `pause`
+ * when a stream ends without `done`; a later event takes the run up again. A `standalone` panel
+ * starts open, and shows even a run without tools.
  */
 export function createRunPanel({ standalone = false } = {}) {
   let live = new LiveRun();
@@ -59,14 +59,19 @@ export function createRunPanel({ standalone = false } = {}) {
 
   function apply(event) {
     if (event.type === "done") return show(event);
-    if (WORDS.has(event.type) || finished) return;
+    if (finished) return;
     live.apply(event);
-    drawSoon();
+    if (!WORDS.has(event.type)) drawSoon();
   }
 
-  function stop() {
-    live.stop();
+  function stop(ms) {
+    live.stop(ms);
     draw();
+  }
+
+  function pause() {
+    live.pause();
+    drawSoon();
   }
 
   function destroy() {
@@ -75,7 +80,7 @@ export function createRunPanel({ standalone = false } = {}) {
     element.remove();
   }
 
-  return { element, apply, show, stop, destroy };
+  return { element, apply, show, stop, pause, destroy };
 }
 
 function createGraphPanel(redraw) {

@@ -20,16 +20,17 @@ export class LiveRun {
   #look = null;
   #route = { route: null, reason: null };
   #stoppedAt = null;
-  // Only nodes carry the server's time. Between their events, this page's clock stands in.
+  #paused = false;
+  // The server's time of the last event, and when that came. Only in between does this page count.
   #clock = null;
 
   apply(event) {
-    this.#clock ??= { ms: 0, at: performance.now(), guessed: true };
+    this.#clock = { ms: event.at_ms ?? this.#now(), at: performance.now() };
     this.#stoppedAt = null;
+    this.#paused = false;
     switch (event.type) {
       case "look":
         this.#look = event;
-        this.#setClock(event.started_ms + event.duration_ms);
         break;
       case "route":
         this.#route = { route: event.route, reason: event.reason };
@@ -45,6 +46,9 @@ export class LiveRun {
       case "tool_result":
         this.#takeNode(event);
         break;
+      case "progress":
+        Object.assign(this.#nodes.get(nodeKey(event.round, event.id)) ?? {}, { progress: event });
+        break;
       case "retry":
         if (!event.breaker_open) this.#retry(event);
         break;
@@ -53,8 +57,13 @@ export class LiveRun {
     }
   }
 
-  stop() {
-    this.#stoppedAt = this.#now();
+  /** `ms` is how long the server says that it ran. */
+  stop(ms = 0) {
+    this.#stoppedAt = Math.max(ms, this.#clock?.ms ?? 0);
+  }
+
+  pause() {
+    this.#paused = true;
   }
 
   get record() {
@@ -84,30 +93,23 @@ export class LiveRun {
 
   #now() {
     if (!this.#clock) return 0;
-    return this.#stoppedAt ?? this.#clock.ms + performance.now() - this.#clock.at;
+    const since = this.#paused ? 0 : performance.now() - this.#clock.at;
+    return this.#stoppedAt ?? this.#clock.ms + since;
   }
 
-  #setClock(ms) {
-    const ahead = ms - this.#now();
-    if (this.#clock.guessed) {
-      for (const call of this.#calls) call.started_ms = Math.max(0, call.started_ms + ahead);
-    }
-    this.#clock = { ms, at: performance.now() };
-  }
-
-  #startCall({ iteration, role }) {
+  #startCall({ iteration, role, reason }) {
     // A resumed run makes the call again that it was stopped in.
     this.#calls = this.#calls.filter((call) => call.iteration < iteration);
     const unknown = { duration_ms: null, tokens: { input: null, output: null } };
-    const started_ms = this.#now();
-    this.#calls.push({ iteration, role, started_ms, tool_count: 0, retries: 0, ...unknown });
+    const started_ms = this.#clock.ms;
+    this.#calls.push({ iteration, role, reason, started_ms, tool_count: 0, retries: 0, ...unknown });
   }
 
-  #endCall({ iteration, tool_count, tokens }) {
+  #endCall({ iteration, tool_count, tokens, reason, error }) {
     const call = this.#calls.find((other) => other.iteration === iteration);
     if (!call) return;
-    const duration_ms = Math.max(0, this.#now() - call.started_ms);
-    Object.assign(call, { tool_count, tokens, duration_ms });
+    const duration_ms = Math.max(0, this.#clock.ms - call.started_ms);
+    Object.assign(call, { tool_count, tokens, reason, error, duration_ms });
   }
 
   #takeNode(node) {
@@ -116,7 +118,6 @@ export class LiveRun {
     if (node.items === null && this.#nodes.get(key)?.items) this.#dropItems(key);
     if (node.error === WITHDRAWN) this.#nodes.delete(key);
     else this.#nodes.set(key, { ...node });
-    if (node.type === "tool_call") this.#setClock(node.started_ms);
   }
 
   #dropItems(parent) {

@@ -1,11 +1,11 @@
 // The same run against the clock. Each model call is also a band behind the rows, so that the
 // tools that ran while it was still writing can be seen to.
 
-import { criticalPath, span } from "./critical.js";
+import { criticalPath, span, timesOf, wait } from "./critical.js";
 import { html, refill, set, sync } from "./dom.js";
 import { icon, looks } from "./marks.js";
 import { STATES } from "./vertices.js";
-import { clip, duration, joined, number } from "./words.js";
+import { duration, joined, number } from "./words.js";
 
 const NAMED = 12;
 
@@ -20,7 +20,7 @@ export function createTimeline(onSelect) {
       "button",
       { type: "button", class: "xg-span", onclick: () => onSelect(key) },
       html("span", { class: "xg-name" }),
-      html("span", { class: "xg-track" }, html("span", { class: "xg-bar" })),
+      html("span", { class: "xg-track" }, html("span", { class: "xg-bar" }), html("span", { class: "xg-wait" })),
       html("span", { class: "xg-time" }),
     );
 
@@ -28,7 +28,7 @@ export function createTimeline(onSelect) {
     const now = record.latency_ms;
     const shown = graph.steps
       .flatMap((step) => [step, ...graph.tools.filter((tool) => tool.planner === step)])
-      .filter((vertex) => vertex.node || vertex.call);
+      .filter(timesOf);
     const total = Math.max(1, now, ...shown.map((vertex) => span(vertex, now)?.end ?? 0));
     const known = record.status !== "running" && !record.omitted_nodes;
     const path = known ? criticalPath(graph, now) : [];
@@ -42,7 +42,9 @@ export function createTimeline(onSelect) {
       const [name, track, time] = element.children;
       const [ran, critical] = [span(vertex, now), path.includes(vertex)];
       const took = ran ? duration(ran.end - ran.start) : STATES[vertex.state];
-      const label = [vertex.title, idOf(vertex), ran && `at ${duration(ran.start)}`, took];
+      const waited = wait(vertex);
+      const delay = waited && `waited ${duration(waited.end - waited.start)} for its turn`;
+      const label = [vertex.title, idOf(vertex), ran && `at ${duration(ran.start)}`, took, delay];
       set(element, {
         tabindex: vertex === stop ? 0 : -1,
         "aria-pressed": vertex.key === selected,
@@ -55,10 +57,12 @@ export function createTimeline(onSelect) {
         html("span", {}, idOf(vertex)),
       ]);
       refill(time, took, () => took);
-      const bar = track.firstChild;
+      const [bar, queue] = track.children;
       set(bar, { "data-kind": vertex.kind, "data-state": vertex.state });
       bar.hidden = !ran;
       if (ran) place(bar, ran);
+      Object.assign(queue, { hidden: !waited, title: delay ?? "" });
+      if (waited) place(queue, waited);
     });
     const calls = graph.steps.filter((step) => step.call);
     sync(
@@ -82,13 +86,15 @@ export function createTimeline(onSelect) {
   return { element: html("div", { class: "xg-timeline" }, axis, chart, verdict), draw };
 }
 
-const idOf = ({ node, call }) => (node ? clip(node.id, 40) : `call ${call.iteration}`);
+const idOf = ({ name = "", call }) => (call ? `call ${call.iteration}` : name);
 
 function pathText(path) {
   const names = path.map((vertex) => (vertex.node ? idOf(vertex) : vertex.title));
+  const waits = path.map(wait).filter(Boolean);
+  const longest = Math.max(0, ...waits.map(({ start, end }) => end - start));
   if (names.length > NAMED)
     names.splice(NAMED / 2, names.length - NAMED + 1, `${names.length - NAMED + 1} more`);
-  return names.join(" → ");
+  return joined(names.join(" → "), longest && `dotted: waits for a turn, up to ${duration(longest)}`);
 }
 
 function unknownText({ status, omitted_nodes }) {

@@ -49,13 +49,17 @@ export function summary(record) {
   const { usage, status } = record;
   const tools = record.nodes.filter((node) => !node.item).length + record.omitted_nodes;
   if (status === "planned") return `${counted(tools, "tool")} · not run`;
+  // A FOR_EACH counts by its items, where the record has them.
+  const failed = record.nodes.filter((node) => node.status === "failed");
+  const failures = failed.filter((node) => !node.items).length || failed.length;
   const known = usage.model_calls && usage.input_tokens !== null && usage.output_tokens !== null;
   return joined(
     counted(usage.model_calls, "model call"),
     counted(tools, "tool"),
+    failures && `${number(failures)} failed`,
     known && counted(usage.input_tokens + usage.output_tokens, "token"),
     duration(record.latency_ms),
     usage.cost && (usage.cost < 1e-4 ? "cost under 0.0001" : `cost ${usage.cost.toFixed(4)}`),
-    { stopped: "stopped", error: "failed", limit: "partial" }[status],
+    { stopped: "stopped", error: "no answer", limit: "partial" }[status],
   );
 }
