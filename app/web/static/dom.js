@@ -11,6 +11,12 @@ export function h(selector, properties, ...children) {
   return element;
 }
 
+/** A picture that was fetched, and so has no address of its own. */
+export function picture(blob, properties) {
+  const src = URL.createObjectURL(blob);
+  return h("img", { ...properties, src, onload: () => URL.revokeObjectURL(src) });
+}
+
 function icon(name) {
   const svg = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
   const element = svg("svg");

@@ -1,7 +1,7 @@
 // The file behind a citation: as lines, as a grid if it is a table, or as a picture of its page.
 
 import { readFile, readPage } from "./api.js";
-import { h } from "./dom.js";
+import { h, picture } from "./dom.js";
 import { View, toolButton } from "./viewer.js";
 
 const BEFORE = 100;
@@ -116,11 +116,12 @@ function gridElement(parts, cited) {
 }
 
 function pageElement({ label, png, width, height, marks }, isCited) {
-  const picture = h("img", { src: `data:image/png;base64,${png}`, alt: label, width, height });
+  const bytes = Uint8Array.from(atob(png), (character) => character.charCodeAt(0));
+  const image = picture(new Blob([bytes], { type: "image/png" }), { alt: label, width, height });
   const mark = (box) => {
     const element = h("div.cited", {});
     ["left", "top", "width", "height"].forEach((side, at) => (element.style[side] = `${100 * box[at]}%`));
     return element;
   };
-  return h("div.paper", {}, h("div.section", {}, label), h("div", {}, picture, isCited ? marks.map(mark) : []));
+  return h("div.paper", {}, h("div.section", {}, label), h("div", {}, image, isCited ? marks.map(mark) : []));
 }

@@ -2,7 +2,7 @@
 
 import { explained, readResult } from "./api.js";
 import { placeLink } from "./citations.js";
-import { h, notify } from "./dom.js";
+import { h, notify, picture } from "./dom.js";
 import { nodeKey } from "./graph/run.js";
 import { clip, counted } from "./graph/words.js";
 import { openRows, save } from "./rows.js";
@@ -29,15 +29,14 @@ export function workElements({ kept, nodes = [], tables = [], sources = [] }) {
 
 function chart(kept, node) {
   const { kind, x, y } = node.chart;
-  const picture = (format) => readResult(kept, format, { node: keyOf(node) });
+  const drawn = (format) => readResult(kept, format, { node: keyOf(node) });
   const element = h("figure.chart", {});
-  const download = (format) => toolButton(format.toUpperCase(), () => picture(format).then(save, explained(notify)), { title: "Download the chart" });
+  const download = (format) => toolButton(format.toUpperCase(), () => drawn(format).then(save, explained(notify)), { title: "Download the chart" });
   const show = (file) => {
-    const src = URL.createObjectURL(file);
-    const image = h("img", { src, alt: `A ${kind} chart of ${y.join(", ")} by ${x}`, onload: () => URL.revokeObjectURL(src) });
+    const image = picture(file, { alt: `A ${kind} chart of ${y.join(", ")} by ${x}` });
     element.append(image, h("div.actions", {}, download("png"), download("svg")));
   };
-  picture("svg").then(show, explained((text) => element.append(h("p.muted", {}, text))));
+  drawn("svg").then(show, explained((text) => element.append(h("p.muted", {}, text))));
   return element;
 }
 
