@@ -29,7 +29,9 @@ class ResponseFormat:
             kind = validators.validator_for(self.schema, Draft202012Validator)
             kind.check_schema(self.schema)
         except (SchemaError, PydanticUserError) as error:
-            raise SetupError(f"The schema is not valid: {error.message.splitlines()[0]}") from error
+            place = f" at {error.json_path}" if isinstance(error, SchemaError) else ""
+            why = error.message.splitlines()[0]
+            raise SetupError(f"The schema is not valid{place}: {why}") from error
         # With a registry of its own, it fetches no schema that this one names.
         self._validator = kind(self.schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
 

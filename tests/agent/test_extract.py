@@ -14,12 +14,16 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from dagrep import FilesystemAgent, create_graph
+from dagrep.agent.execute.extract.bearing import Bearing
 from dagrep.agent.execute.extract.fields import Field
+from dagrep.agent.execute.extract.items import Item, Line, Part
+from dagrep.agent.execute.extract.quotes import check
 from support.extraction import items_in, reader, write_invoices, write_todos
 from support.mock_openai import CUT, Refusal, Stream
 from support.plans import by_id, node, of_type
 from support.servers import question
 
+AGAINST, OPEN, FOR = Bearing
 FIELDS = {"party": "text", "day": "date", "amount": "number"}
 EXTRACT = node("node1", "extract", path="bills", fields=FIELDS)
 TOTAL = EXTRACT + node("node2", "sql", query="SELECT sum(amount) total FROM #node1")
@@ -306,30 +310,82 @@ def test_secrets_are_not_sent(tmp_path, bills, mock):
 
 
 @pytest.mark.parametrize(
-    ("kind", "value", "quote", "agrees"),
+    ("kind", "value", "quote", "bearing"),
     [
-        ("number", 1234.5, "Summe: 1.234,50 €", True),
-        ("number", 1234.5, "CHF 1'234.50", True),
-        ("number", 123456.0, "₹1,23,456", True),
-        ("number", -40, "(40.00)", True),
-        ("number", 150, "qty 2 150.00", True),
-        ("number", 1_200_000, "$1.2 million", True),
-        ("number", 0.125, "12.5 %", True),
-        ("number", 30, "thirty days", True),
-        ("number", 1250, "12.50", False),
-        ("number", 1_200_000, "1.2 metres", False),
-        ("number", 1234.5, "Total", False),
-        ("number", 1234, "1,234.50", False),
-        ("date", "2024-03-05", "5. März 2024", True),
-        ("date", "2024-03-05", "5th of Mar '24", True),
-        ("date", "2024-03-05", "2024年3月5日", True),
-        ("date", "2024-04-05", "March 5, 2024", False),
-        ("date", "2023-03-05", "05/03/24", False),
-        ("date", "2024-03-05", "on delivery", False),
+        ("number", 1234.5, "Summe: 1.234,50 €", FOR),
+        ("number", 1234.5, "CHF 1'234.50", FOR),
+        ("number", 123456.0, "₹1,23,456", FOR),
+        ("number", -40, "(40.00)", FOR),
+        ("number", 150, "qty 2 150.00", FOR),
+        ("number", 1_200_000, "$1.2 million", FOR),
+        ("number", 0.125, "12.5 %", FOR),
+        ("number", 30, "thirty days", OPEN),
+        ("number", 1250, "12.50", AGAINST),
+        ("number", 1_200_000, "1.2 metres", AGAINST),
+        ("number", 1234.5, "Total", AGAINST),
+        ("number", 1234, "1,234.50", AGAINST),
+        ("date", "2024-03-05", "5. März 2024", FOR),
+        ("date", "2024-03-05", "5th of Mar '24", FOR),
+        ("date", "2024-03-05", "2024年3月5日", FOR),
+        ("date", "2024-04-05", "March 5, 2024", AGAINST),
+        ("date", "2023-03-05", "05/03/24", AGAINST),
+        ("date", "2024-03-05", "on delivery", AGAINST),
+        ("number", 50, "Total due", OPEN),
+        ("number", 5e9, "5 million", AGAINST),
+        ("number", 5000, "$5m", AGAINST),
+        ("number", 2.5e9, "2,5 Mrd. Euro", FOR),
+        ("number", 0.0015, "1.5E-3", FOR),
+        ("number", 40, "Total: -$40.00", AGAINST),
+        ("number", 40, "EUR-40,00", AGAINST),
+        ("number", 20, "Keep at −20 degrees", AGAINST),
+        ("number", -20, "Keep at −20 degrees", FOR),
+        ("number", -40, "Total: $40.00", OPEN),
+        ("number", -40, "40.00 CR", FOR),
+        ("number", 40, "($40.00)", OPEN),
+        ("number", 40, "40,00-", OPEN),
+        ("number", 40, "40,- Euro", FOR),
+        ("number", 40, "Total - 40.00", FOR),
+        ("number", 40, "Total----40.00", FOR),
+        ("number", 20, "$10-$20", FOR),
+        ("number", 40, "INV-40", FOR),
+        ("number", 30, "thirty (30) days", FOR),
+        ("date", "2024-03-03", "3 May 2024", AGAINST),
+        ("date", "2024-03-03", "03/11/2024", AGAINST),
+        ("date", "2024-05-03", "2024-03-05", AGAINST),
+        ("date", "2024-05-03", "2024年3月5日", AGAINST),
+        ("date", "2024-05-03", "05.03.2024", AGAINST),
+        ("date", "2024-03-24", "03/05/24", AGAINST),
+        ("date", "2024-05-03", "05/03/2024", FOR),
+        ("date", "2024-03-05", "2024-03-05T10:00", FOR),
+        ("date", "2024-03-05", "05-MAR-24", FOR),
+        ("date", "2024-06-05", "marché du 5 juin 2024", FOR),
+        ("date", "2031-05-03", "May 3", OPEN),
+        ("date", "2024-05-30", "within 30 days", OPEN),
+        ("text", "Acme", "From: ACME Ltd", FOR),
+        ("text", "Globex", "From: Acme Ltd", OPEN),
+        ("text", "INV-10", "No. INV-1042", OPEN),
+        ("text", "The buyer has a month in which to pay", "net 30", FOR),
     ],
 )
-def test_what_a_quote_bears_out(kind, value, quote, agrees):
-    assert Field("x", kind).agrees(value, quote) == agrees
+def test_what_a_quote_bears_out(kind, value, quote, bearing):
+    part = Part(Item({}, [Line(quote, 1)]), range(1))
+    [found] = check([{"x": [value, quote]}], [Field("x", kind)], part)
+    assert (AGAINST if found.unsupported else OPEN if found.inferred else FOR) is bearing
+
+
+def test_a_minus_that_the_quote_leaves_out_is_asked_for_again(tmp_path, mock):
+    (tmp_path / "bills").write_text("Total: -$40.00")
+    mock.says('{"amount": [40, "40.00"]}', '{"amount": [-40, "40.00"]}')
+    result = run(tmp_path, node("node1", "extract", path="bills", fields={"amount": "number"}))
+    assert (result.rows[0]["amount"], result.notes) == (-40, [])
+    assert "a minus stands before it" in mock.told()
+
+
+def test_a_value_on_the_models_word_is_seen_before_it_is_an_answer(tmp_path, mock):
+    (tmp_path / "bills").write_text("Total: $40.00")
+    mock.says(TOTAL, '{"amount": [-40, "$40.00"]}', "It may be 40.")
+    assert FilesystemAgent(tmp_path).chat("Total?").answer.startswith("It may be 40.")
+    assert "in 1 of 1 rows, such as '-40' for '$40.00' in bills" in mock.told()
 
 
 def test_a_quote_may_not_start_inside_a_number(tmp_path, mock):

@@ -1,13 +1,10 @@
-"""The fields that a plan asks for, and whether a value is one that its quote bears out."""
+"""The fields that a plan asks for, and their types."""
 
-import math
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
-from unicodedata import normalize
 
 from dagrep.tools.core.arguments import words_for
 from dagrep.tools.core.humanize import quoted
@@ -22,14 +19,6 @@ _KINDS = words_for(
 )
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _MOST_FIELDS = 50
-
-_DIGITS = re.compile(r"\d+(?:[.,'’]\d+| \d{3}(?!\d))*|[.,]\d+")
-_SCALED = re.compile(
-    r" ?(?:[kmb]n?\b|mm\b|thousand|lakh|crore|[mbt]r?ill?i|mio|mrd|tsd|[千万億亿])"
-)
-_PERCENT = re.compile(r" ?(?:%|per ?cent|prozent|pour ?cent|por ?ciento)")
-_NUMBER_WORD = re.compile(r"hundred|thousand|illion|half|quarter")
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
@@ -70,17 +59,6 @@ class Field:
             raise ValueError(f"{quoted(text)} is no {self.kind}")
         return typed
 
-    def agrees(self, value: Any, quote: str) -> bool:
-        """Whether the quote holds this number or date, however it is written there."""
-        quote = " ".join(normalize("NFKC", quote).casefold().split())
-        if self.kind == "number":
-            if not re.search(r"\d", quote):  # as in "thirty days"
-                return (value == int(value) and abs(value) < 100) or bool(
-                    _NUMBER_WORD.search(quote)
-                )
-            return any(math.isclose(abs(value), n, rel_tol=1e-13) for n in _numbers(quote))
-        return self.kind != "date" or _holds_date(quote, date.fromisoformat(value))
-
 
 def fields_of(written: Any) -> tuple[Field, ...]:
     if isinstance(written, list) and all(isinstance(name, str) for name in written):
@@ -106,37 +84,3 @@ def _field(name: str, kind: Any) -> Field:
 def _bare(label: str) -> str:
     """`Low.` is `low`."""
     return " ".join(re.sub("[_-]", " ", label.casefold().strip(" .!*`\"'")).split())
-
-
-def _numbers(quote: str) -> Iterator[float]:
-    for match in _DIGITS.finditer(quote):
-        scales = [1.0]
-        if _SCALED.match(quote, match.end()):
-            scales += [10.0**power for power in range(3, 13)]
-        if _PERCENT.match(quote, match.end()):
-            scales.append(0.01)
-        # A space groups the digits of one number, or stands between two.
-        for written in {match[0], *match[0].split()}:
-            yield from (value * scale for value in _readings(written) for scale in scales)
-
-
-def _readings(written: str) -> Iterator[float]:
-    """With a decimal point, and with a decimal comma."""
-    for point, others in ((".", ",'’ "), (",", ".'’ ")):
-        whole, _, fraction = written.partition(point)
-        grouped = rf"\d*|\d{{1,3}}(?:[{others}]\d{{2,3}})*[{others}]\d{{3}}"
-        if re.fullmatch(grouped, whole) and re.fullmatch(r"\d*", fraction):
-            yield float(re.sub(r"\D", "", whole) + f".{fraction}0")
-
-
-def _holds_date(quote: str, day: date) -> bool:
-    if f"{day:%Y%m%d}" in quote:
-        return True
-    numbers = [int(digits) for digits in re.findall(r"\d{1,9}", quote)]
-    named = {n for n, name in enumerate(_MONTHS, 1) if re.search(rf"(?<![a-z]){name}", quote)}
-    in_digits = re.search(r"\d+([./-])\d+\1\d+", quote)
-    # A month may be named in a language that is not known here.
-    month = day.month in {*numbers, *named} or not (named or in_digits)
-    gives_year = in_digits or any(1000 <= n <= 2999 for n in numbers)
-    year = day.year in numbers or (day.year % 100 in numbers and not re.search(r"\d{4}", quote))
-    return day.day in numbers and month and (year or not gives_year)

@@ -5,10 +5,12 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import accumulate
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
+from dagrep.agent.execute.extract.bearing import Bearing, on_date, on_number
 from dagrep.agent.execute.extract.fields import Field
 from dagrep.agent.execute.extract.items import Part
 from dagrep.tools.core.humanize import quoted
@@ -18,6 +20,9 @@ from dagrep.tools.core.result import value_text
 Claim = dict[str, Any]
 
 _LOOKALIKES = str.maketrans("‘’‚“”„‐‑–—−", "'''\"\"\"-----", "\u00ad\u200b*")
+# Longer text that the item does not hold is a summary, which nobody takes for a copy.
+_WORDS_IN_A_NAME = 6
+_AROUND = 12
 _NOTHING = ("", "null", "n/a")
 # The two characters on each side of an end of a quote, if that end is inside a word or a number.
 _INSIDE = re.compile(r".[a-z]\0[a-z]|.\d\0\d|\d[.,]\0\d|.\d\0[.,]\d")
@@ -32,6 +37,8 @@ class Finding:
     places: dict[str, tuple[int, int]] = field(default_factory=dict)
     # Why a value that the model gave was not taken.
     unsupported: dict[str, str] = field(default_factory=dict)
+    # The quote of each value that was taken on the model's word, since it does not spell it out.
+    inferred: dict[str, str] = field(default_factory=dict)
 
 
 def check(claims: Sequence[Claim], fields: Sequence[Field], part: Part) -> list[Finding]:
@@ -67,22 +74,44 @@ class _Text:
             try:
                 typed = each.typed(value)
                 if quote or not each.is_judged:
-                    spans[each.name] = self._bearing_out(each, typed, value_text(quote or value))
+                    quote = value_text(quote or value)
+                    bearing, spans[each.name] = self._bearing_out(each, typed, quote)
+                    if bearing is Bearing.OPEN:
+                        finding.inferred[each.name] = quote
                 finding.values[each.name] = typed
             except ValueError as error:
                 finding.unsupported[each.name] = str(error)
         finding.places = self._closest(spans)
         return finding
 
-    def _bearing_out(self, each: Field, value: Any, quote: str) -> list[_Place]:
+    def _bearing_out(self, each: Field, value: Any, quote: str) -> tuple[Bearing, list[_Place]]:
+        """Of the places of the quote, those that bear the value out best."""
         wanted = _plain(quote)
         if wanted not in self._places:
             self._places[wanted] = self._find(wanted) if wanted else []
         if not self._places[wanted]:
             raise ValueError(f"the quote {quoted(quote)} is not in the text")
-        if not each.agrees(value, quote):
-            raise ValueError(f"the quote {quoted(quote)} does not say {value}")
-        return self._places[wanted]
+        places = self._places[wanted]
+        if each.kind == "number":
+            bearings = [on_number(value, wanted, *self._around(p, wanted)) for p in places]
+        else:
+            bearings = [self._anywhere(each, value, wanted)] * len(places)
+        if (best := max(bearings)) is Bearing.AGAINST:
+            is_sign = each.kind == "number" and value > 0 and on_number(-value, wanted)
+            why = ", since a minus stands before it" if is_sign else ""
+            raise ValueError(f"the quote {quoted(quote)} does not say {value}{why}")
+        return best, [p for p, bearing in zip(places, bearings, strict=True) if bearing is best]
+
+    def _anywhere(self, each: Field, value: Any, quote: str) -> Bearing:
+        if each.kind == "date":
+            return on_date(date.fromisoformat(value), quote, self._text)
+        if each.kind != "text" or len((plain := _plain(value)).split()) > _WORDS_IN_A_NAME:
+            return Bearing.FOR
+        return Bearing.FOR if plain == quote or (plain and self._find(plain)) else Bearing.OPEN
+
+    def _around(self, place: _Place, quote: str) -> tuple[str, str]:
+        start, end = place.offset, place.offset + len(quote)
+        return self._text[max(0, start - _AROUND) : start], self._text[end : end + _AROUND]
 
     def _find(self, wanted: str) -> list[_Place]:
         places, start = [], self._text.find(wanted)

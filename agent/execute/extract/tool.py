@@ -21,7 +21,7 @@ from dagrep.agent.tokens import estimate
 from dagrep.tools.call.tool import Columns, Tool, Traits
 from dagrep.tools.core.arguments import STRING, Arguments, Role, taken_by, words_for
 from dagrep.tools.core.errors import ToolError
-from dagrep.tools.core.humanize import counted, first_few
+from dagrep.tools.core.humanize import counted, first_few, quoted
 from dagrep.tools.core.note import Note, doubt, gap, info
 from dagrep.tools.core.origin import Origin, located, origin_of
 from dagrep.tools.core.result import Result, Row
@@ -216,6 +216,8 @@ def _with_fields(columns: tuple[str, ...], fields: Sequence[Field]) -> tuple[str
 def _take(name: str, source: Finding, target: Finding) -> None:
     target.values[name] = source.values[name]
     target.unsupported.pop(name, None)
+    if name in source.inferred:
+        target.inferred[name] = source.inferred[name]
     if name in source.places:
         target.places[name] = source.places[name]
 
@@ -235,17 +237,30 @@ def _notes(readings: list[_Reading], fields: Sequence[Field]) -> Iterator[Note]:
             # A total may rest on it, and a model can overlook what is there.
             note = doubt if each.kind == "number" else info
             yield note("absent", f"{each.name} is absent in {absent:,} of {len(findings):,} rows")
+        if inferred := [(r, f) for r in readings for f in r.findings if each.name in f.inferred]:
+            reading, first = inferred[0]
+            yield doubt(
+                "inferred",
+                f"{each.name} is the model's reading, not the text's words, in {len(inferred):,} "
+                f"of {len(findings):,} rows, such as {quoted(str(first.values[each.name]))} for "
+                f"{quoted(first.inferred[each.name])} in {_name(reading, readings.index(reading))}",
+            )
 
 
 def _some(readings: list[_Reading], *, failed: bool) -> str:
     """The names of a few of the items that went wrong, and the first one's reason."""
     reasons = {}
-    for number, reading in enumerate(readings, 1):
-        row, wrong = reading.item.row, (f.unsupported for f in reading.findings if f.unsupported)
+    for index, reading in enumerate(readings):
+        wrong = (f.unsupported for f in reading.findings if f.unsupported)
         if reason := reading.problem if failed else _listed(next(wrong, {})):
-            place = ":".join(str(row[name]) for name in ("path", "line") if name in row)
-            reasons[place or f"row {number:,}"] = reason
+            reasons[_name(reading, index)] = reason
     return f"{first_few([*reasons], 3)} ({next(iter(reasons.values())).rstrip('.')})"
+
+
+def _name(reading: _Reading, index: int) -> str:
+    row = reading.item.row
+    place = ":".join(str(row[name]) for name in ("path", "line") if name in row)
+    return place or f"row {index + 1:,}"
 
 
 def _listed(unsupported: Mapping[str, str]) -> str:
