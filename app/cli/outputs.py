@@ -23,6 +23,8 @@ from dagrep.text import one_line, visible
 from dagrep.tools.core.humanize import counted
 from dagrep.tools.core.result import Result
 from dagrep.tools.formats.encodings import decoded
+from dagrep.tools.fs.paths import shown
+from dagrep.tools.fs.roots import Roots
 
 STDOUT = "-"
 
@@ -57,13 +59,13 @@ class Outputs:
         format = ResponseFormat(_read_schema(self.schema)) if self.schema else None
         return Wanted(bool(self.output or self.save_plan), chart, format)
 
-    def finish(self, code: Exit, memory: Memory, quiet: bool) -> Exit:
+    def finish(self, code: Exit, memory: Memory, roots: Roots, quiet: bool) -> Exit:
         """One that cannot be given does not keep the others from being written."""
         if not (run := memory.last) or code not in (Exit.ANSWERED, Exit.LIMIT):
             return code
         tell = (lambda _: None) if quiet else complain
         steps: list[Callable[[], Exit]] = [lambda: _expect_empty(run, self.expect_empty)]
-        steps += [lambda: self._write_result(run, tell)] if self.output else []
+        steps += [lambda: self._write_result(run, roots, tell)] if self.output else []
         steps += [lambda: self._write_plan(run, memory, tell)] if self.save_plan else []
         for step in steps:
             try:
@@ -77,8 +79,14 @@ class Outputs:
     def _format(self) -> str:
         return "csv" if self.output == STDOUT else Path(self.output or "").suffix[1:].lower()
 
-    def _write_result(self, run: KeptRun, tell: Callable[[str], None]) -> Exit:
+    def _write_result(self, run: KeptRun, roots: Roots, tell: Callable[[str], None]) -> Exit:
         assert self.output
+        inside = None if self.output == STDOUT else roots.beneath(str(_path(self.output)))
+        if inside and any(source.path == shown(inside) for source in run.record.sources):
+            raise UsageError(
+                f"Nothing was written to {self.output}, since the answer was read from it. "
+                "Name another file, or move it out of the folder if it is an earlier result."
+            )
         try:
             if self._format in charts.FORMATS:
                 result = run.chart()

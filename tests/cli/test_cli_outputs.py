@@ -129,6 +129,15 @@ def test_what_cannot_work_is_refused_before_any_call(dagrep, mock, arguments, wh
     assert why in dagrep("Why?", *arguments).complaint and not mock.requests
 
 
+def test_a_result_does_not_replace_the_file_that_it_came_from(dagrep, plan, project):
+    sales = project / "sales.csv"
+    totals = plan(node("node1", "sql", query="SELECT count(*) n FROM 'sales.csv'"))
+    before = sales.read_text()
+    ran = dagrep("run", totals, "-o", sales)
+    assert (ran.code, sales.read_text()) == (2, before) and "was read from it" in ran.err
+    assert [dagrep("run", totals, "-o", project / "n.csv").code for _ in "12"] == [0, 0]
+
+
 def test_two_rounds_become_one_plan_that_checks(dagrep, mock, project, tmp_path):
     again = node("node1", "filter", input="#node1", field="text", op="contains", value="TLS")
     dead_end = node("node2", "grep", pattern="nowhere")

@@ -97,7 +97,7 @@ def ask(
         if question and plan_only:
             return signals.run(_draft(engine, chosen, question, continuing, view))
         code = signals.run(_answer(engine, chosen, question, continuing or resume, view))
-    return outputs.finish(code, view.memory, quiet)
+    return outputs.finish(code, view.memory, engine.open().roots, quiet)
 
 
 def _is_folder(word: str, surely: bool) -> bool:

@@ -74,7 +74,7 @@ def run(
     )
     with piped.watched(not chosen.is_piped):
         code = signals.run(_run(engine, plan, view))
-    return outputs.finish(code, view.memory, quiet)
+    return outputs.finish(code, view.memory, engine.open().roots, quiet)
 
 
 async def _run(engine: "Engine", plan: "Plan", view: "View") -> Exit:
