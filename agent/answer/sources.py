@@ -33,7 +33,7 @@ def origins_under(jobs: Iterable[Job], dag: Dag) -> list[Origin]:
         taken_whole = _values_read(job) if own and all(own) else job.reads
         for id, key in job.inputs.items():
             if id in job.reads and key in dag.jobs:
-                step = (dag.jobs[key], id in taken_whole)
+                step = (dag.jobs[key], id in taken_whole and id not in job.result.narrowed)
                 waiting += [] if step in seen else [step]
                 seen.add(step)
     return found

@@ -55,6 +55,23 @@ async def test_a_follow_up_has_every_row_after_a_restart_and_no_other_thread_doe
             await Keeper(store.checkpointer, "a").get(kept)
 
 
+@pytest.mark.parametrize(
+    ("query", "lines"),
+    [
+        ("SELECT sum(line) n FROM #prev1 WHERE line IN (7, 8, 20)", "7-8, 20"),
+        ("SELECT line n FROM #prev1 ORDER BY line DESC LIMIT 1", "3000"),
+        ("SELECT count(*) + 1 n FROM #prev1 WHERE line < 0", "1-3000"),
+        ("SELECT line n FROM #prev1 WHERE line = (SELECT max(line) FROM #prev1)", "1-3000"),
+    ],
+)
+def test_a_query_cites_only_the_earlier_rows_that_it_chose(project, mock, query, lines):
+    mock.says(LINES, node("node1", "sql", query=query) + "ANSWER: #node1.n", "None.")
+    agent = FilesystemAgent(project)
+    history = [("user", "Rows?"), ("assistant", agent.chat("Rows?").answer)]
+    history = [{"role": role, "content": content} for role, content in history]
+    assert agent.chat("Those?", history=history).answer.endswith(f"Sources: big.txt:{lines}")
+
+
 def record_of(state):
     return record({"messages": [state["messages"][-1].model_dump()]})
 

@@ -41,6 +41,8 @@ class Result:
     # the rows that a query added up, or the other side of a join.
     basis: list[Origin] = field(default_factory=list)
     chart: Chart | None = None
+    # The ids of the results of which it rests only on the rows that its origins and basis name.
+    narrowed: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.columns = self.columns or columns_of(self.rows)

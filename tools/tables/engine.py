@@ -98,7 +98,8 @@ def _answers(execution: Execution, loader: Loader, limit: int) -> Iterator[dict[
     yield {"columns": columns, "notes": loader.notes()}
     for rows, origins in execution.batches(limit):
         yield {"rows": rows, "origins": origins}
-    yield {"notes": [*execution.doubts()], "basis": [*map(tuple, execution.basis())]}
+    basis, chosen = [*map(tuple, execution.basis())], [*execution.chosen()]
+    yield {"notes": [*execution.doubts()], "basis": basis, "chosen": chosen}
 
 
 def describe(data: bytes, file: dict[str, Any], has_values: bool) -> Iterator[bytes]:

@@ -41,6 +41,7 @@ Rows = list[Sequence[Any]]
 _PAST_THE_LIMIT = 50  # rows that are fetched to see whether they tie
 _MAX_TIED_LIMIT = 10_000
 _MAX_TRACED_ROWS = 2_000_000
+_MAX_CHOSEN_ROWS = 20_000  # of an earlier result, since each keeps an origin of its own
 _MAX_RUNS = 200  # in one file's origins
 
 
@@ -126,6 +127,23 @@ class Execution:
             if view.name not in told:
                 told.add(view.name)
                 yield from self._spans(view, [])
+
+    def chosen(self) -> Iterator[tuple[int, list[int]]]:
+        """As `basis`, for earlier results: the number of each, and its rows that count."""
+        uses = [(q, ctes, table) for q, ctes in queries(self._tree) for table in self._tables(q)]
+        for piece in self._pieces:
+            if not isinstance(piece.source, int):
+                continue
+            own = [
+                u for u in uses if any(p is piece for p in self._views[u[2]["table_name"]].pieces)
+            ]
+            passed = [
+                self._passed(*use)
+                for use in own
+                if not (use[0] is self._tree and self._has_origins)
+            ]
+            if own and all(passed) and sum(map(len, passed)) <= _MAX_CHOSEN_ROWS:
+                yield piece.source, sorted({row - _start(piece) for row in chain(*passed)})
 
     def _tables(self, query: Node) -> list[Node]:
         tables = joined_tables(query.get("from_table", {}))

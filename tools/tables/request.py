@@ -92,6 +92,7 @@ class SqlRequest(ExitStack):
         options = {"files": self._files, "tables": self._tables, "parameters": parameters}
         options |= {"sql": prepared.sql, "limit": limits.max_rows + 1, "max_mb": limits.max_sql_mb}
         basis: dict[Origin, None] = {}
+        labels, narrowed = {table["id"]: table["label"] for table in self._tables}, []
         answers = ask(out.call, "run", self._data, paths, keep, self._descriptors, **options)
         with closing(answers):
             for answer in answers:
@@ -99,13 +100,17 @@ class SqlRequest(ExitStack):
                 for note in (*prepared.notes, *(Note(**each) for each in answer.get("notes", ()))):
                     out.note(note)
                 basis.update((Origin(*each), None) for each in answer.get("basis", ()))
+                for number, rows in answer.get("chosen", ()):
+                    narrowed.append(labels[number].lstrip("#$"))
+                    origins = (self._origin([number, row]) for row in rows)
+                    basis.update(dict.fromkeys(filter(None, origins)))
                 if out.columns and "rows" in answer:
                     out.extend(self._rows(answer, basis))
                 if out.done():
                     break
         result = out.result()
-        result.basis = [*basis]
         result.cached &= not self._descriptors
+        result.basis, result.narrowed = [*basis], narrowed
         return result
 
     def _rows(self, answer: dict[str, Any], basis: dict[Origin, None]) -> Iterator[dict[str, Any]]:
