@@ -20,8 +20,8 @@ def load_local_model(
     """Fetch, convert and load a model as far as needed. Blocks; raises SetupError."""
     if missing := [name for name in EXTRA_MODULES if find_spec(name) is None]:
         raise SetupError(
-            f"The local model needs {', '.join(missing)}: install dagrep's extra `local`, "
-            "or choose a hosted model with -m."
+            f"The local model needs {', '.join(missing)}: install dagrep's extra `local` "
+            "(pip install '.[local]' in its clone), or choose a hosted model with -m."
         )
     from dagrep.agent.local.sources import locate  # needs the extra
 

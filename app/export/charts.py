@@ -57,7 +57,9 @@ class Picture:
 
 def require_library() -> None:
     if find_spec("matplotlib") is None:
-        raise SetupError("Drawing a chart needs Matplotlib: pip install 'dagrep[chart]'")
+        raise SetupError(
+            "Drawing a chart needs Matplotlib. In dagrep's clone, run: pip install '.[chart]'"
+        )
 
 
 def draw(result: Result, format: Literal["svg", "png"] | str) -> bytes:

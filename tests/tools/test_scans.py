@@ -21,7 +21,7 @@ from support.documents import pdf
 @pytest.mark.parametrize("path", ["a.pdf", "a.png", "*.png"])
 def test_without_the_extra_a_note_says_how_to_get_it(folder, path):
     folder.write({"a.pdf": pdf([None]), "a.png": b"\x89PNG\0"})
-    assert "dagrep[ocr]" in folder.notes("grep", pattern="needle", path=path)
+    assert "'.[ocr]'" in folder.notes("grep", pattern="needle", path=path)
 
 
 @pytest.mark.parametrize(("advances", "is_stopped"), [(True, False), (False, True)])

@@ -28,7 +28,7 @@ def can_recognise() -> bool:
 def advice() -> str:
     if can_recognise():
         return "name the file itself, or run `dagrep cache warm`"
-    return "install the extra `ocr`: pip install 'dagrep[ocr]'"
+    return "install the extra `ocr`: pip install '.[ocr]' in dagrep's clone"
 
 
 class Scans:
