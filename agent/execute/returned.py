@@ -19,8 +19,13 @@ _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 _BLOCK_KEYS = {"type", "id", "text", "base64", "url", "mime_type", "annotations", "extras"}
 # Fields that stand beside one page of a list: those that say that more follow, and the others.
 _MORE = re.compile(r"(?i)has_?(more|next_?(page)?)|next_?(cursor|page|page_?token)?|incomplete.*")
-_TOTAL = re.compile(r"(?i)total_?(count|results|items)?")
-_PAGING = (_MORE, _TOTAL, re.compile(r"(?i)count|cursor|limit|offset|page|per_?page"))
+_TOTAL = re.compile(r"(?i)count|total_?(count|results|items)?")
+_NEST = re.compile(r"(?i)page_?info|pagination|paging|(response_?)?meta(data)?")
+_PLACE = re.compile(
+    r"(?i)cursor|limit|offset|page|per_?page|page_?size|previous|start_?at|max_?results"
+    r"|ok|success|object"
+)
+_PAGING = (_MORE, _TOTAL, _NEST, _PLACE)
 
 
 def as_result(returned: Any) -> Result:
@@ -101,7 +106,8 @@ def _from_json(value: Any) -> Result:
             pass
     if isinstance(value, dict):
         lists = [name for name, held in value.items() if isinstance(held, list)]
-        if name := list_field(value, lists):
+        failed = value.get("ok") is False or value.get("success") is False  # no rows is no answer
+        if not failed and (name := list_field(value, lists)):
             beside = {key: held for key, held in value.items() if key != name}
             inner = Result(_rows(value[name]))
             if beside.keys().isdisjoint(
@@ -112,6 +118,9 @@ def _from_json(value: Any) -> Result:
 
 
 def _paging_notes(fields: dict[str, Any], rows: int) -> list[Note]:
+    for name, nest in list(fields.items()):
+        if _NEST.fullmatch(name) and isinstance(nest, dict):
+            fields = {key: held for key, held in fields.items() if key != name} | nest
     said = ", ".join(f"{name}: {value_text(value)}" for name, value in fields.items())
     if any(
         (_MORE.fullmatch(name) and value)

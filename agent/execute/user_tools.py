@@ -33,7 +33,8 @@ class UserTool(Action):
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        return {"properties": {}, **convert_to_openai_tool(self.tool)["function"]["parameters"]}
+        schema = convert_to_openai_tool(self.tool)["function"]["parameters"]
+        return {**schema, "properties": _properties(schema)}
 
     def canonical(self, written: Mapping[str, Any]) -> dict[str, Any]:
         names = self.schema["properties"]
@@ -96,9 +97,9 @@ class UserTool(Action):
         )
 
     def _explain(self, argument: dict[str, Any]) -> str:
-        options = argument.get("anyOf", [argument])
+        options = _options(argument)
         choices = [str(value) for option in options for value in option.get("enum", ())]
-        inner = argument.get("items", argument).get("properties", {})
+        inner = _properties(_part(argument.get("items", argument)))
         fields = ", ".join(name + self._explain(field) for name, field in inner.items())
         return (
             f": {'|'.join(choices or (option.get('type', 'any') for option in options))}"
@@ -108,8 +109,27 @@ class UserTool(Action):
 
     def _kind(self, name: str) -> str | None:
         schema = self.schema["properties"].get(name, {})
-        kinds = {option.get("type") for option in schema.get("anyOf", [schema])} - {"null"}
+        kinds = {option.get("type") for option in _options(schema)} - {"null"}
         return "array" if "array" in kinds else kinds.pop() if len(kinds) == 1 else None
+
+
+def _part(schema: Any) -> dict[str, Any]:
+    """JSON Schema also allows `true` for anything, and a list for the items of a tuple."""
+    return schema if isinstance(schema, dict) else {}
+
+
+def _properties(schema: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {name: _part(each) for name, each in _part(schema.get("properties")).items()}
+
+
+def _options(schema: dict[str, Any]) -> list[dict[str, Any]]:
+    """What a value may be, each with one type at most."""
+    if choices := schema.get("anyOf") or schema.get("oneOf"):
+        return [option for choice in choices for option in _options(_part(choice))]
+    if isinstance(kinds := schema.get("type"), list):
+        rest = [{"type": kind} for kind in kinds[1:]]
+        return [schema | {"type": kind} for kind in kinds[:1]] + rest
+    return [schema]
 
 
 def describe(error: BaseException) -> str:

@@ -134,7 +134,8 @@ async def run_plan(
     writers = {name.lower() for name, action in engine.actions.items() if action.traits.writes}
     if settings.approve_writes and any(node.tool.lower() in writers for node in plan.nodes):
         raise PlanError(
-            "Nobody can approve this plan's write tools here. Set approve_writes=False."
+            "Nobody can approve this plan's write tools here. Set approve_writes=False "
+            "(DAGREP_APPROVE_WRITES=false)."
         )
     run = Run(engine, await engine.sandbox(), settings)
     run.journal.listen(listener or (lambda _: None))

@@ -6,13 +6,13 @@ import os
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
 import httpx2
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools import BaseTool, ToolException
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
@@ -24,7 +24,7 @@ from dagrep.agent.execute.user_tools import describe
 from dagrep.graphs import background
 
 _START_SECONDS = 60.0  # npx and uvx may first have to download the server
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
 class _Entry(BaseModel):
@@ -158,7 +158,7 @@ def _read(file: str) -> dict[str, _Entry]:
 
 
 def _expanded(value: Any) -> Any:
-    """With each `${NAME}` and `${NAME:-default}` filled in from the environment."""
+    """With each `${NAME}`, `${env:NAME}` and `${NAME:-default}` filled in from the environment."""
 
     def variable(match: re.Match[str]) -> str:
         if (found := os.environ.get(match[1], match[2])) is None:
@@ -177,8 +177,20 @@ def _identifier(name: str) -> str:
     return re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
 
 
+class _Tool(BaseTool):
+    """StructuredTool would keep an argument named `config` or `run_manager` for itself."""
+
+    call: Callable[[dict[str, Any]], Awaitable[Any]]
+
+    def _run(self, /, **arguments: Any) -> Any:
+        raise NotImplementedError("MCP tools are async")
+
+    async def _arun(self, /, **arguments: Any) -> Any:
+        return await self.call(arguments)
+
+
 def _adapted(server: _Server, tool: types.Tool, name: str, reads: bool) -> BaseTool:
-    async def call(**arguments: Any) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    async def call(arguments: dict[str, Any]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
         result = await server.call(tool.name, arguments)
         blocks = [*map(_block, result.content)]
         if result.is_error:
@@ -187,11 +199,11 @@ def _adapted(server: _Server, tool: types.Tool, name: str, reads: bool) -> BaseT
         return blocks, {"structured_content": result.structured_content}
 
     columns = ", ".join(_columns(tool.output_schema or {}))
-    return StructuredTool(
+    return _Tool(
         name=name,
         description=(tool.description or tool.name) + (f" -> {columns}" if columns else ""),
         args_schema={"properties": {}, **tool.input_schema},
-        coroutine=call,
+        call=call,
         response_format="content_and_artifact",
         metadata={"idempotent": reads},
     )

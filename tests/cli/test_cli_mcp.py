@@ -151,22 +151,23 @@ def test_a_server_on_a_port(dagrep, tmp_path, monkeypatch, kind):
     server, reads = MCPServer("wiki", log_level=None), ToolAnnotations(read_only_hint=True)
 
     @server.tool("search", annotations=reads)
-    def whose(context: Context) -> dict[str, str]:
-        return {"token": context.request_context.request.headers["authorization"]}
+    def whose(context: Context, config: str = "lost") -> dict[str, str]:
+        return {"token": context.request_context.request.headers["authorization"], "got": config}
 
     @server.tool("get-page", annotations=reads)
     def page(id: int) -> str:
         raise ToolError(f"no page {id}")
 
     monkeypatch.setenv("TOKEN", "sesame")
+    monkeypatch.setenv("HOW", "Bearer")
     with listening(server.sse_app() if kind == "sse" else server.streamable_http_app()) as address:
         url = f"{address}/{'sse' if kind == 'sse' else 'mcp'}"
-        wiki = {"type": kind, "url": url, "headers": {"Authorization": "Bearer ${TOKEN}"}}
+        wiki = {"type": kind, "url": url, "headers": {"Authorization": "${env:HOW} ${TOKEN}"}}
         file = config(tmp_path, wiki=wiki, off={"command": "no-such-program", "disabled": True})
-        plan = 'a = wiki_search()\nb = get_page(id=4)\nc = search(query="port")'
+        plan = 'a = wiki_search(config="x")\nb = get_page(id=4)\nc = search(query="port")'
         ran = dagrep("run", "-", "--mcp", file, "--json", input=plan)
     theirs, failed, ours = ran.events[-1]["nodes"]
-    assert theirs["rows"] == [{"token": "Bearer sesame"}]
+    assert theirs["rows"] == [{"token": "Bearer sesame", "got": "x"}]
     assert "no page 4" in failed["error"] and ours["rows"][0]["path"] == "app.ini"
 
 

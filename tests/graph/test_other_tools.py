@@ -58,6 +58,8 @@ def ran(project, own, **options):
         (adapted(structured={"result": []}), []),
         (adapted({"issues": [ISSUE]}), [ISSUE]),
         (adapted({"total_count": 1, "incomplete_results": False, "items": [ISSUE]}), [ISSUE]),
+        (adapted({"issues": [ISSUE], "pageInfo": {"hasNextPage": False}}), [ISSUE]),
+        (adapted({"ok": False, "items": []}), [{"ok": False, "items": "[]"}]),
         (adapted({"id": 7, "labels": [{"id": 1}]}), [{"id": 7, "labels": '[{"id": 1}]'}]),
         (adapted({"total": 5, "items": [{"total": 2}]}), [{"total": 5, "items": '[{"total": 2}]'}]),
         (adapted({"id": 2**63 - 1}), [{"id": 2**63 - 1}]),
@@ -75,6 +77,11 @@ def test_the_content_of_an_mcp_tool_becomes_rows(project, remote, rows):
     [
         (adapted({"items": [ISSUE], "nextCursor": "b"}), "only one page (nextCursor: b)"),
         (adapted({"items": [ISSUE], "total_count": 40}), "only one page (total_count: 40)"),
+        (adapted({"count": 40, "previous": None, "results": [ISSUE]}), "count: 40"),
+        (adapted({"startAt": 0, "maxResults": 1, "total": 40, "issues": [ISSUE]}), "total: 40"),
+        (adapted({"issues": [ISSUE], "pageInfo": {"hasNextPage": True}}), "hasNextPage"),
+        (adapted({"object": "list", "data": [ISSUE], "has_more": True}), "has_more"),
+        (adapted({"ok": True, "all": [ISSUE], "response_metadata": {"next_cursor": "b"}}), ": b"),
         (adapted(ISSUE, blocks=[create_image_block(base64="AA==", mime_type="image/png")]), "png"),
     ],
 )
@@ -82,6 +89,30 @@ def test_a_part_of_a_result_says_so(project, remote, note):
     found = ran(project, remote)
     assert (found.rows, found.complete) == ([ISSUE], False)
     assert note in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("schema", "told", "value"),
+    [
+        ({"type": ["string", "null"]}, "v?: string|null", "x"),
+        ({"type": ["string", "null"], "enum": ["x", "y"]}, "v?: x|y)", "x"),
+        ({"oneOf": [{"type": ["integer", "string"]}, True]}, "v?: integer|string|any", 1),
+        (True, "v?: any", 1),
+        ({"type": "array", "items": [{"type": "number"}]}, "v?: array", [1]),
+        ({"type": "object", "properties": {"a": True}}, "v?: object {a: any}", {"a": 1}),
+    ],
+)
+def test_a_schema_that_pydantic_would_not_write(project, mock, schema, told, value):
+    echo = StructuredTool(
+        name="echo",
+        description="Echo.",
+        args_schema={"type": "object", "properties": {"v": schema}},
+        func=lambda v: repr(v),
+    )
+    mock.says(f"n1 = echo(v={json.dumps(value)})", "Done.")
+    record = FilesystemAgent(project, tools=[echo]).chat("Echo?")
+    assert record.nodes[0].rows == [{"text": repr(value)}]
+    assert told in mock.told(0)
 
 
 def test_an_mcp_error_is_no_row(project):
