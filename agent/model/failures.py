@@ -13,7 +13,9 @@ from dagrep.agent.retry import Failure
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long"
-    r"|exceeds? the (available )?context|longer than the maximum model length",
+    r"|exceeds? (the )?(available )?context|longer than the maximum model length"
+    # The last is over what an account may send in a minute, so no wait would help.
+    r"|greater than the context length|request.too.large",
     re.IGNORECASE,
 )
 _NETWORK = re.compile(r"Connect|Transport|Protocol|Network|Timeout|ReadError|IncompleteStream")
@@ -29,6 +31,7 @@ _REMEDIES = {
     r"temperature": "Unset DAGREP_TEMPERATURE.",
     r"effort|thinking.level|think value": "Change or unset DAGREP_REASONING_EFFORT.",
     r"API key not valid|API_KEY_INVALID": _ADVICE[401],
+    r"credit balance": _ADVICE[402],
     r"api.version": "Set AZURE_OPENAI_API_VERSION, for example to v1.",
     r"enable-auto-tool-choice|--jinja|not support tools": "Let the server call tools, or use "
     "the plan mode.",
@@ -82,6 +85,8 @@ def explain(error: Exception) -> Failure:
             "Check that it is running, and its address.",
             passing=True,
         )
+    if isinstance(error, UnicodeEncodeError) and "header" in whole:
+        return Failure("The API key has a character that no key has, such as a curly quote.")
     # An error inside a stream that began well has no status of failure, and is the server's own.
     passing = getattr(error, "is_retryable", False) or _body(error) is not None
     return Failure(f"The model failed with {type(error).__name__}: {said}.", passing=passing)

@@ -26,7 +26,8 @@ def _typed(schema: Any) -> Any:
     """Ollama's SDK drops `anyOf`, which would leave such an argument with no type."""
     if not isinstance(schema, dict):
         return schema
-    kinds = [choice["type"] for choice in schema.get("anyOf", ()) if "type" in choice]
+    named = (choice.get("type", ()) for choice in schema.get("anyOf", ()) if choice is not True)
+    kinds = [kind for each in named for kind in ([each] if isinstance(each, str) else each)]
     return ({"type": kinds} if kinds else {}) | {key: _typed(v) for key, v in schema.items()}
 
 

@@ -61,7 +61,10 @@ def azure_model(name: str | None, settings: Settings) -> Model:
     if version == "v1" or resource != endpoint.rstrip("/"):  # the API that has no versions
         chat = _compatible(name, f"{resource}/openai/v1", key, settings)
     else:
-        fields = _fields(settings) | {"use_responses_api": False}
+        # The client would read these itself, with any line end that a file has left on them.
+        credential = "azure_ad_token" if variable("AZURE_OPENAI_AD_TOKEN") else "api_key"
+        fields = _fields(settings) | {"use_responses_api": False, credential: key}
+        fields["azure_endpoint"] = resource.removesuffix("/openai")
         chat = AzureChat(azure_deployment=name, model=name, api_version=version, **fields)
     return _hosted(chat, settings, effort_option(chat, settings))
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from langchain_core.tools import StructuredTool
 
 from dagrep import FilesystemAgent
 from support.mock_openai import Refusal
@@ -239,6 +240,9 @@ def test_a_wrong_key_is_one_line_without_the_key(use, ask, provider, refusal):
         ("anthropic", "prompt is too long: 9000 tokens > 8000 maximum"),
         ("gemini", "The input token count exceeds the maximum number of tokens allowed (8000)."),
         ("vllm", "This model's maximum context length is 8000 tokens."),
+        ("anthropic", "input length and `max_tokens` exceed context limit: 9000 + 100 > 8000"),
+        ("vllm", "The number of tokens to keep is greater than the context length."),
+        ("vllm", "Request too large for m on tokens per min (TPM): Limit 8000, Requested 9000."),
     ],
 )
 def test_an_overflow_is_followed_by_less_evidence(use, ask, server, project, provider, message):
@@ -354,3 +358,29 @@ def test_azures_versions(use, ask, server, monkeypatch):
     last = server.requests[-1]
     assert (last["_path"], last["model"]) == ("/azure/openai/v1/chat/completions", "prod")
     assert last["_headers"]["authorization"] == "Bearer the-secret"
+
+
+@pytest.mark.parametrize("name", ["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"])
+def test_azures_variables_as_they_are_pasted(use, ask, server, monkeypatch, name):
+    use("azure")
+    monkeypatch.delenv("AZURE_OPENAI_API_KEY")
+    monkeypatch.setenv(name, "the-secret\r")
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", f"{server.root}/azure/openai/\r")
+    assert ask("Hi.").answer == "Hi."
+    assert server.requests[0]["_path"].startswith("/azure/openai/deployments/prod/chat")
+    assert "the-secret" in str(server.requests[0]["_headers"])
+
+
+def test_a_key_in_curly_quotes_is_named_as_the_cause(use, ask, monkeypatch):
+    use("openai")
+    monkeypatch.setenv("OPENAI_API_KEY", "“the-secret”")
+    assert "curly quote" in ask().answer
+
+
+def test_a_list_of_types_among_the_choices_reaches_ollama(use, ask, server):
+    use("ollama")
+    value = {"anyOf": [{"type": ["string", "number"]}, {"type": "null"}]}
+    schema = {"type": "object", "properties": {"v": value}}
+    own = StructuredTool(name="echo", description="Echo.", args_schema=schema, func=lambda v: v)
+    assert ask("Hi.", mode="iterative", tools=[own]).answer == "Hi."
+    assert '["string", "number", "null"]' in json.dumps(server.requests[0]["tools"][-1])
