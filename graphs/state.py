@@ -1,17 +1,19 @@
 """The graph's state, and the settings that a client may choose for one run."""
 
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal, Required, get_type_hints
 
 from langchain_core.messages import AnyMessage
+from langgraph.channels import UntrackedValue
 from langgraph.graph import add_messages
 from langgraph.managed import RemainingSteps
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict, is_typeddict
 
 from dagrep.agent.errors import SetupError
 from dagrep.agent.settings import Settings
 
-# Servers silently drop what the context's schema does not name. These are named to be refused.
+# LangGraph silently drops what a schema does not name. These are named to be refused.
 NOT_APPLIED = ("root", "deny", "allow")
 _Refused = Annotated[
     Any,
@@ -24,7 +26,19 @@ _Refused = Annotated[
 class Messages(TypedDict):
     """All that goes in, and all that comes out."""
 
-    messages: Annotated[list[AnyMessage], add_messages]
+    messages: Required[Annotated[list[AnyMessage], add_messages]]
+
+
+# Neither saved nor shown to clients.
+_Unwanted = Annotated[Any, SkipJsonSchema(), UntrackedValue]
+
+
+class Unwanted(TypedDict, total=False):
+    """Taken from the input only to say that they were not applied."""
+
+    root: _Unwanted
+    deny: _Unwanted
+    allow: _Unwanted
 
 
 class State(Messages, total=False):
@@ -74,7 +88,7 @@ class Context(BaseModel):
 
 
 def with_keys_of(own: type[Any], schema: type[Any] | None) -> type[Any]:
-    """One of the two above, with the keys of a host's state beside its own."""
+    """One of those above, with the keys of another, such as a host's state, beside its own."""
     if schema is None:
         return own
     if not is_typeddict(schema):

@@ -64,11 +64,19 @@ class Parking:
 class Visit:
     """One graph node's time with the turn: taking it over, reporting for it, and handing it on."""
 
-    def __init__(self, engine: Engine, parking: Parking, state: State, blocking: bool) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        parking: Parking,
+        state: State,
+        blocking: bool,
+        unwanted: Sequence[str],
+    ) -> None:
         self.turn: Turn | None = None
         self._engine, self._parking, self._blocking = engine, parking, blocking
         self._state, self._stored = state, state.get("turn") or {}
         self._config, self._runtime, self._context = get_config(), get_runtime(), copy_context()
+        self._unwanted = {name: state.get(name) for name in unwanted}
         self._message_id = str(uuid4())
         self._keeper, self._memory = keeper_of(self._config, blocking), memory_of(self._config)
 
@@ -217,7 +225,9 @@ class Visit:
         chosen, sent = self._runtime.context, self._config["configurable"]
         if isinstance(chosen, Context):
             sent = sent | {name: value for name, value in chosen if value is not None}
-        return [name for name in NOT_APPLIED if sent.get(name) is not None]
+        # A parent graph passes on its whole state, where such a key may mean anything.
+        given = {} if "|" in sent.get("checkpoint_ns", "") else self._unwanted
+        return [name for name in NOT_APPLIED if any(e.get(name) is not None for e in (sent, given))]
 
     def _report(self, event: Event) -> None:
         if event["type"] != "done":  # that waits until the run is kept

@@ -1,5 +1,6 @@
 """The graph: a node for each step of agent/loop/steps.py, with what only LangGraph can add."""
 
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,7 +16,15 @@ from dagrep.agent.loop import approval, steps
 from dagrep.agent.loop.steps import Step
 from dagrep.agent.users import NoFolder
 from dagrep.graphs import background
-from dagrep.graphs.state import Context, Messages, State, Structured, with_keys_of
+from dagrep.graphs.state import (
+    NOT_APPLIED,
+    Context,
+    Messages,
+    State,
+    Structured,
+    Unwanted,
+    with_keys_of,
+)
 from dagrep.graphs.visit import Parking, Visit
 
 Graph = CompiledStateGraph[State, Context, Messages, Messages]
@@ -40,7 +49,13 @@ def build_graph(
     store: BaseStore | None = None,
     state_schema: type[Any] | None = None,
 ) -> Graph:
-    state, input = with_keys_of(State, state_schema), with_keys_of(Messages, state_schema)
+    # A key that the host's own state has is the host's.
+    state, input = (
+        with_keys_of(with_keys_of(own, state_schema), Unwanted) for own in (State, Messages)
+    )
+    unwanted = [
+        name for name in NOT_APPLIED if name not in getattr(state_schema, "__annotations__", ())
+    ]
     more = Structured if engine.wanted.format else None
     state, output = with_keys_of(state, more), with_keys_of(Messages, more)
     builder = StateGraph(state, Context, input_schema=input, output_schema=output)
@@ -48,7 +63,9 @@ def build_graph(
     parking = Parking()
     for step, (node, following) in _NODES.items():
         destinations = tuple(map(_name, following))
-        builder.add_node(node, _runnable(step, engine, parking), destinations=destinations)
+        builder.add_node(
+            node, _runnable(step, engine, parking, unwanted), destinations=destinations
+        )
     builder.add_edge(START, _name("plan"))
     return builder.compile(checkpointer, store=store, name=name)
 
@@ -62,11 +79,13 @@ def _name(step: Step) -> str:
     return END if step == "end" else _NODES[step][0]
 
 
-def _runnable(step: Step, engine: Engine, parking: Parking) -> RunnableLambda[State, Command[Any]]:
+def _runnable(
+    step: Step, engine: Engine, parking: Parking, unwanted: Sequence[str]
+) -> RunnableLambda[State, Command[Any]]:
     """The node for both `invoke` and `ainvoke`."""
 
     async def run(state: State, blocking: bool = False) -> Command[Any]:
-        visit = Visit(engine, parking, state, blocking)
+        visit = Visit(engine, parking, state, blocking, unwanted)
         try:
             following = await _take(step, visit, state["remaining_steps"])
         except NoFolder as error:  # as an answer, since servers hide why a run has failed

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import MessagesState, StateGraph
 from langgraph.types import Command
 
 from dagrep import FilesystemAgent, SetupError, create_graph
@@ -94,12 +95,33 @@ def test_an_agent_has_no_users(folders):
         FilesystemAgent(lambda user, thread: folders)
 
 
-@pytest.mark.parametrize("way", ["context", "config"])
+@pytest.mark.parametrize("way", ["context", "config", "input"])
 def test_a_run_is_told_that_its_root_and_rules_were_not_applied(folders, mock, way):
     wishes = {"root": str(folders / "bob"), "deny": ["notes.txt"]}
-    options = {"context": wishes} if way == "context" else {"config": {"configurable": wishes}}
+    ways = {"context": wishes, "config": {"configurable": wishes}, "input": QUESTION | wishes}
     mock.says(NOTES + "ANSWER: #node1.text")
-    answered = record(create_graph(folders / "ada").invoke(QUESTION, **options))
+    answered = record(create_graph(folders / "ada").invoke(**{"input": QUESTION, way: ways[way]}))
     assert answered["answer"].startswith("ada was here")
     told = [warning.partition(":")[0] for warning in answered["warnings"]]
     assert told == ["`root` was not applied", "`deny` was not applied"]
+
+
+def test_a_root_in_the_input_is_not_kept_for_the_next_question(folders, mock):
+    mock.says("One.", "Two.")
+    graph = create_graph(folders / "ada", checkpointer=InMemorySaver())
+    assert record(graph.invoke(QUESTION | {"root": "/"}, as_user("ada")))["warnings"]
+    assert not record(graph.invoke(QUESTION, as_user("ada")))["warnings"]
+    shown = graph.get_input_jsonschema()
+    assert list(shown["properties"]) == shown["required"] == ["messages"]
+
+
+def test_a_hosts_own_key_named_root_is_left_alone(folders, mock):
+    class Host(MessagesState):
+        root: str
+
+    mock.says("One.", "Two.")
+    parent = StateGraph(Host).add_node("files", create_graph(folders)).set_entry_point("files")
+    state = parent.compile().invoke(QUESTION | {"root": "x"})
+    assert (state["root"], record(state)["warnings"]) == ("x", [])
+    own = create_graph(folders, state_schema=Host)
+    assert not record(own.invoke(QUESTION | {"root": "x"}))["warnings"]

@@ -69,10 +69,11 @@ def get(server, user, route, **query):
     return httpx2.get(server.url + route, headers=bearer(user), params=query, timeout=30)
 
 
-async def ask(server, user, content, **options):
+async def ask(server, user, content, input=None, **options):
     async with get_client(url=server.url, api_key=None, headers=bearer(user)) as client:
         thread = await new_thread(client)
-        state = await client.runs.wait(thread, "dagrep", input=question(content), **options)
+        input = question(content) | (input or {})
+        state = await client.runs.wait(thread, "dagrep", input=input, **options)
     return thread, record(state)
 
 
@@ -116,7 +117,7 @@ def test_the_viewer_has_the_graphs_own_roots_and_rules(server):
     assert get(server, None, "/chat").status_code == 200
 
 
-@pytest.mark.parametrize("way", ["context", "config"])
+@pytest.mark.parametrize("way", ["context", "config", "input"])
 async def test_a_client_is_told_that_it_cannot_choose(server, way):
     wishes = {"root": "data/ada", "deny": ["notes.txt"]}
     if way == "config":

@@ -142,7 +142,8 @@ def test_an_attachment_is_read_and_opens_only_in_its_conversation(http, thread, 
     file = {"type": "file", "filename": "big.txt", "base64": b64encode(text.encode()).decode()}
     model.says(node("node1", "grep", pattern="needle", path="big.txt") + "ANSWER: #node1.line")
     asked = question([{"type": "text", "text": "Where?"}, file])
-    events = run_to_its_end(http, thread, input=asked, context={"root": "docs"})
+    events = run_to_its_end(http, thread, input=asked | {"deny": ["*"]}, context={"root": "docs"})
+    assert "`deny` was not applied" in events
     assert '"line":400001' in events and "`root` was not applied" in events
     place = {"path": "big.txt", "first": 400_001}
     opened = http.get("/chat/file", params=place | {"thread": thread.rpartition("/")[2]})

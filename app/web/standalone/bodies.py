@@ -64,6 +64,10 @@ class Message(BaseModel):
 
 class Input(BaseModel):
     messages: list[Message] = Field(min_length=1, max_length=2)
+    # Read only so that the graph can say that they were not applied.
+    root: Any = Field(None, exclude=True)
+    deny: Any = Field(None, exclude=True)
+    allow: Any = Field(None, exclude=True)
 
     @model_validator(mode="after")
     def _asks(self) -> Self:

@@ -17,6 +17,7 @@ from dagrep.agent.engine import Engine
 from dagrep.agent.errors import DagrepError
 from dagrep.conversations import Conversations, thread_config, why_not_resume
 from dagrep.graphs.driver import stream_events
+from dagrep.graphs.state import NOT_APPLIED
 from dagrep.graphs.wiring import build_graph
 from dagrep.web.standalone.bodies import NewRun
 
@@ -134,7 +135,8 @@ class Runs:
             known = {message.id for message in state.values.get("messages", [])}
             # What is gone already need not be removed, and LangGraph would fail on it.
             kept = [m for m in request.input.messages if m.role != "remove" or m.id in known]
-            return {"messages": [message.model_dump() for message in kept]}
+            unwanted = {name: True for name in NOT_APPLIED if getattr(request.input, name)}
+            return {"messages": [message.model_dump() for message in kept]} | unwanted
         assert request.command
         if not state.interrupts:
             raise HTTPException(409, "Nothing in this conversation waits for a decision.")
