@@ -190,16 +190,21 @@ class _Rows(Sequence[Row]):
         if b'"' in self._data:
             return None
         mark, marks = self.separator.encode(), len(records.names) - 1
-        text = bytes(self._text(body))
-        shapes = text.translate(None, _all_but(mark + b"\n")).split(b"\n")[:-1]
-        if max(map(len, shapes), default=0) > marks:
-            return None
-        short = [at for at, shape in enumerate(shapes) if len(shape) < marks]
-        lines = text.split(b"\n")
-        for at in short:
-            lines[at] += mark * (marks - len(shapes[at]))
-        self._note(records, [body[at] for at in short], _SHORT)
-        return b"\n".join(lines)
+        pieces, short = [], []
+        for first in range(0, len(body), _FEW_ROWS):
+            text = bytes(self._text(own := body[first : first + _FEW_ROWS]))
+            # Without its text, a regular block is one line over and over.
+            if text.translate(None, _all_but(mark + b"\n")) != (mark * marks + b"\n") * len(own):
+                lines = text.split(b"\n")
+                for at, index in enumerate(own):
+                    if (missing := marks - lines[at].count(mark)) < 0:
+                        return None
+                    short += [index] * bool(missing)
+                    lines[at] += mark * missing
+                text = b"\n".join(lines)
+            pieces.append(text)
+        self._note(records, short, _SHORT)
+        return b"".join(pieces)
 
     def _regular(self, records: Records, block: Block, body: Sequence[int]) -> Iterator[Row]:
         """Rows of any width. Cells beyond the header go into one more column, so none is lost."""
