@@ -11,6 +11,7 @@ from support.plans import node
 
 ODD_NAME = "<img src=x onerror=alert(1)> *b* [c](d).txt"
 STOCK = [[f"sku{n}", n] for n in range(400)]
+FEES = [(72, ["name", "Ada", "Ada", "Bo"]), (272, ["fee", "10", "20", "20"])]
 FILES = {
     "shop/app.ini": "[server]\nhost = localhost\nport = 8080\n",
     "shop/src/main.py": "def main():\n    # TODO: parse flags\n    serve()\n",
@@ -19,6 +20,9 @@ FILES = {
     + "".join(f"{2**60 + n},thing {n},{n}\n" for n in range(2, 451)),
     "shop/stock.xlsx": xlsx({"Old": [["x"], [1]], "New": [["sku", "left"], *STOCK]}),
     "shop/terms.pdf": pdf(["Cover", [(72, 100, "Pay now."), (72, 400, "Pay now.")]]),
+    "shop/fees.pdf": pdf(
+        [[(x, 100 + 20 * n, text) for x, column in FEES for n, text in enumerate(column)]]
+    ),
     "shop/wide.txt": "x" * 50_000,
     "shop/logo.png": "\0\0",
     f"shop/{ODD_NAME}": "<script>alert(2)</script> needle\n",

@@ -3,8 +3,10 @@
 import asyncio
 import json
 import socket
+import sqlite3
 import subprocess
 from base64 import b64encode
+from contextlib import closing
 
 import httpx
 import pytest
@@ -135,6 +137,34 @@ def test_a_file_comes_in_bounded_parts_that_say_what_was_left_out(http):
     assert len(wide["lines"][0]) < 5000
     assert "wide.txt" in wide["notes"][0]
     assert (binary["lines"], "binary" in binary["notes"][0].lower()) == ([], True)
+
+
+def test_a_database_comes_as_a_grid_in_parts(http, site):
+    with closing(sqlite3.connect(site / "shop/crm.sqlite")) as database:
+        database.executescript("""
+            CREATE TABLE a AS VALUES (1), (2), (3), (4);
+            CREATE TABLE people (id, name);
+            INSERT INTO people VALUES (9007199254740993, 'Ada'), (2, NULL), (3, 'Cy');
+        """)
+    asked = {"path": "crm.sqlite", "table": "people", "count": 2}
+    part = http.get("/chat/file", params=asked).json()
+    assert part["grid"]["headers"][0]["rows"][0]["cells"] == ["id", "name"]
+    cells = [row["cells"] for row in part["grid"]["rows"]]
+    assert (cells, part["more"]) == ([["9007199254740993", "Ada"], ["2", ""]], True)
+
+
+@pytest.mark.parametrize(
+    ("path", "status"), [(".env", 403), ("app.ini", 404), ("../diary.txt", 404)]
+)
+def test_only_a_pdf_that_a_tool_would_read_is_drawn(http, path, status):
+    assert http.get("/chat/page", params={"path": path}).status_code == status
+
+
+def test_a_row_that_was_drawn_column_by_column_is_marked_at_its_height(http):
+    for line in (2, 3, 4):
+        marks = http.get("/chat/page", params={"path": "fees.pdf", "first": line}).json()["marks"]
+        baselines = [(top + height) * 792 for _, top, _, height in marks]
+        assert baselines == pytest.approx([80 + 20 * line] * 2, abs=2)
 
 
 def test_an_attachment_is_read_and_opens_only_in_its_conversation(http, thread, model):

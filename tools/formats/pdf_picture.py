@@ -54,13 +54,16 @@ class _Letters:
         if found and repeats < len(found):
             from_the_top = sorted(found, key=lambda boxes: -boxes[0][3])
             return (from_the_top if whole in map(_bare, earlier) else found)[repeats]
-        # A table may have been drawn column by column. A cell that is unique tells the height.
+        # A table may have been drawn column by column. Its row is where the most cells are level.
         cells = [self._find(_bare(cell)) for cell in line.split("\t")]
-        anchor = next((places[0][0] for places in cells if len(places) == 1), None)
-        if anchor is None:
-            return []
-        level = (each for places in cells for each in places if _is_level(each[0], anchor))
-        return [box for boxes in level for box in boxes]
+        anchors = min(filter(None, cells), key=len, default=[])
+        rows = [
+            [level for places in cells if (level := _level_with(anchor[0], places))]
+            for anchor in sorted(anchors, key=lambda boxes: -boxes[0][3])
+        ]
+        most = max(map(len, rows), default=0)
+        best = [row for row in rows if len(row) == most][repeats:] if most > 1 else []
+        return [box for cell in best[0] for box in cell] if best else []
 
     def _find(self, wanted: str) -> list[list[_Box]]:
         places = []
@@ -75,8 +78,9 @@ def _bare(text: str) -> str:
     return "".join(filter(str.isalnum, normalize("NFKD", text))).casefold()
 
 
-def _is_level(box: _Box, other: _Box) -> bool:
-    return box[1] < other[3] and other[1] < box[3]
+def _level_with(anchor: _Box, places: list[list[_Box]]) -> list[_Box]:
+    middle = (anchor[1] + anchor[3]) / 2
+    return [box for boxes in places if boxes[0][1] < middle < boxes[0][3] for box in boxes]
 
 
 def _fractions(page: Any, box: _Box) -> list[float]:

@@ -55,8 +55,7 @@ async function refusal(response) {
   return new ApiError(response.status, reason ?? `The server answered ${response.status}.`);
 }
 
-const json = async (method, path, body) =>
-  (await send(method, path, { body })).text().then(parse).catch(unreachable);
+const json = async (method, path, body) => (await send(method, path, { body })).text().then(parse).catch(unreachable);
 const thread = (id) => `threads/${encodeURIComponent(id)}`;
 
 export const about = () => json("GET", "chat/about");
@@ -120,10 +119,13 @@ export async function* runEvents(id, run, signal) {
 
 async function* lines(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ""; ; ) {
+  for (let rest = ""; ;) {
     // A connection can die without a word, as when a laptop sleeps.
     const watchdog = setTimeout(() => reader.cancel(), SILENCE_MS);
-    const { value, done } = await reader.read().catch(unreachable).finally(() => clearTimeout(watchdog));
+    const { value, done } = await reader
+      .read()
+      .catch(unreachable)
+      .finally(() => clearTimeout(watchdog));
     if (done) return;
     const parts = (rest + value).split(/\r?\n/);
     rest = parts.pop();

@@ -74,7 +74,20 @@ function card(action, allowed, draft, decide) {
     h("button", { onclick: reject }, "Reject"),
     reason,
   );
-  const why = !isPlan && (action.repeats ? h("p.caution", { role: "alert" }, `${action.description}.`) : h("p.muted", {}, action.description));
-  const element = h("fieldset.approval", { ariaLabel: title }, h("h3", {}, title), why, shown, editor, problem, actions);
+  const why =
+    !isPlan &&
+    (action.repeats
+      ? h("p.caution", { role: "alert" }, `${action.description}.`)
+      : h("p.muted", {}, action.description));
+  const element = h(
+    "fieldset.approval",
+    { ariaLabel: title },
+    h("h3", {}, title),
+    why,
+    shown,
+    editor,
+    problem,
+    actions,
+  );
   return element;
 }

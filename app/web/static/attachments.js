@@ -12,7 +12,8 @@ export const attached = () => blocks;
 
 export function setAttached(next = []) {
   blocks = next;
-  const remove = (block) => iconButton("close", `Remove ${block.filename}`, () => setAttached(blocks.filter((other) => other !== block)));
+  const remove = (block) =>
+    iconButton("close", `Remove ${block.filename}`, () => setAttached(blocks.filter((other) => other !== block)));
   byId("attached").replaceChildren(...blocks.map((block) => chip(block, remove(block))));
 }
 
@@ -26,7 +27,8 @@ function add(files) {
       continue;
     }
     const reader = new FileReader();
-    reader.onload = () => setAttached([...blocks, { type: "file", filename: file.name, base64: reader.result.split(";base64,")[1] ?? "" }]);
+    reader.onload = () =>
+      setAttached([...blocks, { type: "file", filename: file.name, base64: reader.result.split(";base64,")[1] ?? "" }]);
     reader.onerror = () => notify(`${file.name} cannot be read. If it is a folder, attach its files or a ZIP of it.`);
     reader.readAsDataURL(file);
   }
@@ -40,9 +42,12 @@ byId("picker").onchange = ({ target }) => {
 };
 // Cells that are copied from a spreadsheet come as text, and also as a picture of them.
 byId("question").onpaste = ({ clipboardData: data }) => void (data.types.includes("text/plain") || add(data.files));
-document.ondragover = document.ondrop = document.ondragleave = (event) => {
-  if (!event.dataTransfer.types.includes("Files")) return;
-  event.preventDefault();
-  document.body.classList.toggle("dropping", event.type === "dragover");
-  if (event.type === "drop") add(event.dataTransfer.files);
-};
+document.ondragover =
+  document.ondrop =
+  document.ondragleave =
+    (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      document.body.classList.toggle("dropping", event.type === "dragover");
+      if (event.type === "drop") add(event.dataTransfer.files);
+    };

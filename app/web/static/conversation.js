@@ -91,7 +91,7 @@ export class Conversation {
     const epoch = ++this.#epoch;
     const outdated = () => epoch !== this.#epoch;
     this.#set({ busy: true });
-    for (let failures = 0; !outdated(); ) {
+    for (let failures = 0; !outdated();) {
       try {
         if (started) await this.#follow(started.run, started.turn);
         started = null;
@@ -214,7 +214,8 @@ export class Conversation {
     const progress = this.#progress.get(run.run_id) ?? { seen: new Set() };
     this.#progress.set(run.run_id, progress);
     if (progress.over && !isActive(run)) return;
-    if (progress.over) await sleep(200); // the stream ended before the run was marked as ended
+    if (progress.over)
+      await sleep(200); // the stream ended before the run was marked as ended
     else if (isActive(run) && !progress.seen.size) turn.working("Starting");
     try {
       for await (const { id, name, data } of api.runEvents(this.id, run.run_id, this.#closing.signal)) {

@@ -33,7 +33,10 @@ export async function openFile(path, first, last, table) {
     if (!body) return name === "Page" && draw("Text");
     const tab = (other) => toolButton(other, () => draw(other), { ariaPressed: other === name });
     const names = Object.keys(forms);
-    view.show({ body: name === "Page" ? body : [earlier(name), body, later(name)], tools: names.length > 1 && names.map(tab) });
+    view.show({
+      body: name === "Page" ? body : [earlier(name), body, later(name)],
+      tools: names.length > 1 && names.map(tab),
+    });
     body.querySelector(anchor ? `[data-number="${anchor}"]` : ".cited")?.scrollIntoView({ block: "center" });
     view.focus();
   }
@@ -58,7 +61,11 @@ export async function openFile(path, first, last, table) {
   }
 
   function text() {
-    return h("div.sheet", {}, parts.flatMap((each) => lineElements(each, cited)));
+    return h(
+      "div.sheet",
+      {},
+      parts.flatMap((each) => lineElements(each, cited)),
+    );
   }
 
   function grid() {
@@ -67,11 +74,12 @@ export async function openFile(path, first, last, table) {
 
   async function page() {
     const found = await view.fetch(readPage({ path, first: first || 1, last }));
-    if (found && first && !found.marks.length) view.show({ note: "The line could not be placed on its page. See Text." });
+    if (found && first && !found.marks.length)
+      view.show({ note: "The line could not be placed on its page. See Text." });
     return found && pageElement(found, first);
   }
 
-  const hasLine = !first || first < part.first + part.lines.length && first >= part.first;
+  const hasLine = !first || (first < part.first + part.lines.length && first >= part.first);
   if (!hasLine && !part.notes.length) view.show({ note: `This file has no line ${first}.` });
   await draw(hasLine || part.grid ? Object.keys(forms)[0] : "Text");
 }
@@ -99,18 +107,24 @@ function gridElement(parts, cited) {
     const end = starts[index + 1] ?? Infinity;
     const body = rows.filter(({ first }) => first >= start && first < end);
     const width = Math.max(0, ...[...head, ...body].map(({ cells }) => cells.length));
-    const row = (tag) => ({ first, last, cells }) => {
-      const cell = (_, at) => h(tag + (NUMBER.test(cells[at]) ? ".number" : ""), {}, cells[at]);
-      const element = h(`tr${cited(first, last)}`, {}, h("th.gutter", {}, `${first || ""}`), Array.from({ length: width }, cell));
-      element.dataset.number = first;
-      return element;
-    };
+    const isNumeric = (at) => body.filter(({ cells }) => NUMBER.test(cells[at])).length > body.length / 2;
+    const kinds = Array.from({ length: width }, (_, at) => (isNumeric(at) ? ".number" : ""));
+    const row =
+      (tag) =>
+      ({ first, last, cells }) => {
+        const cell = (kind, at) => h(tag + kind, {}, cells[at]);
+        const element = h(`tr${cited(first, last)}`, {}, h("th.gutter", {}, `${first || ""}`), kinds.map(cell));
+        element.dataset.number = first;
+        return element;
+      };
     // What stands above the header, such as a title, stays above it.
     const above = body.filter(({ first }) => first < head[0]?.first);
     const below = body.filter(({ first }) => !(first <= head.at(-1)?.first));
     const title = ({ first, last, cells }) => h(`div.title${cited(first, last)}`, {}, cells.join(" "));
     const table = h("table", {}, h("thead", {}, head.map(row("th"))), h("tbody", {}, below.map(row("td"))));
-    return body.length ? [labels.has(start) && h("div.section", {}, labels.get(start)), ...above.map(title), table] : [];
+    return body.length
+      ? [labels.has(start) && h("div.section", {}, labels.get(start)), ...above.map(title), table]
+      : [];
   });
   return h("div.grid", {}, tables.flat());
 }

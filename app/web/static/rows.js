@@ -21,7 +21,13 @@ export function openRows(kept, node) {
     if (!page || request !== latest) return;
     const { columns, rows, origins, total } = page;
     const placed = origins.some(Boolean);
-    const head = h("tr", {}, h("th.gutter", {}), columns.map((name) => heading(name, rows)), placed && h("th", {}, "From"));
+    const head = h(
+      "tr",
+      {},
+      h("th.gutter", {}),
+      columns.map((name) => heading(name, rows)),
+      placed && h("th", {}, "From"),
+    );
     const body = rows.map((row, at) =>
       h(
         "tr",
@@ -59,7 +65,8 @@ export function openRows(kept, node) {
   }
 
   const file = (format) => view.fetch(readResult(kept, format, order));
-  const download = (format) => toolButton(format.toUpperCase(), async () => save(await file(format)), { title: "Download all rows" });
+  const download = (format) =>
+    toolButton(format.toUpperCase(), async () => save(await file(format)), { title: "Download all rows" });
   // Tabs are what a spreadsheet takes from the clipboard.
   const copy = copyButton("Copy all rows", async () => (await file("tsv"))?.text());
   view.show({ tools: [copy, download("csv"), download("xlsx")] });
@@ -71,7 +78,11 @@ function cell(row, name, origin) {
   const value = Object.hasOwn(row, name) ? row[name] : null;
   const text = value === null ? "" : valueText(value);
   const [, first, last] = origin?.values?.find(([column]) => column === name) ?? [];
-  return h(typeOf(value) === "number" ? "td.number" : "td", {}, first && text ? fileLink(text, origin.source, first, last) : text);
+  return h(
+    typeOf(value) === "number" ? "td.number" : "td",
+    {},
+    first && text ? fileLink(text, origin.source, first, last) : text,
+  );
 }
 
 export function save(file) {

@@ -33,7 +33,17 @@ export class Turn {
   constructor(id, question, files) {
     Object.assign(this, { id, question, files });
     const asked = question && h("div.question", { dir: "auto" }, question);
-    this.element = h("article.turn", {}, h("div.chips", {}, files.map((file) => chip(file))), asked, this.#body);
+    this.element = h(
+      "article.turn",
+      {},
+      h(
+        "div.chips",
+        {},
+        files.map((file) => chip(file)),
+      ),
+      asked,
+      this.#body,
+    );
     this.#body.onclick = ({ target }) => {
       if (target.dataset.rows) openRows(this.#kept, target.dataset.rows);
     };
@@ -57,7 +67,15 @@ export class Turn {
       panel: createRunPanel(),
       status: h("div.status", {}),
     });
-    this.#body.replaceChildren(view.reasoning, view.markdown.element, view.work, view.warnings, view.panel.element, this.#writes, view.status);
+    this.#body.replaceChildren(
+      view.reasoning,
+      view.markdown.element,
+      view.work,
+      view.warnings,
+      view.panel.element,
+      this.#writes,
+      view.status,
+    );
     this.#text = "";
     this.#finished = false;
     this.#failure = this.#pause = null;
@@ -117,7 +135,12 @@ export class Turn {
   /** Lists the writes that its attempts have started. */
   wrote(writes) {
     const line = ({ call, done }) =>
-      h("li", {}, h("code", {}, visible(call)), done ? h("span.ok", {}, "done") : h("span.doubt", {}, "may have taken effect"));
+      h(
+        "li",
+        {},
+        h("code", {}, visible(call)),
+        done ? h("span.ok", {}, "done") : h("span.doubt", {}, "may have taken effect"),
+      );
     this.#writes.replaceChildren(...writes.map(line));
   }
 
@@ -167,9 +190,12 @@ export class Turn {
     const { target, attempt, retries, reason } = event;
     const seconds = Math.ceil((due - performance.now()) / 1000);
     const which = `attempt ${attempt + 1}${retries ? ` of ${retries + 1}` : ""}`;
-    this.working(`Trying ${target === "model" ? "the model" : target} again${seconds > 0 ? ` in ${seconds} s` : ""}, ${which}: ${reason}`);
+    this.working(
+      `Trying ${target === "model" ? "the model" : target} again${seconds > 0 ? ` in ${seconds} s` : ""}, ${which}: ${reason}`,
+    );
     this.#retried = target;
-    if (seconds > 0) this.#countdown = setTimeout(() => this.#retrying(event, due), Math.min(1000, due - performance.now()));
+    if (seconds > 0)
+      this.#countdown = setTimeout(() => this.#retrying(event, due), Math.min(1000, due - performance.now()));
   }
 
   /** If the run is no longer kept, the stored record stays, and says what it lacks. */
@@ -212,13 +238,20 @@ export class Turn {
     this.#setStatus(
       failed
         ? h("div.ending.bad", {}, h("span", {}, answer))
-        : h("div.actions", {}, copyButton("Copy the answer", answer), status === "limit" && h("span.doubt", {}, "partial answer")),
+        : h(
+            "div.actions",
+            {},
+            copyButton("Copy the answer", answer),
+            status === "limit" && h("span.doubt", {}, "partial answer"),
+          ),
     );
   }
 }
 
 /** Whether a stored record lost anything to its size: see `bounded` in record.py. */
 const isCut = ({ omitted_nodes, nodes, sources }) =>
-  omitted_nodes || sources.length === 20 || nodes.some((node) => node.items || node.rows.length < Math.min(10, node.total));
+  omitted_nodes ||
+  sources.length === 20 ||
+  nodes.some((node) => node.items || node.rows.length < Math.min(10, node.total));
 
 const retryButton = (retry) => (retry ? h("button.retry", { onclick: retry }, "Retry") : "");

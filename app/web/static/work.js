@@ -19,7 +19,9 @@ export function workElements({ kept, nodes = [], tables = [], sources = [] }) {
   const whole = results.filter((node) => tables.includes(keyOf(node))).slice(0, TABLES);
   const open = (node) => {
     const name = whole.length > 1 ? `${clip(node.id, 30)}: ` : "";
-    return toolButton(`${name}${counted(node.total, "row")}`, () => openRows(kept, keyOf(node)), { title: "Read, sort or download" });
+    return toolButton(`${name}${counted(node.total, "row")}`, () => openRows(kept, keyOf(node)), {
+      title: "Read, sort or download",
+    });
   };
   return [
     ...results.filter((node) => node.chart).map((node) => chart(kept, node)),
@@ -31,17 +33,24 @@ function chart(kept, node) {
   const { kind, x, y } = node.chart;
   const drawn = (format) => readResult(kept, format, { node: keyOf(node) });
   const element = h("figure.chart", {});
-  const download = (format) => toolButton(format.toUpperCase(), () => drawn(format).then(save, explained(notify)), { title: "Download the chart" });
+  const download = (format) =>
+    toolButton(format.toUpperCase(), () => drawn(format).then(save, explained(notify)), {
+      title: "Download the chart",
+    });
   const show = (file) => {
     const image = picture(file, { alt: `A ${kind} chart of ${y.join(", ")} by ${x}` });
     element.append(image, h("div.actions", {}, download("png"), download("svg")));
   };
-  drawn("svg").then(show, explained((text) => element.append(h("p.muted", {}, text))));
+  drawn("svg").then(
+    show,
+    explained((text) => element.append(h("p.muted", {}, text))),
+  );
   return element;
 }
 
 function sourceList(sources) {
-  const item = (source) => h("li", {}, placeLink(source.path, source), source.first_line && ` ${counted(source.rows, "row")}`);
+  const item = (source) =>
+    h("li", {}, placeLink(source.path, source), source.first_line && ` ${counted(source.rows, "row")}`);
   const rest = sources.length > SOURCES && h("li", {}, `and ${counted(sources.length - SOURCES, "other")}`);
   const list = h("ul", {});
   const fill = () => list.replaceChildren(...sources.slice(0, SOURCES).map(item), rest || "");
@@ -59,6 +68,7 @@ export function markFigures(answer, figures = []) {
   while (walker.nextNode()) texts.push(walker.currentNode);
   for (const text of texts.filter((each) => !each.parentElement.closest(".citation, .unfound, pre, a"))) {
     const pieces = text.data.split(pattern);
-    if (pieces.length > 1) text.replaceWith(...pieces.map((piece, at) => (at % 2 ? h("span.unfound", { title: UNFOUND }, piece) : piece)));
+    if (pieces.length > 1)
+      text.replaceWith(...pieces.map((piece, at) => (at % 2 ? h("span.unfound", { title: UNFOUND }, piece) : piece)));
   }
 }

@@ -26,14 +26,17 @@ export function createCards(redraw) {
 
   function draw(graph, record) {
     const tools = graph.tools.filter((tool) => tool.node);
-    const rest = tools.length > AT_FIRST + 1 ? tools.slice(AT_FIRST).filter((tool) => !tool.node.writes) : [];
+    const rest =
+      tools.length > AT_FIRST + 1 ? tools.slice(AT_FIRST).filter((tool) => !tool.node.writes) : [];
     sync(
       list,
       unfolded ? tools : tools.filter((tool) => !rest.includes(tool)),
       card,
       (element, tool) => {
         const [summary, body] = element.children;
-        refill(summary, [looks(tool), tool.outcome, tool.node.args, tool.node.duration_ms], () => headline(tool));
+        refill(summary, [looks(tool), tool.outcome, tool.node.args, tool.node.duration_ms], () =>
+          headline(tool),
+        );
         if (element.open) refill(body, substance(tool, record), () => details(tool, record));
       },
     );

@@ -31,7 +31,10 @@ export function criticalPath({ vertices, byKey, steps, tools }, now) {
     const waited = wait(vertex);
     if (!waited) return null;
     const during = (other) =>
-      other !== vertex && span(other, now) && end(other) > waited.start && end(other) <= waited.end + 0.05;
+      other !== vertex &&
+      span(other, now) &&
+      end(other) > waited.start &&
+      end(other) <= waited.end + 0.05;
     const last = latest(vertices.flatMap((each) => [each, ...(each.items ?? [])]).filter(during));
     return tools.find((tool) => tool.items?.includes(last)) ?? last;
   }
@@ -49,7 +52,9 @@ export function criticalPath({ vertices, byKey, steps, tools }, now) {
     const ready = (wait(vertex) ?? span(vertex, now)).start;
     if (need && ready - end(need) < AT_ONCE_MS) return need;
     // A round from the cache has no call before it, but it waited for the last round all the same.
-    const before = vertex.planner.call ? [] : tools.filter((tool) => tool.node?.round < vertex.node.round);
+    const before = vertex.planner.call
+      ? []
+      : tools.filter((tool) => tool.node?.round < vertex.node.round);
     return latest([vertex.planner, ...before, ...needs]);
   }
 

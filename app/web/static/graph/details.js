@@ -105,7 +105,13 @@ function toolDetails(vertex, record) {
     ...section("Arguments", args.length > 0 && facts(args, "xg-code")),
     ...section(resultTitle(node), node.total !== null && table(node)),
     // Whoever mounts the panel opens the rows, since only that knows the server.
-    record.kept && node.total > 0 && html("button", { type: "button", class: "xg-open", "data-rows": key }, `Open ${counted(node.total, "row")}`),
+    record.kept &&
+      node.total > 0 &&
+      html(
+        "button",
+        { type: "button", class: "xg-open", "data-rows": key },
+        `Open ${counted(node.total, "row")}`,
+      ),
     ...node.notes.map(note),
     ...section(`Items: ${number(node.items)}`, items.length > 0 && itemList(items)),
     facts(rows, "xg-inline"),

@@ -102,7 +102,15 @@ export class LiveRun {
     this.#calls = this.#calls.filter((call) => call.iteration < iteration);
     const unknown = { duration_ms: null, tokens: { input: null, output: null } };
     const started_ms = this.#clock.ms;
-    this.#calls.push({ iteration, role, reason, started_ms, tool_count: 0, retries: 0, ...unknown });
+    this.#calls.push({
+      iteration,
+      role,
+      reason,
+      started_ms,
+      tool_count: 0,
+      retries: 0,
+      ...unknown,
+    });
   }
 
   #endCall({ iteration, tool_count, tokens, reason, error }) {

@@ -20,7 +20,12 @@ export function createTimeline(onSelect) {
       "button",
       { type: "button", class: "xg-span", onclick: () => onSelect(key) },
       html("span", { class: "xg-name" }),
-      html("span", { class: "xg-track" }, html("span", { class: "xg-bar" }), html("span", { class: "xg-wait" })),
+      html(
+        "span",
+        { class: "xg-track" },
+        html("span", { class: "xg-bar" }),
+        html("span", { class: "xg-wait" }),
+      ),
       html("span", { class: "xg-time" }),
     );
 
@@ -94,7 +99,10 @@ function pathText(path) {
   const longest = Math.max(0, ...waits.map(({ start, end }) => end - start));
   if (names.length > NAMED)
     names.splice(NAMED / 2, names.length - NAMED + 1, `${names.length - NAMED + 1} more`);
-  return joined(names.join(" → "), longest && `dotted: waits for a turn, up to ${duration(longest)}`);
+  return joined(
+    names.join(" → "),
+    longest && `dotted: waits for a turn, up to ${duration(longest)}`,
+  );
 }
 
 function unknownText({ status, omitted_nodes }) {

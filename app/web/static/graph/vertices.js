@@ -82,7 +82,9 @@ export function toolsOf(record) {
   }
   const planned = record.nodes.filter((node) => !node.item);
   const ids = [...new Set(planned.map((node) => node.id))];
-  return planned.map((node) => toolVertex(record, node, items.get(nodeKey(node.round, node.id)) ?? [], ids));
+  return planned.map((node) =>
+    toolVertex(record, node, items.get(nodeKey(node.round, node.id)) ?? [], ids),
+  );
 }
 
 function toolVertex(record, node, items, ids) {
@@ -124,7 +126,8 @@ function toolState(record, node) {
 
 /** A stored record drops nodes to stay small. One vertex a call stands in for them. */
 export function omittedOf(record) {
-  const stored = (call) => record.nodes.filter((node) => !node.item && node.iteration === call.iteration);
+  const stored = (call) =>
+    record.nodes.filter((node) => !node.item && node.iteration === call.iteration);
   const last = Math.max(0, ...record.nodes.map((node) => node.iteration ?? 0));
   const vertices = [];
   let left = record.omitted_nodes;
@@ -167,10 +170,15 @@ function nameOf(id, ids) {
   let shared = 0;
   while (others.every((other) => other[shared] === id[shared])) shared++;
   const rest = id.slice(Math.min(shared, id.length - CAPTION_WIDTH + 1));
-  return clip(rest.length < CAPTION_WIDTH ? `…${rest}` : `…${rest.slice(0, 10)}…${rest.slice(-10)}`, CAPTION_WIDTH);
+  return clip(
+    rest.length < CAPTION_WIDTH ? `…${rest}` : `…${rest.slice(0, 10)}…${rest.slice(-10)}`,
+    CAPTION_WIDTH,
+  );
 }
 
 function alike(id, ids, width) {
   const start = id.slice(0, width - 1);
-  return id.length > width ? ids.filter((other) => other.length > width && other.startsWith(start)) : [];
+  return id.length > width
+    ? ids.filter((other) => other.length > width && other.startsWith(start))
+    : [];
 }
