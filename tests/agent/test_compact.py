@@ -139,6 +139,6 @@ def test_a_model_plans_repairs_and_replans_in_it(project, mock):
     asked = []
     mock.respond = lambda request: asked.append(str(request)) or next(replies)
     record = FilesystemAgent(project, plan_format="compact").chat("How many TODOs?")
-    assert record.answer == "3 TODOs."
+    assert record.answer == "3 TODOs.\n\nSources: src/main.py:2; src/server.py:2-3"
     assert "n1 = wc(" in asked[0]
     assert "NODE:" not in asked[-1]

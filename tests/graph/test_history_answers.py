@@ -24,7 +24,8 @@ def cited(record):
 
 
 def opened(project, path, first=1):
-    return viewer.excerpt(viewer.Files(Sandbox(project), Settings()), path, first, 50)["lines"]
+    files = viewer.Files(Sandbox(project), Settings(), None)
+    return viewer.excerpt(files, path, range(first, first + 50))["lines"]
 
 
 def test_a_commit_is_cited_and_opens(project, mock, ids):

@@ -9,11 +9,13 @@ from dagrep import FilesystemAgent
 from dagrep.tools.catalog import TOOLS
 from support.mock_openai import CUT, Stream, tool_calls
 from support.plans import answer_text, of_type
+from support.repos import commit
 
 TODOS = ("grep", {"pattern": "TODO"})
 
 
-def test_it_has_the_same_tools_map_references_and_checks(ask, mock):
+def test_it_has_the_same_tools_map_references_and_checks(project, ask, mock):
+    commit(project, "Start")  # or the tools for history are not offered
     count = tool_calls(("count", {"input": "#node1"}))
     record = ask(tool_calls(TODOS, ("ls", {})), count, "3: src/main.py:2, a.py:9", mode="iterative")
     assert {tool["function"]["name"] for tool in mock.requests[0]["tools"]} == set(TOOLS)

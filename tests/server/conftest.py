@@ -8,6 +8,7 @@ import pytest
 from dagrep.tools.catalog import TOOLS
 from support.mock_openai import MockOpenAI
 from support.plans import node
+from support.repos import commit
 from support.servers import dev_server, question
 
 FILES = {
@@ -32,6 +33,9 @@ ARGUMENTS = {
     "chart": {"input": "#table", "x": "item", "y": "price"},
     "table": {"path": "sales.csv"},
     "sql": {"query": "SELECT count(*) FROM 'sales.csv'"},
+    "refs": {"name": "serve"},
+    "blame": {"path": "app.ini"},
+    "diff": {"old": "app.ini", "new": "sales.csv"},
 }
 
 
@@ -47,6 +51,7 @@ def folder(tmp_path_factory):
     for name, text in FILES.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
+    commit(folder / "shop", "Open the shop")
     return folder
 
 
