@@ -291,3 +291,34 @@ def test_a_damaged_index_stops_no_search(repo, damage):
     index.write_bytes(damage) if damage else os.mkfifo(index)
     repo.write({".gitignore": "*.log\n", "a.log": "return\n"})
     assert repo.paths("grep", pattern="return") == ["src/a.py"]
+
+
+def test_a_change_without_lines_never_passes_for_no_change(repo):
+    def notes(**arguments):
+        result = repo.run("diff", **arguments)
+        assert not result.rows
+        return [note.text for note in result.notes]
+
+    repo.write({".env": SECRET, "private/plan.txt": "one\n"})
+    os.symlink("top.txt", repo.root / "link")
+    commit(repo.root, "More")
+    (repo.root / "top.txt").chmod(0o755)
+    commit(repo.root, "Mode")
+    assert notes(old="HEAD^", new="HEAD") == ["Changed in mode: top.txt (now executable)"]
+    assert notes(old="HEAD", new="HEAD^") == ["Changed in mode: top.txt (now not executable)"]
+    os.utime(repo.root / "link", (1, 1), follow_symlinks=False)
+    assert notes() == []
+    for name in ("link", "top.txt"):
+        (repo.root / name).unlink()
+        os.symlink("src/a.py", repo.root / name)
+    repo.write({".env": "TOKEN=other\n", "private/plan.txt": "other\n"})
+    repo.options["deny"] = ["private"]
+    assert notes() == [
+        "Withheld as secret or denied: .env, private/",
+        "Changed, but not in any line of text: link (a link), top.txt (a link)",
+    ]
+
+
+@pytest.mark.parametrize("argument", ["since", "until"])
+def test_log_takes_a_range_at_either_end(repo, argument):
+    assert values(repo.run("log", **{argument: "v1..main"}), "commit") == [(repo.second,)]

@@ -35,6 +35,7 @@ class Nesting:
         self._header, self._aside, self._sequel, self._decorator = _compiled(language)
         self._has_macros = language.has_macros
         self._lines = _mark_strings(text, language.quotes).split("\n")
+        self._indents: dict[int, int | None] = {}
         self._parents: dict[int, int] = {}
         self._starts: dict[int, int] = {}
         self._names: dict[int, str] = {-1: ""}
@@ -99,11 +100,13 @@ class Nesting:
         return self._lines[index].startswith(_QUOTED) or self._lines[index - 1].endswith("\\")
 
     def _indent(self, index: int) -> int | None:
+        if index in self._indents:
+            return self._indents[index]
         line = self._lines[index]
         code = line.lstrip()
-        if not code or self._aside.match(code) or (index and self._is_continued(index)):
-            return None
-        return len(line[: -len(code)].expandtabs())
+        is_aside = not code or self._aside.match(code) or (index and self._is_continued(index))
+        indent = self._indents[index] = None if is_aside else len(line[: -len(code)].expandtabs())
+        return indent
 
     def _above(self, index: int, limit: int) -> int:
         """The nearest line above that is indented by less than `limit`, or -1."""

@@ -182,7 +182,7 @@ class _Search:
             self._seen.add(key_of_row)
             if found.is_damaged:
                 self._out.note_file(_ROUGH, file.path)
-            section = section or section_finder(self._out.call, file)
+            section = section or section_finder(self._out.call, file, text)
             line = lines[use.line - 1].removesuffix("\r")
             line = f"{line[:MAX_LINE_BYTES]}…" if len(line) > MAX_LINE_BYTES else line
             row = dict(

@@ -76,11 +76,14 @@ def _title(text: str, end: int, rule: str, markdown: bool) -> tuple[str, bool] |
     return (title, overlined) if len(rule) >= min(len(title), 3) and (overlined or alone) else None
 
 
-def section_finder(call: Call, file: TextFile) -> SectionFinder:
-    """From a line's number to its section. The file may be closed once this returns."""
+def section_finder(call: Call, file: TextFile, text: str | None = None) -> SectionFinder:
+    """From a line's number to its section. The file may be closed once this returns.
+
+    `text` is its whole text, if the caller has read that already.
+    """
     if file.sections:
         return _nearest(file.sections)
-    if not call.stopped() and may_have_structure(file) and (text := whole_text(file)):
+    if not call.stopped() and may_have_structure(file) and (text := text or whole_text(file)):
         if language := language_of(file.path, text):
             return Nesting(text, language).section
         if is_prose(file.path):

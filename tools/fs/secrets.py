@@ -122,6 +122,13 @@ class SecretsRule:
         prefix, name = split(path)
         return bool(path and self.among(prefix, [name], folders=folder))
 
+    def withheld_as(self, path: str) -> str | None:
+        """What a note may call a withheld file: in a folder that is withheld, even names are."""
+        if not self.withholds(path):
+            return None
+        folders = (path[: slash.start()] for slash in re.finditer("/", path))
+        return next((f"{each}/" for each in folders if self.withholds(each, folder=True)), path)
+
     def withholds_content(self, path: str, head: bytes) -> bool:
         """`head` is the start of the text, of which more than SEARCHED_BYTES is not needed."""
         if not _holds_secret(head):

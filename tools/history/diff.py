@@ -2,11 +2,11 @@
 
 import hashlib
 import json
+import os
 import re
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, nullcontext, suppress
-from functools import cache
 from itertools import takewhile, zip_longest
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from pydantic import Field
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Occasion, Tool, Traits
-from dagrep.tools.code.sections import MAX_BYTES, section_finder, whole_text
+from dagrep.tools.code.sections import MAX_BYTES, SectionFinder, section_finder, whole_text
 from dagrep.tools.core.arguments import Arguments, words_for
 from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
 from dagrep.tools.core.humanize import size_text
@@ -50,6 +50,7 @@ _COMPARING = re.compile(r"\b(?:diff|compar|chang|redlin|revis|version|amend)", r
 
 # These have changed too, but give no row to say so.
 _RENAMED = doubt("renamed", "Renamed")
+_MODE = doubt("mode", "Changed in mode")
 _NO_LINES = doubt("no_lines", "Changed, but not in any line of text")
 _UNTRACKED = info("untracked", "New files that git does not track yet are left out")
 
@@ -167,6 +168,10 @@ def _pairs(out: Collector, changes: Iterator[Any]) -> list[Pair]:
         elif not all(map(stat.S_ISREG, modes)):
             out.note_file(_NO_LINES, new_name, "a link")
         else:
+            if len(set(modes)) > 1:
+                out.note_file(
+                    _MODE, new_name, f"now {'' if modes[1] & 0o100 else 'not '}executable"
+                )
             pairs.append((old and old_name, new and new_name))
     return pairs
 
@@ -187,17 +192,23 @@ def _with_unstaged(
     pairs: list[Pair] = [pair for pair in staged if not pair[1]]
     with Scope(Collector(out.call), (Target(repository.mount or "."),)) as scope:
         for name, entry in tracked.items():
-            if out.done() or not stat.S_ISREG(entry.mode) or name not in selection:
+            if out.done() or entry.mode == SUBMODULE or name not in selection:
                 continue
             try:
                 is_changed = name in olds or not _is_as_staged(scope, name, entry, index)
-                new = name if stat.S_ISREG(scope.opener.stat(name).st_mode) else None
+                mode = scope.opener.stat(name).st_mode
             except (FileNotFoundError, NotADirectoryError):
-                is_changed, new = not entry.is_skipped, None
+                is_changed, mode = not entry.is_skipped, 0
             except OSError:  # reading it will give the reason
-                is_changed, new = True, name
-            if is_changed and not secrets.withholds(name):
-                pairs.append((olds.get(name, name), new))
+                is_changed, mode = True, stat.S_IFREG
+            if not is_changed:
+                continue
+            if withheld := secrets.withheld_as(name):
+                out.note_file(WITHHELD, withheld)
+            elif stat.S_ISLNK(entry.mode) or stat.S_ISLNK(mode):
+                out.note_file(_NO_LINES, name, "a link")
+            else:
+                pairs.append((olds.get(name, name), name if stat.S_ISREG(mode) else None))
         submodules = tuple(f"{name}/" for name, each in tracked.items() if each.mode == SUBMODULE)
         for name in scope.in_order()[1]:
             is_given = name in out.call.sandbox.roots.files or name.startswith(submodules)
@@ -214,8 +225,11 @@ def _is_as_staged(scope: Scope, name: str, entry: Staged, index: Index) -> bool:
         return True
     if status.st_size > MAX_BYTES:
         return False
-    with scope.source(name).open() as file:
-        data = file.read()
+    if stat.S_ISLNK(status.st_mode):
+        data = os.fsencode(os.readlink(scope.out.call.sandbox.roots.real(name)))
+    else:
+        with scope.source(name).open() as file:
+            data = file.read()
     versions = {data, data.replace(b"\r\n", b"\n")}
     return entry.id in (hashlib.sha1(b"blob %d\0%b" % (len(v), v)).hexdigest() for v in versions)
 
@@ -279,28 +293,30 @@ class _Lines:
         self, out: Collector, change: str, file: TextFile | None, text: str, commit: str | None
     ) -> None:
         self._out, self._change, self._file, self._commit = out, change, file, commit
-        self._lines = text.split("\n")
-        self._section = cache(lambda file: section_finder(out.call, file))
+        self._text, self._lines = text, text.split("\n")
+        self._section: SectionFinder | None = None
+        own = Origin(shown(file.path) if file else "", 0, 0)
+        self._path, self._source = own.source, (as_of(own, commit) if commit else own).source
 
     def add(self, start: int, length: int) -> None:
         if not (length and (file := self._file)):
             return
-        path, section, is_document = shown(file.path), self._section(file), bool(file.sections)
-        named = as_of(Origin(path, 0, 0), self._commit) if self._commit else Origin(path, 0, 0)
+        section = self._section = self._section or section_finder(self._out.call, file, self._text)
+        is_document = bool(file.sections)
         for number, text in enumerate(self._lines[start : start + length], start + 1):
             if len(text) > MAX_LINE_BYTES:
                 text = f"{text[:MAX_LINE_BYTES]}…"
                 self._out.note_file(CUT, file.path)
             label = section(number)
             row = {
-                "path": path,
+                "path": self._path,
                 "line": number,
                 "change": self._change,
                 "text": text,
                 "section": label,
             }
             part = label if is_document else None
-            origin = Origin(named.source, number, number, part, commit=named.commit)
+            origin = Origin(self._source, number, number, part, commit=self._commit)
             if not self._out.add(located(row, origin)):
                 return
 

@@ -97,8 +97,8 @@ def commit_text(call: Call, commit: str) -> list[str]:
 def _read(arguments: LogArguments, out: Collector) -> None:
     repository = Repository(out.call, arguments.path)
     since, until = arguments.since, arguments.until
-    if until and ".." in until and not since:
-        since, until = re.split(r"\.{2,3}", until, maxsplit=1)
+    if not (since and until) and ".." in (span := since or until or ""):
+        since, until = re.split(r"\.{2,3}", span, maxsplit=1)
     without, earliest = _bound(repository, since, is_end=False)
     tip, latest = _bound(repository, until, is_end=True)
     tips = repository.resolve(*arguments.commit or [tip or "HEAD"])

@@ -59,8 +59,14 @@ class History:
         self._withheld = lru_cache(100_000)(self._withheld_as)
         self._former = lru_cache(32)(self._former_names)
         self._since = lru_cache(8)(self._staged_changes)
+        self._today = cache(self._head_and_index)
         # What the query met, for notes: by the note's code, the paths that it is about.
         self.met: dict[str, set[str]] = {}
+
+    def begin(self) -> None:
+        """Before each query: forget what may have changed since the last."""
+        self.met = {}
+        self._today.cache_clear()
 
     # The queries
 
@@ -282,12 +288,7 @@ class History:
         return shown
 
     def _withheld_as(self, path: str) -> str | None:
-        """What a note may call it: in a folder that is withheld, even names are."""
-        name = self._name(path)
-        if not self._secrets.withholds(name):
-            return None
-        folders = (name[: slash.start()] for slash in re.finditer("/", name))
-        return next((f"{f}/" for f in folders if self._secrets.withholds(f, folder=True)), name)
+        return self._secrets.withheld_as(self._name(path))
 
     def _became_secret(self, commit: str, path: str) -> bool:
         head, index = self._today()
@@ -325,7 +326,7 @@ class History:
         trace(self._since(commit, head, index))
         return former
 
-    def _today(self) -> tuple[str, Index]:
+    def _head_and_index(self) -> tuple[str, Index]:
         return self.objects.resolve("HEAD") or "", self.objects.checkout.index()
 
     def _staged_changes(self, commit: str, head: str, index: Index) -> list[Change]:
@@ -372,13 +373,18 @@ def _parted(lines: list[int], changed: Iterable[tuple[int, ...]]) -> tuple[list[
     return older + lines[position:], own
 
 
-_history = cache(History)
+_known = cache(History)
+
+
+def _history(where: str) -> History:
+    history = _known(where)
+    history.begin()
+    return history
 
 
 def answer(data: bytes, where: str, query: str, **options: Any) -> Iterator[bytes]:
     """JSON lists of the query's items as they come, and then an object of what it met."""
     history = _history(where)
-    history.met = {}
     history.objects.refresh()
     batch, due = [], time.monotonic() + _BATCH_SECONDS
     for item in getattr(history, query)(*[data] * (query == "blame"), **options):

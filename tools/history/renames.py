@@ -29,9 +29,11 @@ def renames(
             del unpaired[old]
 
     @cache
-    def pieces(blob: str) -> tuple[Counter[bytes], int]:
+    def pieces(blob: str) -> tuple[dict[bytes, int], int]:
+        """How many bytes each piece makes up, and the size."""
         data = read(blob)
-        return Counter(_PIECE.findall(data.replace(b"\r\n", b"\n"))), len(data)
+        counts = Counter(_PIECE.findall(data.replace(b"\r\n", b"\n")))
+        return {piece: len(piece) * count for piece, count in counts.items()}, len(data)
 
     def likeness(old: str, new: str) -> float:
         """The share of the larger file that is in both."""
@@ -40,7 +42,7 @@ def renames(
         if min(size, other_size) < larger * _ALIKE:
             return 0
         both = one.keys() & other.keys()
-        return sum(len(piece) * min(one[piece], other[piece]) for piece in both) / larger
+        return sum(map(min, map(one.__getitem__, both), map(other.__getitem__, both))) / larger
 
     twins = _grouped(removed, removed.__getitem__)
     for new, blob in added.items():
@@ -53,8 +55,13 @@ def renames(
             pair(olds[0], new)
     rest = [new for new in added if new not in found]
     if len(rest) * len(unpaired) <= _MOST_PAIRS:
-        scored = ((-likeness(o, n), _name(o) != _name(n), n, o) for n in rest for o in unpaired)
-        for *_, new, old in sorted(each for each in scored if -each[0] >= _ALIKE):
+        alike = [
+            (-score, _name(old) != _name(new), new, old)
+            for new in rest
+            for old in unpaired
+            if (score := likeness(old, new)) >= _ALIKE
+        ]
+        for *_, new, old in sorted(alike):
             pair(old, new)
     return found
 

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import stat
+import sys
 import tempfile
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -23,9 +24,12 @@ from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.opener import Listed, Opener
 from dagrep.tools.fs.sandbox import Place, Sandbox
 from dagrep.tools.history.repository import ID_CHARS, SUBMODULES, Repository, Revision
+from dagrep.tools.process.landlock import in_memory_file
 from dagrep.tools.scope.targets import Target
 
 SUBMODULE = 0o160000
+# A tool may hold hundreds of copies open.
+_IN_MEMORY_BYTES = 1 << 18
 
 
 class _Past(Sandbox):
@@ -84,12 +88,20 @@ class _PastOpener(Opener):
 
     def open(self, path: str) -> int:
         data = self._past.repository.blob(self._past.commit, path)
-        # On Windows the copy goes when it is closed. Elsewhere its name is not needed.
-        flags = sum(getattr(os, name, 0) for name in ("O_BINARY", "O_TEMPORARY"))
-        descriptor = os.open(self.location(path), flags | os.O_RDWR | os.O_CREAT, 0o600)
+        descriptor = self._new_file(path, len(data))
         with open(descriptor, "wb", closefd=False) as copy:
             copy.write(data)
             copy.seek(0)
+        return descriptor
+
+    def _new_file(self, path: str, size: int) -> int:
+        # Making a file on the disk takes longer than reading a small one.
+        if sys.platform == "linux" and size <= _IN_MEMORY_BYTES and os.path.exists("/dev/fd"):
+            with suppress(OSError):
+                return in_memory_file()
+        # On Windows the copy goes when it is closed. Elsewhere its name is not needed.
+        flags = sum(getattr(os, name, 0) for name in ("O_BINARY", "O_TEMPORARY"))
+        descriptor = os.open(self.location(path), flags | os.O_RDWR | os.O_CREAT, 0o600)
         if os.path.exists(f"/dev/fd/{descriptor}"):
             with suppress(FileNotFoundError):
                 os.unlink(self.location(path))
