@@ -25,6 +25,7 @@ def cited(record):
 
 def opened(project, path, first=1):
     files = viewer.Files(Sandbox(project), Settings(), None)
+    files = viewer.Files(Sandbox(project), Settings(), None)
     return viewer.excerpt(files, path, range(first, first + 50))["lines"]
 
 
