@@ -25,7 +25,6 @@ def cited(record):
 
 def opened(project, path, first=1):
     files = viewer.Files(Sandbox(project), Settings(), None)
-    files = viewer.Files(Sandbox(project), Settings(), None)
     return viewer.excerpt(files, path, range(first, first + 50))["lines"]
 
 
