@@ -79,26 +79,37 @@ def epub(chapters):
     return zipped(files)
 
 
-def doc(text, more=b""):
+def doc(text, more=b"", header_text="", comments="", boxes=""):
     """Word 97: a header, the text in one piece, and `more` bytes."""
-    text = text.replace("\n", "\r") + "\r"
+    stories = {0x4C: text + "\n", 0x54: header_text, 0x5C: comments, 0x64: boxes}
+    text = "".join(stories.values()).replace("\n", "\r")
     piece = struct.pack("<2IHIH", 0, len(text), 0, 2048, 0)
     pieces = struct.pack("<BI", 2, len(piece)) + piece
     header = bytearray(2048)
     for offset, code, value in [
         *[(0, "H", 0xA5EC), (2, "H", 0xC1), (0x0A, "H", 0x1200), (0x20, "H", 14), (0x3E, "H", 22)],
-        *[(0x4C, "I", len(text)), (0x98, "H", 93), (0x1A6, "I", len(pieces))],
+        *[(offset, "I", len(story)) for offset, story in stories.items()],
+        *[(0x98, "H", 93), (0x1A6, "I", len(pieces))],
     ]:
         struct.pack_into(f"<{code}", header, offset, value)
     return compound({"WordDocument": header + text.encode("utf-16-le") + more, "1Table": pieces})
 
 
-def ppt(text):
+def ppt(text, last_letter=None):
+    """`last_letter` is its font's number (1 is Symbol) and its height above the line."""
+
     def record(kind, content, version=0):
         return struct.pack("<HHI", version, kind, len(content)) + content
 
     words = record(3999, struct.pack("<I", 1)) + record(4000, text.encode("utf-16-le"))
-    slides = record(4080, record(1011, bytes(20)) + words, 15)
+    if last_letter:
+        paragraphs = struct.pack("<IHI4H", len(text) + 1, 0, 0x100800, 1, 1, 576, 0)
+        runs = struct.pack(
+            "<IIHIIHHh", len(text) - 1, 1, 1, 2, 0xB0000, last_letter[0], 18, last_letter[1]
+        )
+        words += record(4001, paragraphs + runs)
+    font = record(4023, "Symbol".encode("utf-16-le").ljust(68, b"\0"), 0x10)
+    slides = font + record(4080, record(1011, bytes(20)) + words, 15)
     return compound({"PowerPoint Document": record(1000, slides, 15), "Current User": bytes(32)})
 
 

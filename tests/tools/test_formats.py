@@ -168,7 +168,7 @@ def test_no_parser_is_imported_with_the_tools():
     code = "import sys, dagrep.tools.catalog, dagrep.tools.look.folder_map; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "dagrep.tools.formats.registry" in loaded
-    assert {"duckdb", "python_calamine", "pypdfium2", "striprtf", "yaml"}.isdisjoint(loaded)
+    assert {"duckdb", "python_calamine", "pypdfium2", "anydoc", "yaml"}.isdisjoint(loaded)
 
 
 def test_the_docs_list_the_formats_of_the_registry():

@@ -1,6 +1,6 @@
 """The blocks that anydoc finds in a document, as lines. Its hosted OCR is never used."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 import anydoc
@@ -10,8 +10,12 @@ from dagrep.tools.formats.parts import ONLY_PICTURES, Lines, Part, Span, Table, 
 from dagrep.tools.formats.typography import drawn, lettered, roman
 
 
-def parts_in(data: bytes, kind: Literal["doc", "ppt", "odt", "odp"]) -> Iterator[Part]:
-    """Cut at its headings."""
+def parts_in(
+    data: bytes,
+    kind: Literal["doc", "ppt", "odt", "odp", "rtf"],
+    finish: Callable[[str], str] = str,
+) -> Iterator[Part]:
+    """Cut at its headings. Each paragraph goes through `finish`."""
     try:
         document = anydoc.to_document(data, kind)
     except anydoc.EncryptedError as error:
@@ -20,7 +24,7 @@ def parts_in(data: bytes, kind: Literal["doc", "ppt", "odt", "odp"]) -> Iterator
         raise UnreadableError("too large or too deeply nested to read") from error
     except anydoc.ConvertError as error:
         raise UnreadableError("damaged") from error
-    reader = _Reader(document)
+    reader = _Reader(document, finish)
     parts = reader.parts(document.blocks, "", [Lines()])
     if reader.has_pictures:
         has_text = any(lines.lines for lines in parts)
@@ -32,7 +36,8 @@ def parts_in(data: bytes, kind: Literal["doc", "ppt", "odt", "odp"]) -> Iterator
 
 
 class _Reader:
-    def __init__(self, document: anydoc.Document) -> None:
+    def __init__(self, document: anydoc.Document, finish: Callable[[str], str]) -> None:
+        self._finish = finish
         self.marks = {note.id: f"[{number}]" for number, note in enumerate(document.notes, 1)}
         self.has_pictures = False
 
@@ -47,7 +52,7 @@ class _Reader:
                 parts[-1].add_table(self._table(block.table))
             elif block.blocks:
                 self.parts(block.blocks, number, parts)
-            elif text := block.text or self._text(block.content or ()):
+            elif text := self._finish(block.text or self._text(block.content or ())):
                 if block.kind == "heading":
                     parts.append(Lines(number + text))
                 parts[-1].add(number + text)

@@ -1,5 +1,6 @@
 """Mail, decoded: its text, its attachments, and a table of its messages."""
 
+import binascii
 import email.policy
 import mimetypes
 import re
@@ -25,7 +26,7 @@ _SHOWN |= {"Date": "date", "Subject": "subject"}
 _PLUMBING = ("content-", "mime-version", "dkim-", "arc-")
 _NEXT_MESSAGE = re.compile(rb"^From \S+ .*\d\d:\d\d.*\n(?=[!-9;-~]+:)", re.MULTILINE)
 _MAY_ATTACH = re.compile(
-    rb"(?im)^content-type:(?!\s*(?:text/plain|text/html|multipart/))|name[\d*]*\s*=|attachment"
+    rb"(?im)^content-type:(?!\s*(?:text/plain|text/html|multipart/(?!digest)))|name[\d*]*\s*=|attachment"
 )
 _WORD = re.compile(r"\w+")
 # Addresses are decoded as any other text, which is quicker and keeps those that are malformed.
@@ -142,6 +143,8 @@ def _gather(part: Message, letter: Letter) -> None:
         content = b"".join(
             each.as_bytes(policy=each.policy.clone(max_line_length=0)) for each in inner
         )
+        if str(part.get("Content-Transfer-Encoding")).strip().lower() == "base64":
+            content = _unwrapped(content)
         end = ".eml" if kind == "message/rfc822" else ".txt"
         _attach(letter, (name or "message").removesuffix(end) + end, content)
     else:
@@ -154,6 +157,13 @@ def _gather(part: Message, letter: Letter) -> None:
             letter.bodies.append(("", text) if kind == "text/html" else (text, ""))
     if any("Boundary" in each or "Length" in each for each in map(repr, part.defects)):
         letter.problem = "damaged or cut short"
+
+
+def _unwrapped(content: bytes) -> bytes:
+    """The standard forbids encoding a forwarded message, so `email` does not decode one."""
+    with suppress(binascii.Error):
+        return binascii.a2b_base64(b"".join(content.split()), strict_mode=True)
+    return content
 
 
 def _name(part: Message) -> str:

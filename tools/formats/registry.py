@@ -104,7 +104,7 @@ CSV = register(Format("CSV", "csv tsv tab psv", is_text=True,
 PDF = register(Format("PDF", "pdf", (b"%PDF-",), sign=rb"(?s).{0,1019}%PDF-",
                       text=".pdf:read", grids=".pdf:grids"))
 register(Format("Word", "docx docm dotx", text=".word:read", grids=".word:grids"))
-register(Format("RTF", "rtf doc", sign=rb"\{\\rtf", text=".rtf:read"))
+register(Format("RTF", "rtf doc", sign=rb"\{\\rtf", text=".rtf:read", grids=".rtf:grids"))
 register(Format("PowerPoint", "pptx pptm ppsx potx", text=".slides:read", grids=".slides:grids"))
 register(Format("old Word or PowerPoint", "doc ppt pps",
                 text=".old_office:read", grids=".old_office:grids"))

@@ -49,6 +49,10 @@ def _shifted(text: str, forms: dict[int, int], sign: str) -> str:
     return text if _SAME_ON_THE_LINE.fullmatch(core) else text.replace(core, sign + grouped(core))
 
 
+def is_symbol_font(font: str) -> bool:
+    return font.lower() in _FONTS
+
+
 def drawn(text: str, font: str) -> str:
     """What a font shows for this text. A symbol font's codes may be stored with 0xF000 added."""
     shapes = _FONTS.get(font.lower(), {})
