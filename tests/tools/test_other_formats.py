@@ -59,6 +59,26 @@ def test_messages_inside_a_digest_or_in_base64_are_members(folder):
     assert folder.paths("grep", pattern="Borealis") == ["a.eml/message.eml", "b.eml/message.eml"]
 
 
+@pytest.mark.parametrize(
+    ("named", "used", "text"),
+    [
+        ("gb2312", "gbk", "朱镕基"),
+        ("ks_c_5601-1987", "cp949", "똠방"),
+        ("Shift_JIS", "cp932", "①髙橋"),
+    ],
+)
+def test_mail_in_a_wider_encoding_than_it_names(folder, named, used, text):
+    subject = f"=?{named}?B?{base64.b64encode(text.encode(used)).decode()}?="
+    data = f"Subject: {subject}\nContent-Type: text/plain; charset={named}\n\n{text}".encode(used)
+    assert folder.write({"a.eml": data}).texts("cat", path="a.eml") == [f"Subject: {text}", text]
+
+
+def test_flowed_mail_may_wrap_inside_a_word(folder):
+    kind = "Content-Type: text/plain; format=flowed; delsp=yes\n\n"
+    folder.write({"a.eml": kind + "the  \nBore \nalis\n> a  \n> b\n-- \nAda\n"})
+    assert folder.texts("cat", path="a.eml") == ["the Borealis", "> a b", "-- ", "Ada"]
+
+
 def test_mail_as_a_table(folder):
     box = mailbox(bytes(mail("One")), bytes(mail(">From me", subject="Bill", attachments=INVOICE)))
     query = "SELECT sender, year(date) y, subject, attachments, body FROM 'a.mbox'"

@@ -1,6 +1,7 @@
 """Mail, decoded: its text, its attachments, and a table of its messages."""
 
 import binascii
+import codecs
 import email.policy
 import mimetypes
 import re
@@ -28,6 +29,10 @@ _NEXT_MESSAGE = re.compile(rb"^From \S+ .*\d\d:\d\d.*\n(?=[!-9;-~]+:)", re.MULTI
 _MAY_ATTACH = re.compile(
     rb"(?im)^content-type:(?!\s*(?:text/plain|text/html|multipart/(?!digest)))|name[\d*]*\s*=|attachment"
 )
+_HEADER_CHARSET = re.compile(r"(?<==\?)[\w-]+(?=\?[BbQq]\?)")
+# Mail programs name the first and write the second.
+_SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950"}
+_SUPERSETS |= {"euc_kr": "cp949", "shift_jis": "cp932", "iso2022_jp": "iso2022_jp_ext"}
 _WORD = re.compile(r"\w+")
 # Addresses are decoded as any other text, which is quicker and keeps those that are malformed.
 _POLICY = email.policy.default.clone(header_factory=HeaderRegistry(use_default_map=False))
@@ -119,7 +124,9 @@ def _parsed(data: bytes) -> Letter:
 def _header(written: str) -> str:
     text = " ".join(_text(written.encode("utf-8", "surrogateescape"), None).split())
     with suppress(MessageError, ValueError, LookupError):
-        return str(_POLICY.header_factory("", text)) if "=?" in text else text
+        if "=?" in text:
+            meant = _HEADER_CHARSET.sub(lambda found: _meant(found[0]), text)
+            return str(_POLICY.header_factory("", meant))
     return text
 
 
@@ -154,9 +161,16 @@ def _gather(part: Message, letter: Letter) -> None:
             _attach(letter, name or f"attachment{mimetypes.guess_extension(kind) or ''}", content)
         else:
             text = _text(content, part.get_content_charset())
+            if str(part.get_param("delsp")).lower() == "yes":  # a line may end inside a word
+                text = _unflowed(text)
             letter.bodies.append(("", text) if kind == "text/html" else (text, ""))
     if any("Boundary" in each or "Length" in each for each in map(repr, part.defects)):
         letter.problem = "damaged or cut short"
+
+
+def _unflowed(text: str) -> str:
+    """A space at a line's end was added only to say that the line goes on."""
+    return re.sub(r"(?<!\n--) \r?\n(?=[^\r\n])>* ?", "", text)
 
 
 def _unwrapped(content: bytes) -> bytes:
@@ -179,7 +193,13 @@ def _attach(letter: Letter, name: str, content: bytes) -> None:
     letter.attachments.append(Packed(name, len(content), lambda: content))
 
 
+def _meant(charset: str) -> str:
+    with suppress(LookupError, ValueError):
+        return _SUPERSETS.get(codecs.lookup(charset).name, charset)
+    return charset
+
+
 def _text(content: bytes, charset: str | None) -> str:
     with suppress(LookupError, ValueError):
-        return content.decode("cp1252" if charset == "iso-8859-1" else charset or "utf-8")
+        return content.decode(_meant(charset or "utf-8"))
     return decoded(content)[0]
