@@ -146,7 +146,7 @@ class _Source:
         number = int(token["number"] or 1)
         if word in _ASIDES or word in ("footnote", "shptxt"):
             group.is_text, group.shift, group.is_hidden = True, "", False
-        if word in _ASIDES:
+        if word in _ASIDES and not group.is_copy and not group.section:
             self._keep("\\*\\moved ")
             group.section = _ASIDES[word]
             self._keep("{\\pard ")
