@@ -18,6 +18,7 @@ FILES = {
     "a.pptx": pptx(["Intro", "the needle"]),
     "a.doc": doc("Intro\nthe needle"),
     "a.ppt": ppt("Intro\rthe needle"),
+    "a.rtf": rb"{\rtf1 Intro\par the needle}",
     "a.odt": odt("<text:p>Intro</text:p><text:p>the needle</text:p>"),
     "a.odp": odp(["Intro", "the needle"]),
     "a.epub": epub(["Intro", "the needle"]),
@@ -35,9 +36,9 @@ def test_every_hit_opens(tmp_path):
     hits = grep.run(grep.arguments.parse({"pattern": "the needle"}), Call(files.sandbox, Limits()))
     assert len(hits.rows) == len(FILES) + 2
     for hit in hits.rows:
-        shown = excerpt(files, hit["path"], hit["line"], 1)
+        shown = excerpt(files, hit["path"], range(hit["line"], hit["line"] + 1))
         assert (shown["path"], shown["lines"]) == (hit["path"], [hit["text"]])
     for path, status in {"a.tgz/.env": 403, "a.tgz/none": 404, "a.tgz/deep": 404}.items():
         with pytest.raises(HTTPException) as refusal:
-            excerpt(files, path, 1, 1)
+            excerpt(files, path, range(1, 2))
         assert refusal.value.status_code == status
