@@ -102,6 +102,8 @@ def symbol(code, font="Symbol"):
     [
         ([run("10"), run("5", **UP)], "10⁵"),
         ([run("10"), run("-", **UP), run("1.5", **UP)], "10^(-1.5)"),
+        ([run("340"), run("1", position=8)], "340¹"),
+        ([run("340", position=8)], "340"),
         ([run("10"), run("3", rStyle="Up")], "10³"),
         ([run("H"), run("2", **DOWN), run("O, V"), run("max", **DOWN)], "H₂O, V_max"),
         ([run("the 1"), run("st", **UP)], "the 1st"),

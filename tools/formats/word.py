@@ -127,6 +127,8 @@ class _Reader:
                 self.hidden.append(run)
             elif look == "strike" and run.strip():
                 text += f"~~{run}~~"
+            elif look == "lifted" and text.strip() and len(run.strip()) < 4:
+                text += raised(run)  # longer or opening runs are lifted only to align them
             else:
                 text += {"superscript": raised, "subscript": lowered}.get(look, str)(run)
         if text.strip():
@@ -161,7 +163,9 @@ class _Reader:
         for tag, look in (("vanish", "vanish"), ("strike", "strike"), ("dstrike", "strike")):
             if tag in set_to and attribute(set_to[tag], "val") not in _OFF:
                 return look
-        return attribute(set_to.get("vertAlign"), "val")
+        height = attribute(set_to.get("position"), "val")  # in half points
+        is_lifted = height.isdecimal() and int(height) >= 4
+        return attribute(set_to.get("vertAlign"), "val") or "lifted" * is_lifted
 
     def _font(self, run: Element, style: str | None) -> str:
         fonts = (attribute(each.find("rFonts"), "ascii") for each in self._settings(run, style))
