@@ -17,6 +17,7 @@ from dagrep.tools.core.origin import origin_of
 from dagrep.tools.formats import delimited
 from dagrep.tools.formats.records import DataFile, tables_of
 from dagrep.tools.tables.describe import describe
+from support.documents import docx
 
 REPORT = """Reports by amount,,
 ,,
@@ -125,7 +126,19 @@ def test_a_summary_and_two_tables(folder):
         ("unit,kg,cm\nk,weight,height\na,1,2\nb,3,4", "k|weight (kg)|height (cm)", 2),
         ("Account:,12\nPeriod:,May\n\nday,what,n\n1,a,2\n2,b,3", "day|what|n", 2),
         ("T,,,\nk,a,b,c\nx,1,2,3\ny,1,2,3\nz,1,2,3\nSome,,,\n,more,words,", "k|a|b|c", 3),
+        ("k,a,b\n(1),(2),(3)\nx,10,20\ny,30,40", "k|a|b", 2),
+        ("k,a,b\n1,2,3\nx,10,20\ny,30,40", "k|a|b", 2),
+        ("id,name\n--,----\n1,a\n2,b", "id|name", 2),
+        ("k,31.12.2022,31.12.2023\nx,10,20\ny,30,40\n______", "k|31.12.2022|31.12.2023", 2),
+        (
+            "ID,B1_E,B1_M\nArea,Estimate of all,Margin of error\nx,1,2\ny,3,4",
+            "ID Area|B1_E Estimate of all|B1_M Margin of error",
+            2,
+        ),
         # These only look like it.
+        ("k,a,b\n1,2,3\n4,5,6", "k|a|b", 2),
+        ("k,Q1,Q2\nbob,absent,sick\nal,30,1\njo,31,2", "k|Q1|Q2", 3),
+        ("code,n\n101,50\n102,30\nAll other,15", "code|n", 3),
         ("k,n\nAnn,10\nMax,30", "k|n", 2),
         ("k,n\nbob,pending\nal,30\njo,31", "k|n", 3),
         ("k,a,b\nx,1,2\n\ny,,\n\nz,3,\nw,,", "k|a|b", 4),
@@ -137,6 +150,55 @@ def test_a_summary_and_two_tables(folder):
 def test_what_is_header_and_what_is_a_row(text, names, rows):
     [(found, body)] = [each for each in found_in(text.encode()) if each[0][0] != "column1"]
     assert ("|".join(found), len(body)) == (names, rows)
+
+
+@pytest.mark.parametrize(
+    ("rows", "doubts"),
+    [
+        ("Canada,600\na,100\nb,200\nc,300", ["subtotals"]),
+        ("a,100\nb,200\nc,300\nEnsemble,600", ["subtotals"]),
+        ("Total (1),6\na,2\nb,4", ["subtotals"]),
+        ("a,1\nb,2\nTotal costs,3\nc,7\nd,9", ["subtotals"]),
+        ("a,35.5\nb,-99.9\nc,-3", ["placeholder"]),
+        ("a,1\nb,2\nc,3\nd,6", []),
+        ("Total Oil,70\na,100\nb,200\nc,300", []),
+        ("a,-80\nb,-99\nc,3", []),
+    ],
+)
+def test_a_row_that_would_spoil_a_sum_is_kept_and_doubted(folder, rows, doubts):
+    folder.write({"a.csv": f"k,n\n{rows}\n"})
+    result = folder.run("sql", query="SELECT count(*), sum(n) FROM 'a.csv'")
+    assert (values(result)[0][0], codes(result, "doubt")) == (rows.count("\n") + 1, doubts)
+    picked = folder.run("sql", query="SELECT sum(n) FROM 'a.csv' WHERE k = 'a' AND n > 0")
+    assert not codes(picked, "doubt")
+
+
+def test_grouping_by_labels_that_are_written_once_is_a_doubt(folder):
+    folder.write({"a.csv": "region,shop,n\nNorth,a,1\n,b,2\nSouth,c,4\n,d,9\n"})
+    grouped = folder.run("sql", query="SELECT region, sum(n) FROM 'a.csv' GROUP BY region")
+    assert codes(grouped, "doubt") == ["omitted_labels"]
+    assert not codes(folder.run("sql", query="SELECT sum(n) FROM 'a.csv'"), "doubt")
+
+
+def test_a_word_table_with_groups_a_footnote_and_a_total(folder):
+    rows = [["k", "2024", ""], ["", "fee", "size"], ["a", "$1,200", "7"], ["b", "$340¹", "10³"]]
+    folder.write({"a.docx": docx(["Fees", [*rows, ["Total", "$1,540", ""]]])})
+    result = folder.run("sql", query="""SELECT "2024 fee", size FROM 'a.docx'""")
+    assert values(result) == [(1200, "7"), (340, "10³")]
+
+
+def test_a_flag_is_no_scale(folder):
+    query = "SELECT number('6.2 b'), number('5.6 ep'), number('$2 b'), number('3B'), number('4 bn')"
+    assert values(folder.run("sql", query=query)) == [(6.2, 5.6, 2e9, 3e9, 4e9)]
+
+
+def test_numbers_beyond_a_float(folder):
+    folder.write({"a.csv": "k,n\na,12345678901234567.89\nb,0.01\n"})
+    assert codes(folder.run("sql", query="SELECT sum(n) FROM 'a.csv'"), "doubt") == ["rounded"]
+    exact = folder.run("sql", query="SELECT sum(n)::VARCHAR FROM 'a.csv'")
+    assert (values(exact), exact.note_texts) == ([("12345678901234567.90",)], [])
+    endless = folder.run("sql", query="SELECT 1e400::DOUBLE a, -1e400 < 0 b")
+    assert values(endless) == [(None, True)]
 
 
 WORDS = ["ash", "birch", "cedar", "elm", "fir", "gum", "hazel", "ivy", "larch", "maple", "oak"]

@@ -26,6 +26,8 @@ _FEW_ROWS = 2_000  # so many are quicker to parse than to search
 _SEPARATORS = "\t;|,"  # in a tie, the one that is less likely to be part of a value
 _NO_SEPARATOR = "\x1f"
 _DECLARED = re.compile(rb'"?sep=([^\n])"?[,; \t]*\n', re.IGNORECASE)
+# Notes that tell of one file's own rows, so that no other file can be its twin.
+_OF_ROWS = ("total", "subtotals", "lone_cells", "omitted_labels")
 _SHORT = info("short_rows", "Missing cells are null")
 _LONG = gap(
     "long_rows", "Cells beyond the header are in an extra column, and others may have shifted"
@@ -147,7 +149,7 @@ class _Rows(Sequence[Row]):
             other._spans_lines
             or self._spans_lines
             or len(block.body) != block.bottom + 1 - block.body[0]
-            or any(note.code in ("total", "subtotals", "lone_cells") for note in block.notes)
+            or any(note.code in _OF_ROWS for note in block.notes)
             or _odd(self.separator).search(data, start - 1, end)
             or data.find(above, start, end) >= 0
             or totals.may_close(next(_parse(last, self.separator, 0, []))[1])

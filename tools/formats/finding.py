@@ -43,7 +43,7 @@ _NOTE = re.compile(
     r"|(?:\(\w\)|\[\w+\]|\d/) \w+ \w|page \d+(?: of \d+)?$"
 )
 _CONTINUED = re.compile(r"(?i)continued|cont(?:'?d|\.)|^page \d")
-_RULE = re.compile(r":?[-=]{3,}:?|")
+_RULE = re.compile(r":?[-=_]{2,}:?|")
 
 
 @dataclass
@@ -354,6 +354,9 @@ class _Finder:
         block.title = tidy(titles[-1]) if titles else ""
         if self._is_list or not block.body:
             return block
+        if header.top < header.end and _numbers_columns(self._take(block.body[:_NEAR])):
+            self._leave_out(block.body[:1])
+            block.body = block.body[1:]
         body = block.body[: len(block.body) - totals.closing(rows, block.body, block.notes)]
         odd = self._odd[bisect_left(self._odd, body[0]) : bisect_right(self._odd, body[-1])]
         odd = [index for index in odd if body[bisect_left(body, index)] == index]
@@ -375,6 +378,11 @@ class _Finder:
         for index in suspects[:1]:
             block.label_column = [totals.is_subtotal([cell]) for cell in rows[index]].index(True)
         block.body = without(body, totals.among(rows, body, suspects, block.notes))
+        if not suspects and len(body) <= HEAD_ROWS:
+            block.label_column = totals.unnamed(rows, body, block.notes) or 0
+        if _omits_labels(self._take(block.body[:HEAD_ROWS])):
+            text = f"Empty cells of {header.names[0]!r} are null, but may mean the value above."
+            block.notes.append(info("omitted_labels", text))
         return block
 
     def _end(self, piece: Sequence[int]) -> int:
@@ -416,7 +424,23 @@ def _is_aside(row: Row) -> bool:
 
 
 def _is_rule(row: Row) -> bool:
-    return any(row) and all(map(_RULE.fullmatch, row))
+    return all(map(_RULE.fullmatch, row)) and any(len(cell) > 2 for cell in row)
+
+
+def _numbers_columns(rows: Sequence[Row]) -> bool:
+    """Whether the first row only counts the columns, as `(1) (2) (3)` does in printed tables."""
+    cells, labels = [*filter(None, rows[0])], column_of(rows[1:], indent(rows[0]))
+    forms = ["({})", "[{}]", *["{}"] * (bool(labels) and not any(map(is_figure, labels)))]
+    counts = ([form.format(n + 1) for n in range(len(cells))] for form in forms)
+    return len(cells) > 2 and len(rows) > 1 and cells in counts
+
+
+def _omits_labels(rows: Sequence[Row]) -> bool:
+    """Whether the first column names each group of rows only once, beside the rows' own labels."""
+    groups = [row[0] for row in rows if row and row[0]]
+    if not (1 < len(set(groups)) == len(groups) <= 2 * len(rows) / 3 and any(rows[0][:1])):
+        return False
+    return not any(map(is_figure, groups)) and len(column_of(rows, 1)) == len(rows)
 
 
 def _may_be_text(row: Row) -> bool:

@@ -28,6 +28,8 @@ Spans = Mapping[tuple[int, int], int]
 _MAX_TITLE_ROWS = 30
 _MAX_HEADER_ROWS = 3
 _MAX_GROUP_CHARS = 50
+_CODE = re.compile(r"[A-Z]+[\d_][A-Z\d_]*")
+_DAY = re.compile(r"\d\d?[./]\d\d?[./]\d{4}")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.{0,12}[%°²³$€£].{0,12}|(?!n/a)\w{1,5}/\w{1,5}|[kmµnc]?(?:g|m|s|[lL]|Pa|Hz|V|Wh?)|"
     r"[MG](?:Wh?|B|Hz)|h|min|t|ha|ft|in|lbs?|mph|ppm|psi|deg ?[CF]?|USD|EUR|GBP|CHF|'?000s?|"
@@ -133,7 +135,9 @@ def _is_groups(row: Row, below: Sequence[Row], spans: dict[int, int]) -> bool:
         return is_group and len(label(row)) <= _MAX_GROUP_CHARS and ": " not in label(row)
     starts = [position for position, cell in enumerate(row) if cell]
     wide = sum(after - start > 1 for start, after in pairwise([*starts, reach(names)]))
-    return starts[0] > margin or wide > 1 or _is_units(row) or _repeats(names)
+    # A year over its columns, beside the name of the labels.
+    has_years = not names[starts[0]] and all(row[at].isdecimal() for at in starts[1:])
+    return starts[0] > margin or wide > 1 or has_years or _is_units(row) or _repeats(names)
 
 
 def _is_lower(header: Sequence[Row], rows: Sequence[Row]) -> bool:
@@ -152,6 +156,10 @@ def _is_lower(header: Sequence[Row], rows: Sequence[Row]) -> bool:
         return False
     fills = any(position >= len(upper) or not upper[position] for position in words)
     is_open = fills or (_repeats(upper) and len(words) > 1)
+    # Codes such as B01_001E, each with its own description under it.
+    texts = {row[at] for at in words if not fills and _CODE.fullmatch(upper[at])}
+    if len(texts) == len(words) > 1 and min(map(len, texts)) > 12:
+        return True
     if any(is_figure(row[position]) for position in words):  # years may also be data
         return is_open and len(words) > 1
     margin = min(map(indent, rows))
@@ -195,7 +203,7 @@ def _is_names(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
-    """A header has words above values. Years or months, side by side, are names too."""
+    """A header has words above values. Years, months or days, side by side, are names too."""
     values = [cell for cell in row if VALUE.fullmatch(cell)]
     if not values or not below:
         return False
@@ -204,6 +212,10 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
         under = next((r[position] for r in below if position < len(r) and r[position]), "")
         if cell and VALUE.fullmatch(under) and not VALUE.fullmatch(cell):
             return False
-        if PERIOD.fullmatch(cell):
+        if _is_period(cell):
             periods.append(under)
-    return len(periods) < len(values) or all(map(PERIOD.fullmatch, periods))
+    return len(periods) < len(values) or all(map(_is_period, periods))
+
+
+def _is_period(cell: str) -> bool:
+    return bool(PERIOD.fullmatch(cell) or _DAY.fullmatch(cell))

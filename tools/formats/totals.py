@@ -3,7 +3,7 @@
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from statistics import fmean, median
 
@@ -29,7 +29,7 @@ _TOTAL = re.compile(rf"(?i)(?:grand )?(?:{WORD})\s*:?")
 _SUBTOTAL = re.compile(
     rf"(?i)(?:sub-? ?|zwischen|grand |.{{1,50}} (?=total))?(?:{WORD})(?:\s*:|,? (?:for|all) .*)?"
 )
-_MENTION = re.compile(rf"(?i)\b(?:sub|zwischen)?(?:{WORD})\b|^(?:all|overall)\b")
+_MENTION = re.compile(rf"(?i)\b(?:sub|zwischen)?(?:{WORD})\b|^(?:all|overall)\b(?! other)")
 _STATISTICS: dict[re.Pattern[str], Statistic | None] = {
     _MENTION: math.fsum,
     re.compile(r"(?i)\b(?:mean|average|avg|mittelwert|durchschnitt|moyenne)\b"): fmean,
@@ -39,6 +39,7 @@ _STATISTICS: dict[re.Pattern[str], Statistic | None] = {
     re.compile(r"(?i)^(?:count|n|sd|st(?:an)?d(?:ard)?\W*(?:dev\w*)?)\W*$"): None,
 }
 _MAX_CLOSING_ROWS = 12
+_MIN_UNNAMED = 50  # smaller figures often add up by chance
 
 
 def is_subtotal(row: Row) -> bool:
@@ -77,11 +78,9 @@ def among(
 ) -> list[int]:
     """The suspects that add up the rows above them, those below them, or all."""
     suspects = [index for index in suspects if any(map(is_figure, rows[index]))]
-    edges = [-1, *(bisect_left(body, index) for index in suspects), len(body)]
     found, kept = [], []
-    for number, index in enumerate(suspects):
-        row, (before, own, after) = rows[index], edges[number : number + 3]
-        groups = [body[before + 1 : own], body[own + 1 : after]]
+    for index, groups in _neighbours(body, suspects):
+        row = rows[index]
         groups += [body] if index in (suspects[0], suspects[-1]) else []
         # With a year or a second label, "Total" is one value of a column, which queries ask for.
         is_plain = sum(kind_of(c) == "word" or bool(PERIOD.fullmatch(c)) for c in row) == 1
@@ -92,10 +91,40 @@ def among(
     if found:
         text = f"Left out as totals of other rows: {shown(rows[index] for index in found)}."
         notes.append(info("total", text))
-    if kept:
-        text = f"Rows such as {shown(kept[:1], 60)} were kept; if they are totals, sums double."
-        notes.append(info("subtotals", text))
+    notes += map(_kept, kept[:1])
     return found
+
+
+def unnamed(rows: Sequence[Row], body: Sequence[int], notes: list[Note]) -> int | None:
+    """Note a row such as `Canada` or `Total costs` that adds up others. Gives its label's column.
+
+    It stays, since a query may ask for it by name.
+    """
+    named = [index for index in body if _MENTION.search(label(rows[index]))]
+    ends = [(body[0], [body[1:]]), (body[-1], [body[:-1]])] if len(body) > 3 else []
+    for index, groups in (*_neighbours(body, named), *ends):
+        row = rows[index]
+        words = [position for position, cell in enumerate(row) if kind_of(cell) == "word"]
+        large = [c * (index in named or abs(_amount(c, ".") or 0) >= _MIN_UNNAMED) for c in row]
+        if words and any(_gives(math.fsum, large, rows, group) for group in groups):
+            notes.append(_kept(row))
+            return words[0]
+    return None
+
+
+def _kept(row: Row) -> Note:
+    text = f"Rows such as {shown([row], 60)} were kept; if they are totals, sums double."
+    return info("subtotals", text)
+
+
+def _neighbours(
+    body: Sequence[int], suspects: Sequence[int]
+) -> Iterator[tuple[int, list[Sequence[int]]]]:
+    """Each suspect, with the rows above it and those below it, as far as the next one."""
+    edges = [-1, *(bisect_left(body, index) for index in suspects), len(body)]
+    for number, index in enumerate(suspects):
+        before, own, after = edges[number : number + 3]
+        yield index, [body[before + 1 : own], body[own + 1 : after]]
 
 
 def _is_summary(row: Row, rows: Sequence[Row], above: Sequence[int], *, is_alone: bool) -> bool:

@@ -24,6 +24,7 @@ _CASTS |= {"date": "DATE", "time": "TIMESTAMP"}
 _PLURALS = {"boolean": "true or false", "date": "dates", "time": "dates"}
 # Sums of decimals are exact, where those of floats are not. These many digits fit 64 bits.
 _MAX_SCALE, _MAX_DECIMAL = 6, 1e12
+_PLACEHOLDER = re.compile(r"-9{2,}(?:\.9+|\.0)?")
 _BIRTH_NAME = re.compile(r"(?i)birth|born|dob|geb|naiss|nacim")
 _DATE_NAME = re.compile(r"(?i)date|datum|(?:^|[ _])day$|_(?:at|on)$")
 
@@ -102,14 +103,14 @@ class Column:
         detail = {
             "number": "max(CASE WHEN contains(t, 'e') OR contains(t, 'E') THEN 99 "
             "WHEN contains(t, '.') THEN strlen(t) - strpos(t, '.') ELSE 0 END), max(abs(x))",
-            "integer": "min(x), max(x)",
+            "integer": "NULL, max(x)",
             "time": f"bool_or(contains({v}, ':')), NULL",
         }.get(spelling.kind, "NULL, NULL")
         is_missing = fits(v, spelling.missing)
-        [(good, odd, missing, example, *details)] = self._all(
+        [(good, odd, missing, example, least, *details)] = self._all(
             f"SELECT count(x), count(*) - count(x), "
             f"count(CASE WHEN x IS NULL THEN CASE WHEN {is_missing} THEN 1 END END), "
-            f"min(CASE WHEN x IS NULL THEN {v} END), {detail} FROM ("
+            f"min(CASE WHEN x IS NULL THEN {v} END), min(x), {detail} FROM ("
             f"SELECT {v}, t, TRY_CAST(t AS {_CASTS[spelling.kind]}) AS x FROM ("
             f"SELECT {v}, CASE WHEN {fits(v, spelling.pattern)} THEN {text} END AS t "
             f"FROM {self.table} WHERE {v} IS NOT NULL))"
@@ -127,7 +128,9 @@ class Column:
         self._note_rival(spelling, later)
         if spelling.lacks_century:
             self._note_century(spelling)
-        sql = self._cast(spelling, text, *details)
+        if spelling.kind in ("integer", "number"):
+            self._note_placeholder(spelling, least)
+        sql = self._cast(spelling, text, least, *details)
         if not self.is_sample:
             return sql
         checks = [fits(v, spelling.pattern)]
@@ -142,15 +145,17 @@ class Column:
             f"ELSE error({literal(SURPRISE)}) END"
         )
 
-    def _cast(self, spelling: Spelling, text: str, first: Any, second: Any) -> str:
+    def _cast(self, spelling: Spelling, text: str, least: Any, first: Any, second: Any) -> str:
         if spelling.kind == "number" and first == 0:
             return f"CAST({text} AS BIGINT)"
         if spelling.kind == "number" and first <= _MAX_SCALE and second < _MAX_DECIMAL:
             # Parsing is fast only into the narrow type, and products need the wide one.
             return f"CAST(CAST({text} AS DECIMAL(18, {first})) AS DECIMAL(38, {first}))"
+        if spelling.kind == "number" and first <= _MAX_SCALE and not self.is_sample:
+            return f"CAST({text} AS DECIMAL(38, {first}))"
         if spelling.kind == "time" and not first:
             return f"CAST({text} AS DATE)"
-        is_day_count = spelling.kind == "integer" and 20_000 < first <= second < 60_000
+        is_day_count = spelling.kind == "integer" and 20_000 < least <= second < 60_000
         if is_day_count and _DATE_NAME.search(self.name):
             self._note(
                 "day_counts",
@@ -185,6 +190,14 @@ class Column:
                 is_doubt=self.is_open,
             )
         return None
+
+    def _note_placeholder(self, spelling: Spelling, least: float) -> None:
+        """Measurements often have -999 for a missing value, far below the real ones."""
+        if _PLACEHOLDER.fullmatch(str(least)):
+            x = self._value(spelling)
+            [(other,)] = self._all(f"SELECT min({x}) FROM {self.table} WHERE {x} > {least}")
+            if other is not None and other > least / 2:
+                self._note("placeholder", f"has {least:g}, which may stand for a missing value")
 
     def _note_century(self, spelling: Spelling) -> None:
         """Recent years go without saying, unless they are years of birth."""

@@ -43,6 +43,8 @@ _MAX_TIED_LIMIT = 10_000
 _MAX_TRACED_ROWS = 2_000_000
 _MAX_CHOSEN_ROWS = 20_000  # of an earlier result, since each keeps an origin of its own
 _MAX_RUNS = 200  # in one file's origins
+_MAX_EXACT = 2**46  # above it, a float does not hold the cents
+_ROUNDED = doubt("rounded", "Only 15 digits of a number are exact; CAST it AS VARCHAR to get all.")
 
 
 class _Cut(NamedTuple):
@@ -79,13 +81,15 @@ class Execution:
         self._starts = [*map(_start, self._pieces)]
         self._is_large = any(p.start is None for view in views.values() for p in view.pieces)
         self._has_origins = False  # for each row
-        self._is_tied = False
+        self._is_tied = self._is_rounded = False
         for query, _ in queries(tree):
             for table in self._tables(query):
                 if self._views[table["table_name"]].hidden:
                     self._widen(query, table)
         self._sum_durations()
-        self.columns = self._names(tree)
+        described = session.describe(*self._sql(tree))
+        self.columns = [name for name, _ in described]
+        self._exact = [at for at, (_, k) in enumerate(described) if k in ("decimal", "hugeint")]
 
     def batches(self, limit: int) -> Iterator[tuple[Rows, list[list[Any]]]]:
         """Rows, and for each table that they were taken from, the origin of each."""
@@ -100,10 +104,14 @@ class Execution:
             self._is_tied, batches = cut.ties(rows, width), iter([rows[: cut.limit]])
         for rows in batches:
             self._has_origins = bool(sides and rows)
+            exact = (row[at] for at in self._exact for row in rows)
+            self._is_rounded |= any(type(x) is float and abs(x) > _MAX_EXACT for x in exact)
             origins = [[self._origin(row[at]) for row in rows] for at in range(-sides, 0)]
             yield [row[:width] for row in rows], origins
 
     def doubts(self) -> Iterator[Note]:
+        if self._is_rounded:
+            yield _ROUNDED
         for query, ctes in queries(self._tree):
             is_inner = query is not self._tree and not self._is_large
             if self._is_tied if query is self._tree else is_inner and self._ties(query, ctes):
@@ -226,7 +234,8 @@ class Execution:
 
     def _passed(self, query: Node, ctes: Sequence[Node], table: Node) -> Sequence[int]:
         """The numbers of the table's rows, in order; none if they are all, or not known."""
-        if self._is_large or (query["from_table"] is table and not query["where_clause"]):
+        is_whole = query["from_table"] is table and not query["where_clause"]
+        if self._is_large or is_whole or not table["alias"]:  # IN (#node.id) has no alias
             return []
         side = self._beside(query, ctes, [self._row(table) | {"alias": "r"}], query["where_clause"])
         for each in self._tables(side):

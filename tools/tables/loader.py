@@ -132,6 +132,7 @@ class Loader:
             spoiling = {
                 "subtotals": usage.weighs_rows and not is_picked,
                 "lone_cells": "count_star" in usage.functions and not usage.filtered,
+                "omitted_labels": any(name.lower() in usage.filtered for name in records.names[:1]),
             }
             for note in records.notes:
                 if spoiling.get(note.code):
@@ -142,6 +143,9 @@ class Loader:
             for note in notes:
                 if note.code == "mixed_units" and f"{name} unit".lower() in usage.names:
                     note = replace(note, level="info")
+                elif note.code == "placeholder" and usage.weighs_rows:
+                    is_handled = name.lower() in usage.filtered or "nullif" in usage.functions
+                    note = note if is_handled else replace(note, level="doubt")
                 self._remarks.append(_Remark(note, paths, name))
 
     def _compare_units(self, views: list[View]) -> None:

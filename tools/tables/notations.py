@@ -26,7 +26,9 @@ _DIGITS = f"[-+−(]*[0-9][0-9.,{_GROUPERS}]*?"
 _WITH_UNIT = re.compile(
     rf"[-+−(]?({_CURRENCY}){_GAP}{_DIGITS}[-)]?|{_DIGITS}{_GAP}({_CURRENCY}|{_MEASURE})[-)]?"
 )
-_MARKS = f"^{MARK_BEFORE}|{MARK_AFTER}$"
+_RAISED = "[⁰¹²³⁴-⁹]{1,2}"
+_POWER = f"(?:10|2|.*[A-Za-z]){_RAISED}"  # in 10³ and m² it marks no footnote
+_MARKS = f"^{MARK_BEFORE}|(?:{MARK_AFTER}|{_RAISED})$"
 _WHOLE = "(?:0|[1-9][0-9]{0,17})"
 _DOTTED_THOUSANDS = re.compile(r"0|-?[1-9][0-9]{0,2}(?:\.[0-9]{3})?")
 _EXPONENT = r"-?[0-9]+(?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
@@ -95,10 +97,11 @@ def numbers(decimal: str, unit: str) -> list[Spelling]:
 
 
 def _with_marks(spelling: Spelling) -> Spelling:
+    sql = spelling.sql.replace("{v}", f"regexp_replace({{v}}, {literal(_MARKS)}, '', 'g')")
     return replace(
         spelling,
-        pattern=f"(?:{MARK_BEFORE})?(?:{spelling.pattern})(?:{MARK_AFTER})?",
-        sql=spelling.sql.replace("{v}", f"regexp_replace({{v}}, {literal(_MARKS)}, '', 'g')"),
+        pattern=f"(?:{MARK_BEFORE})?(?:{spelling.pattern})(?:{MARK_AFTER}|{_RAISED})?",
+        sql=f"CASE WHEN NOT regexp_full_match({{v}}, '{_POWER}') THEN {sql} END",
         has_marks=True,
     )
 
@@ -167,7 +170,7 @@ _ANY_DIGITS = (
 LOOSE_NUMBER = (
     rf"(?:{MARK_BEFORE})?(?:[<>≤≥]=?|[~≈])? ?[-+−(]?((?:{_CURRENCY})?){_GAP}[-−(]?({_ANY_DIGITS})"
     rf"{_GAP}((?:(?i:{'|'.join(_SCALES)})\.?)??){_GAP}(?:{_CURRENCY}|{_MEASURE})?\)?-?"
-    rf"(?:{MARK_AFTER}| ?\([a-z]\))?"
+    rf"(?:{MARK_AFTER}| [bdepu]{{1,3}})?"  # the letters are flags, as for a break in a series
 )
 
 
@@ -188,8 +191,12 @@ def number_macro(decimal: str) -> str:
         f"WHEN {groups_with('.', ',')} THEN replace(replace(d, '.', ''), ',', '.') "
         "ELSE replace(d, ',', '.') END"
     )
-    # 5m is five metres, unless it is money.
-    powers = f"WHEN {currency} <> '' AND regexp_matches(t, '[0-9] ?mm?$') THEN 'e6' " + " ".join(
+    # 5m is five metres and 5 b has a flag, unless they are money.
+    powers = "".join(
+        f"WHEN {currency} <> '' AND regexp_matches(t, '[0-9] ?{letters}$') THEN 'e{power}' "
+        for letters, power in (("mm?", 6), ("b", 9))
+    )
+    powers += "WHEN suffix(t, ' b') THEN '' " + " ".join(
         f"WHEN regexp_full_match({scale}, '(?i)(?:{words})[.]?') THEN 'e{power}'"
         for words, power in _SCALES.items()
     )

@@ -1,6 +1,7 @@
 """DuckDB's syntax tree, as the JSON that DuckDB reads and writes it in."""
 
 import json
+import math
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
@@ -27,6 +28,10 @@ class Syntax:
         if tree["error"] or len(tree["statements"]) != 1:
             raise ToolError(ONE_SELECT)
         query: Node = tree["statements"][0]["node"]
+        for node in [node for node in nodes(query) if node.get("class") == "CONSTANT"]:
+            # DuckDB writes 1e400 as JSON that it cannot read.
+            if (value := node["value"].get("value")) in (math.inf, -math.inf):
+                replace(node, self.expression(f"CAST('{value}' AS DOUBLE)"))
         return query
 
     def unparse(self, query: Node) -> str:
