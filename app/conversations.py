@@ -14,7 +14,7 @@ from contextlib import (
     contextmanager,
     suppress,
 )
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
@@ -97,7 +97,8 @@ class Conversations:
     async def get(self, roots: Sequence[Path], thread_id: str) -> Conversation | None:
         statement = f"{_SELECT} WHERE roots = ? AND thread_id = ?"
         rows = await self._execute(statement, _key(roots), thread_id)
-        return _conversation(*rows[0]) if rows else self._unlisted.get(thread_id)
+        unlisted = (each for each in self._unlisted_about(roots) if each.thread_id == thread_id)
+        return _conversation(*rows[0]) if rows else next(unlisted, None)
 
     async def latest(self, roots: Sequence[Path]) -> Conversation | None:
         return next(iter(await self.list(roots, limit=1)), None)
@@ -111,7 +112,9 @@ class Conversations:
             None if roots is None else _key(roots),
             limit,
         )
-        return [_conversation(*row) for row in rows]
+        found = [*self._unlisted_about(roots), *(_conversation(*row) for row in rows)]
+        found.sort(key=lambda each: each.updated, reverse=True)
+        return found if limit < 0 else found[:limit]
 
     async def last_run(self, roots: Sequence[Path]) -> tuple[tuple[str, RunRecord] | None, bool]:
         """The newest run that ended, with its question, and whether a later one has no answer."""
@@ -135,6 +138,8 @@ class Conversations:
 
     async def rename(self, thread_id: str, title: str) -> None:
         statement = "UPDATE conversations SET title = ? WHERE thread_id = ?"
+        if unlisted := self._unlisted.get(thread_id):
+            self._unlisted[thread_id] = replace(unlisted, title=_short(title))
         await self._execute(statement, _short(title), thread_id)
 
     async def touch(self, thread_id: str) -> None:
@@ -161,6 +166,7 @@ class Conversations:
             if piped := self.piped(thread_id):
                 piped.unlink(missing_ok=True)
             await self._execute("DELETE FROM conversations WHERE thread_id = ?", thread_id)
+            self._unlisted.pop(thread_id, None)
 
     def piped(self, thread_id: str) -> Path | None:
         """Where the data that was piped into a conversation is kept, if there was any."""
@@ -202,6 +208,11 @@ class Conversations:
         """Turns the errors of `checkpointer` into StoreError."""
         return _explained(self._folder, errors=(sqlite3.Error,))
 
+    def _unlisted_about(self, roots: Sequence[Path] | None) -> Iterator[Conversation]:
+        for each in self._unlisted.values():
+            if roots is None or _key(each.roots) == _key(roots):
+                yield each
+
     async def _whole(self, conversation: Conversation, bounded: RunRecord) -> RunRecord:
         runs = keeper.Keeper(self.checkpointer, conversation.thread_id)
         with self.explained(), suppress(NotKeptError):
@@ -220,7 +231,11 @@ class Conversations:
                 )
             await self.checkpointer.setup()
             # This always writes, so a read-only store shows before any question is asked.
-            await self._connection.executescript(_SCHEMA)
+            try:
+                await self._connection.executescript(_SCHEMA)
+            except sqlite3.OperationalError as error:
+                if not (is_full(error) and version == VERSION):
+                    raise
 
     async def _execute(self, statement: str, *values: object) -> Sequence[Any]:
         with _explained(self._folder):

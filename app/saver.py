@@ -69,6 +69,10 @@ class Saver(AsyncSqliteSaver):
                 self.held.setdefault(_thread(config), await self._copy(config))
         return self.held[_thread(config)].put_writes(config, writes, task_id, task_path)
 
+    async def adelete_thread(self, thread_id: str) -> None:
+        await super().adelete_thread(thread_id)
+        self.held.pop(thread_id, None)
+
     async def _excuse(self, error: sqlite3.OperationalError, config: RunnableConfig) -> None:
         async with self.lock:
             await self.conn.rollback()

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from dagrep.agent.execute.job import Job
 from dagrep.agent.execute.writes import Write
 from dagrep.graphs.keeper import Keeper
+from dagrep.tools.core.errors import ToolError
 
 logger = logging.getLogger(__name__)
 
@@ -37,10 +38,15 @@ class WriteLog:
     writes: list[Write]
 
     async def begin(self, job: Job) -> bool:
-        if not await self.claim(f"{self.turn}-{job.key}"):
-            return False
-        self.writes.append(Write.of(job, self.question, self.turn))
-        await self._save()
+        before = len(self.writes)
+        try:
+            if not await self.claim(f"{self.turn}-{job.key}"):
+                return False
+            self.writes.append(Write.of(job, self.question, self.turn))
+            await self._save()
+        except Exception as error:  # each checkpointer has its own
+            del self.writes[before:]
+            raise ToolError(f"it was not run, since that could not be recorded: {error}") from error
         return True
 
     async def done(self) -> None:

@@ -6,11 +6,15 @@ import resource
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from dagrep import SetupError, create_graph
 from dagrep.conversations import VERSION, Conversations, StoreError
+from dagrep.graphs.keeper import Keeper
+from dagrep.graphs.write_log import WriteLog
+from dagrep.tools.core.errors import ToolError
 from support.plans import node
 
 A, B = [Path("/a")], [Path("/b")]
@@ -104,6 +108,33 @@ def test_a_nearly_full_disk_costs_the_saving_and_not_the_answer(start, mock, roo
     out, err = process.communicate(timeout=90)
     assert (process.returncode, out.startswith("It is 8080.")) == (0, True), err
     assert "not saved" in err
+
+
+async def test_a_write_that_cannot_be_recorded_says_that_it_did_not_run(home):
+    async def claim(name):
+        return True
+
+    job = SimpleNamespace(key="1:a", tool="send", arguments={"text": "x"})
+    async with Conversations.open(home) as store:
+        log = WriteLog(Keeper(store.checkpointer, "t"), claim, None, "turn" * 5000, [])
+        await store.checkpointer.conn.execute("PRAGMA max_page_count = 1")
+        with pytest.raises(ToolError, match=r"was not run.*full"):
+            await log.begin(job)
+        assert log.writes == []
+
+
+async def test_a_store_opens_when_it_cannot_grow(home):
+    async with Conversations.open(home) as store:
+        saved = await store.create(A, "saved")
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        size = (home / "conversations/conversations.db-wal").stat().st_size
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+        try:
+            async with Conversations.open(home) as second:
+                listed = await second.list(A)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert listed == [saved]
 
 
 async def test_what_found_no_room_is_saved_once_there_is_some(project, mock, home):

@@ -6,7 +6,7 @@ import socket
 import sqlite3
 import subprocess
 from base64 import b64encode
-from contextlib import closing
+from contextlib import closing, suppress
 
 import httpx
 import pytest
@@ -25,7 +25,7 @@ from dagrep.web.standalone.runs import Runs
 from support.kept import check_kept_runs
 from support.mock_openai import STALL, Stream
 from support.plans import node
-from support.servers import DAGREP, environment, question
+from support.servers import DAGREP, environment, question, record
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +57,42 @@ def test_the_terminal_and_the_page_share_conversations(http, site, model):
     assert "From the terminal." in model.told()
     [pause] = http.get(f"{thread}/state").json()["interrupts"]
     assert pause["value"]["action_requests"][0]["name"] == "note"
+
+
+async def test_a_conversation_that_found_no_room_says_so_and_is_listed_like_others(
+    site, tmp_path, mock
+):
+    mock.says("Long. " * 20_000)
+    engine = Engine(site / "docs")
+    async with Conversations.open(tmp_path) as store:
+        sql = store.checkpointer.conn.execute
+        await sql("PRAGMA max_page_count = 1")
+        with suppress(sqlite3.OperationalError):
+            for n in range(1000):
+                await sql(f"INSERT INTO conversations VALUES ('{n}', '[]', '{'x' * 90}', 0, 0)")
+                await store.checkpointer.conn.commit()
+        app = standalone.build_app(engine, ServerSettings(), store, Runs(engine, store, ""))
+        transport = httpx.ASGITransport(app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
+
+            async def titles():
+                found = (await http.post("/threads/search", json={})).json()
+                return [each["metadata"]["title"] for each in found]
+
+            id = (await http.post("/threads", json={"metadata": {"title": "t" * 80}})).json()
+            id = id["thread_id"]
+            assert store.why_unsaved(id)
+            assert await store.get([site / "shop"], id) is None
+            thread = f"/threads/{id}"
+            run = (await http.post(f"{thread}/runs", json={"input": question("Well?")})).json()
+            await http.get(f"{thread}/runs/{run['run_id']}/stream")
+            for _ in range(2):
+                state = (await http.get(f"{thread}/state")).json()["values"]
+                assert sum("not saved" in text for text in record(state)["warnings"]) == 1
+            await http.patch(thread, json={"metadata": {"title": "renamed"}})
+            assert await titles() == ["renamed"]
+            await http.delete(thread)
+            assert (await titles(), store.why_unsaved(id)) == ([], None)
 
 
 async def test_another_server_sees_only_its_folder_and_resumes_only_its_own_rules(

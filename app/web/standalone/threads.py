@@ -64,6 +64,9 @@ def thread_routes(store: Conversations, runs: Runs, roots: Sequence[Path]) -> AP
         saved = await runs.state(thread_id)
         fields = {"id", "type", "content", "response_metadata", "tool_calls", "tool_call_id"}
         messages = [m.model_dump(include=fields) for m in saved.values.get("messages", [])]
+        if (unsaved := store.why_unsaved(thread_id)) and messages:
+            record = messages[-1]["response_metadata"].get("dagrep", {})
+            record["warnings"] = [*record.get("warnings", []), unsaved]
         interrupts = [{"id": pause.id, "value": pause.value} for pause in saved.interrupts]
         return {"values": {"messages": messages}, "interrupts": interrupts}
 
