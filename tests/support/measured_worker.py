@@ -26,7 +26,7 @@ def measuring_workers(into):
     def measured(command, readable, **options):
         if command[-1] == WORKER:
             files.append(stack.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
-            options["pass_fds"] = [files[-1].fileno()]
+            options["pass_fds"] = [*options["pass_fds"], files[-1].fileno()]
             command = [*command[:-1], __name__, str(files[-1].fileno())]
         return spawn(command, readable, **options)
 
