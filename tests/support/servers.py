@@ -108,6 +108,7 @@ def by_question(scripts):
 
     def respond(request):
         said = [m["content"] for m in request["messages"] if m["role"] == "user"]
+        said = [text.rpartition("</data>\n\n")[2] for text in said]  # without the first look
         reply = left[next(text for text in reversed(said) if text in left)].pop(0)
         return reply(request) if callable(reply) else reply
 
