@@ -135,7 +135,36 @@ def test_a_summary_and_two_tables(folder):
             "ID Area|B1_E Estimate of all|B1_M Margin of error",
             2,
         ),
+        ("k,1800,1850,1900\na,5,6,9\nb,7,1,2", "k|1800|1850|1900", 2),
+        ("k,2019.0,2020.0,2021.0\na,2001,6,9\nb,7,1,2", "k|2019.0|2020.0|2021.0", 2),
+        ("age,0,5,10,15\na,5,6,9,1\nb,7,1,2,8", "age|0|5|10|15", 2),
+        ("k,2021,2022,2023\n,Dollars,,\na,1,2,3\nb,4,5,7", "k|2021|2022|2023", 2),
+        ("k,Pay,\n,number,conf %\na,1,2\nb,3,4", "k|Pay (number)|Pay (conf %)", 2),
+        ("k,a,b\nx,1,2\ny,3,4\nColumn Total,-,-", "k|a|b", 2),
+        ("k,n\n2024-01,10\n2024-02,14\n2024 total,24", "k|n", 2),
+        (
+            "Title,Prices\nCDID,D7\nPreUnit,\nUnit,%\nRelease date,17-01-2024\nImportant notes,\n"
+            "2022,9.1\n2023,7.3",
+            "period|Prices (%)",
+            2,
+        ),
+        (
+            ",Jobs,Rate\nUnit,000,Percent\nSeries Start,Feb-1978,Feb-1978\nNo. Obs,2,2\n"
+            "Series ID,A1L,A2K\nFeb-1978,6008.1,6.6\nMar-1978,6015.3,6.5",
+            "period|Jobs (000)|Rate (Percent)",
+            2,
+        ),
+        (
+            "F1 RATES\nTitle,Cash,Bills\nFrequency,Daily,Daily\n\n\nSource,Bank,Bank\n"
+            "Series ID,C1,B1\n04-Jan-2011,4.75,4.9\n05-Jan-2011,4.75,4.8",
+            "period|Cash|Bills",
+            2,
+        ),
         # These only look like it.
+        ("Title,Rain\nUnit,mm\n\nDate,Value\n2024-01-01,1\n2024-01-02,2", "Date|Value", 2),
+        ("year,n\n2021,10\n2022,14\n2023,19\n2024 total,22", "year|n", 4),
+        ("year,n\nBefore,10\n2022,14\n2023,19", "year|n", 3),
+        ("page,n\nIndex,1\nNotes,\nab,2", "page|n", 3),
         ("k,a,b\n1,2,3\n4,5,6", "k|a|b", 2),
         ("k,Q1,Q2\nbob,absent,sick\nal,30,1\njo,31,2", "k|Q1|Q2", 3),
         ("code,n\n101,50\n102,30\nAll other,15", "code|n", 3),
@@ -160,6 +189,18 @@ def test_what_is_header_and_what_is_a_row(text, names, rows):
         ("Total (1),6\na,2\nb,4", ["subtotals"]),
         ("a,1\nb,2\nTotal costs,3\nc,7\nd,9", ["subtotals"]),
         ("a,35.5\nb,-99.9\nc,-3", ["placeholder"]),
+        ("Chad,17\nWorld,7950\nZambia,20", ["subtotals"]),
+        ("Goods,500\nof which: food,120\nServices,310", ["subtotals"]),
+        ("a,17\nAll Causes,900\nb,20\nc,31", ["subtotals"]),
+        ("a,11\nb,23\nc,31\nLand,152\nd,42\ne,45", ["subtotals"]),
+        ("Land,153\na,11\nb,23\nc,31\nd,42\ne,45", ["subtotals"]),
+        ("North,61234\na,20111\nb,30100\nc,11023\nd,4120", ["subtotals"]),
+        ("2022,9\n2023,7\n2023 Q1,2\n2023 Q2,3", ["subtotals"]),
+        ("Fruit,\na,1\nb,2\nNuts,\nc,5", ["lone_cells"]),
+        ("a,1\nNUTS,\nb,2\nc,5", ["lone_cells"]),
+        ("a,1\nb,\nc,2\nd,\ne,5", []),
+        ("2022 total,10\n2023 total,20\n2024 total,30", []),
+        ("a,17\nAll Saints,19\nWorld Cup,20\nc,31", []),
         ("a,1\nb,2\nc,3\nd,6", []),
         ("Total Oil,70\na,100\nb,200\nc,300", []),
         ("a,-80\nb,-99\nc,3", []),
@@ -171,6 +212,74 @@ def test_a_row_that_would_spoil_a_sum_is_kept_and_doubted(folder, rows, doubts):
     assert (values(result)[0][0], codes(result, "doubt")) == (rows.count("\n") + 1, doubts)
     picked = folder.run("sql", query="SELECT sum(n) FROM 'a.csv' WHERE k = 'a' AND n > 0")
     assert not codes(picked, "doubt")
+
+
+@pytest.mark.parametrize("size", [300, 2_500])
+@pytest.mark.parametrize("place", ["first", "last", "named", "none"])
+def test_a_total_in_a_long_table(size, place):
+    chance = random.Random(size)
+    rows = [[n, f"town {n}", chance.randint(100, 90_000)] for n in range(size)]
+    whole = [0, "World" if place == "named" else "Canada", sum(row[2] for row in rows)]
+    if place != "none":
+        rows.insert({"first": 0, "last": size, "named": size - 250}[place], whole)
+    file = DataFile("a", ".delimited:table", True, 0, 1 << 30)
+    [table] = tables_of(file, as_csv([["id", "area", "n"], *rows]))
+    assert (table.count, table.label_columns) == (len(rows), ["area"] * (place != "none"))
+
+
+def test_ordinary_figures_seldom_pass_for_totals():
+    chance, doubted = random.Random(0), 0
+    file = DataFile("a", ".delimited:table", True, 0, 1 << 30)
+    for _ in range(200):
+        most, size = 10 ** chance.randint(1, 6), chance.randint(4, 60)
+        rows = [[f"k{n}", chance.randint(1, most), chance.randint(1, most)] for n in range(size)]
+        doubted += bool(tables_of(file, as_csv([["k", "a", "b"], *rows]))[0].notes)
+    assert doubted <= 2
+
+
+@pytest.mark.parametrize("row", ["Canada,600", "World,9", "North total,9"])
+def test_a_total_in_one_of_many_files(folder, row):
+    files = {f"{n:03}.csv": "k,n\na,100\nb,200\nc,300\n" for n in range(102)}
+    folder.write(files | {"077.csv": f"k,n\n{row}\na,100\nb,200\nc,300\n"})
+    result = folder.run("sql", query="SELECT sum(n) FROM '*.csv'")
+    assert (codes(result, "doubt"), result.note_texts[0][:7]) == (["subtotals"], "077.csv")
+
+
+def test_totals_of_two_columns_need_a_filter_on_each(folder):
+    folder.write({"a.csv": "sex,age,n\nm,young,1\nm,All ages,1\nf,old,2\nBoth sexes,old,2\n"})
+    for where, doubts in (("sex = 'm'", ["subtotals"]), ("sex = 'm' AND age = 'young'", [])):
+        result = folder.run("sql", query=f"SELECT sum(n) FROM 'a.csv' WHERE {where}")
+        assert codes(result, "doubt") == doubts
+
+
+@pytest.mark.parametrize(
+    ("name", "notes"),
+    [
+        ("a.txt", '"---"\n"Dataset: Deaths"\n' + '"Rates, if small, are"\n"flagged"\n' * 120),
+        ("a.tsv", "\nSymbol legend:\n..\tnot known\n\nFootnotes:\n" + "1\tAs of July.\n" * 9),
+    ],
+    ids=["under a rule", "numbered"],
+)
+def test_notes_that_are_longer_than_their_table(folder, name, notes):
+    text = '"Notes"\t"Year"\tRate\n\t"2018"\t4.5\n\t"2019"\tUnreliable\n' + notes
+    result = folder.write({name: text}).run("table", path=name)
+    assert values(result) == [(None, 2018, 4.5), (None, 2019, None)]
+    assert codes(result) == ["footer", "missing_values"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "read"),
+    [
+        ("rate", "5.6 p|7.1|: c|-2.0 bp|3.5(P)", [5.6, 7.1, None, -2, 3.5]),
+        ("2021", "56 e|71 e", [56, 71]),
+        ("house", "12|12 b|14", ["12", "12 b", "14"]),
+        ("wait", "1.5 d|3 d", ["1.5 d", "3 d"]),
+    ],
+)
+def test_flags_leave_a_column_numbers(folder, name, cells, read):
+    text = f"k,{name}\n" + "".join(f"a,{cell}\n" for cell in cells.split("|"))
+    result = folder.write({"a.csv": text}).run("table", path="a.csv")
+    assert (result.column(name), "footnote_marks" in codes(result)) == (read, read[0] in (5.6, 56))
 
 
 def test_grouping_by_labels_that_are_written_once_is_a_doubt(folder):

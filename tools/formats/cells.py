@@ -16,17 +16,23 @@ MISSING = (
 )
 # Statistics have more ways to say that a number is missing or withheld.
 NO_NUMBER = (
-    rf"{MISSING}|[Mx:…]|\.{{1,3}}|[*†‡]{{1,3}}|\((?:[DSXZ]|NA)\)|\[[cuwxz]\]|"
-    r"(?i:n/?[dr]|n\.[dr]\.|k\. ?a\.|missing|unknown|suppressed|withheld|no data|"
+    rf"{MISSING}|[Mx:…#!]|: [bcdenpuz]{{1,3}}|\.{{1,3}}|[*†‡]{{1,3}}|\((?:[DSXZ]|NA)\)|\[[cuwxz]\]|"
+    r"(?i:n/?[dr]|n\.[dr]\.|k\. ?a\.|missing|unknown|suppressed|unreliable|withheld|no data|"
     r"not (?:available|applicable|reported))"
 )
 MARK_BEFORE = "[*†‡§]{1,3} ?"
 MARK_AFTER = r" ?(?:[*†‡§]{1,3}|(?:\[(?:note )?\w{1,3}\])+|\([a-z]\))"
+FLAG = r" [bdefpru]{1,3}| ?\([EPR]\)"  # as for a break in a series, or a provisional value
 
 VALUE = re.compile(r"[-+−($€£¥ ]*\d[\d\s.,:/'T+-]*(?:[eE][-+]?\d+)?[Z%)$€£ ]*")
 PERIOD = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d){0,2}(?: 00:00:00)?")
+# A time in any spelling, such as 2024 Q1, Feb-78 or 4 January 2011.
+DATED = re.compile(
+    r"(?:\w{1,9}[-./ ]){0,2}(?:1[6-9]|20)\d\d(?:[-./ ]?[A-Z\d][\w:]{0,8}){0,3}|"
+    r"(?:\d\d?-)?[A-Z][a-z]{2}-\d\d|\d\d?[./]\d\d?[./]\d\d"
+)
 _FIGURE = re.compile(
-    rf"(?:{MARK_BEFORE}|[<>~≈] ?)?{VALUE.pattern}(?:[kKMB]|bn)?(?:{MARK_AFTER})?|=.+"
+    rf"(?:{MARK_BEFORE}|[<>~≈] ?)?{VALUE.pattern}(?:[kKMB]|bn)?(?:{MARK_AFTER}|{FLAG})?|=.+"
     r"|(?:\d\d?[ -])?[A-Z][a-z]{2,8}\.?[ -](?:\d\d?, )?(?:19|20)\d\d(?<!\w{5} \d{4})"
     r"|[A-Z][a-z]{2,8} \d\d?, \d{4}"
 )

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from typing import Any
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import quoted
 from dagrep.tools.core.note import Note, gap, info
-from dagrep.tools.formats import finding, totals
+from dagrep.tools.formats import aggregates, finding, totals
 from dagrep.tools.formats.cells import Row, habits_of
 from dagrep.tools.formats.finding import HEAD_ROWS, Block
 from dagrep.tools.formats.grid import range_of
@@ -23,9 +23,11 @@ from dagrep.tools.formats.records import EMPTY, Cells, DataFile, Records, chosen
 
 HEAD_BYTES = 1 << 16
 _FEW_ROWS = 2_000  # so many are quicker to parse than to search
+_TWIN_ROWS = 100  # at each end of a file that is like another, which are checked for totals
 _SEPARATORS = "\t;|,"  # in a tie, the one that is less likely to be part of a value
 _NO_SEPARATOR = "\x1f"
 _DECLARED = re.compile(rb'"?sep=([^\n])"?[,; \t]*\n', re.IGNORECASE)
+_ABOVE_RULE = re.compile(rb'((?:[^\t,;\n]*+[\t,;].*+\n){2,}+)"?---"?\n')
 # Notes that tell of one file's own rows, so that no other file can be its twin.
 _OF_ROWS = ("total", "subtotals", "lone_cells", "omitted_labels")
 _SHORT = info("short_rows", "Missing cells are null")
@@ -114,17 +116,23 @@ class _Rows(Sequence[Row]):
         counts = map(self._data.count, [b"\n"] * len(starts), starts, starts[1:-1])
         return array("q", accumulate(counts, initial=1))
 
+    def _parse_first(self, most: int) -> None:
+        rows = islice(_parse(self._data, self.separator, 0, []), most)
+        self._parsed = {at: row or [""] for at, (_, row) in enumerate(rows)}
+
     def odd(self) -> list[int]:
         """As `finding.odd_rows`, which in a long file sees only what a search has found."""
-        rows = _parse(self._data, self.separator, 0, [])
-        self._parsed = {at: row or [""] for at, (_, row) in enumerate(islice(rows, _FEW_ROWS))}
+        self._parse_first(_FEW_ROWS)
         suspects = set(self._parsed)
         if len(self) > _FEW_ROWS:
             data, starts, odd = self._data, self._starts, {*finding.odd_rows(self, self._parsed)}
             first = next((index for index in self._parsed if index not in odd), 0)
-            header = re.compile(b"\n" + re.escape(data[starts[first] : starts[first + 1] - 1]))
-            for found in chain(_odd(self.separator).finditer(data), header.finditer(data)):
-                suspects.add(bisect_left(starts, found.start() + 1))
+            ends = _places(data, b"\n" + data[starts[first] : starts[first + 1] - 1])
+            for end in chain((each.start() for each in _odd(self.separator).finditer(data)), ends):
+                suspects.add(bisect_left(starts, end + 1))
+            for hint in aggregates.HINTS:
+                places = islice(_places(data, hint), HEAD_ROWS)
+                suspects.update(bisect_right(starts, at) - 1 for at in places)
             suspects.update(range(len(self) - HEAD_ROWS, len(self)))
         return finding.odd_rows(self, sorted(suspects - {len(self)}))
 
@@ -144,7 +152,6 @@ class _Rows(Sequence[Row]):
         if not (above and data.startswith(above) and data.endswith(below) and start < end):
             return None
         body = range(block.body[0], len(other) - below.count(b"\n"))
-        last = data[data.rfind(b"\n", 0, end - 1) + 1 : end]
         if (
             other._spans_lines
             or self._spans_lines
@@ -152,8 +159,12 @@ class _Rows(Sequence[Row]):
             or any(note.code in _OF_ROWS for note in block.notes)
             or _odd(self.separator).search(data, start - 1, end)
             or data.find(above, start, end) >= 0
-            or totals.may_close(next(_parse(last, self.separator, 0, []))[1])
         ):
+            return None
+        other._parse_first(HEAD_ROWS)
+        hints = (data.find(hint, start, end) for hint in aggregates.HINTS)
+        odd = [data.count(b"\n", 0, at) for at in hints if at >= 0]
+        if totals.may_close(other[body[-1]]) or aggregates.noted(other, body, odd, [], _TWIN_ROWS):
             return None
         records = other._bare(block, body)
         records.csv = lambda: other._as_csv(block, data[start:end])
@@ -165,7 +176,7 @@ class _Rows(Sequence[Row]):
         records = Records(names, [Cells.WRITTEN] * len(names), list, len(body), [*block.notes])
         records.short_names, records.title = block.header.short_names, block.title
         records.header_line = lines[block.top]
-        records.label_column = names[min(block.label_column, len(names) - 1)]
+        records.label_columns = [names[min(at, len(names) - 1)] for at in block.label_columns]
         parts = [lines[run.start : run.stop] for run in finding.runs(body)]
         records.lines = parts[0] if len(parts) == 1 else array("q", chain.from_iterable(parts))
         records.rows = lambda: self._regular(records, block, body)
@@ -254,6 +265,12 @@ def _odd(separator: str) -> re.Pattern[bytes]:
     return re.compile(rf"\n(?!{usual}){empty}(?:#|// |{total}|{cell}{empty}(?=\n))".encode())
 
 
+def _places(data: bytes, text: bytes) -> Iterator[int]:
+    at = -1
+    while (at := data.find(text, at + 1)) >= 0:
+        yield at
+
+
 def _spans_lines(data: bytes) -> bool:
     """Whether a line has an odd number of quotes, so that a row may go on in the next."""
     return b'"' in data and b'"' in data.translate(None, _all_but(b'"\n')).replace(b'""', b"")
@@ -274,6 +291,9 @@ def find_separator(data: bytes) -> tuple[str, float]:
     # Comments may hold any separator. Where all rows start alike, they are none.
     if (bare := re.sub(rb"(?m)^# .*\n", b"", head)).count(b"\n") > 1:
         head = bare
+    # So may notes under a rule, which can be longer than the table.
+    if (rows := _ABOVE_RULE.match(head)) and (b"\t" in rows[0] or b'"' in rows[0]):
+        head = rows[1]
 
     cuts: dict[str, list[int]] = {}
 

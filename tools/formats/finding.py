@@ -14,7 +14,7 @@ from itertools import chain, pairwise, takewhile
 from typing import Any
 
 from dagrep.tools.core.note import Note, info
-from dagrep.tools.formats import totals
+from dagrep.tools.formats import aggregates, totals
 from dagrep.tools.formats.cells import (
     PERIOD,
     Row,
@@ -28,10 +28,11 @@ from dagrep.tools.formats.cells import (
     reach,
     shown,
 )
-from dagrep.tools.formats.header import Header, Spans, find_header
+from dagrep.tools.formats.header import Header, Spans, find_header, of_series
 from dagrep.tools.formats.records import tidy, unique
 
 HEAD_ROWS = 200
+_END_ROWS = 1_000  # at each end of a table, which are checked for unnamed totals
 _NEAR = 20  # rows that stand for a table at one of its edges
 _ABOVE, _BELOW = ("preamble", "above the header"), ("footer", "below it")
 _AMONG = "aside", "among the rows"
@@ -42,6 +43,10 @@ _NOTE = re.compile(
     r"(?i)(?:(?:data )?sources?|(?:foot)?notes?|quellen?|fuente)\s*(?:\d\s*)?:|[*†‡§©¹²³]+ ?\w.* "
     r"|(?:\(\w\)|\[\w+\]|\d/) \w+ \w|page \d+(?: of \d+)?$"
 )
+_NOTES_HEADING = re.compile(
+    r"(?i)(?:(?:foot|explanatory )?notes|(?:symbol )?legend|available flags|special values?):?|---"
+)
+_NOTE_MARK = re.compile(r"\w{1,2}|\W{1,4}|[\[(].{1,8}[)\]]")
 _CONTINUED = re.compile(r"(?i)continued|cont(?:'?d|\.)|^page \d")
 _RULE = re.compile(r":?[-=_]{2,}:?|")
 
@@ -57,7 +62,7 @@ class Block:
     left: int = 0
     right: int | None = None  # if something else stands beside it
     is_summary: bool = False
-    label_column: int = 0  # where its rows say Total, if some do
+    label_columns: Sequence[int] = ()  # where its rows say Total, or the like
     notes: list[Note] = field(default_factory=list)
 
     @property
@@ -89,7 +94,8 @@ def odd_rows(rows: Sequence[Row], among: Iterable[int]) -> list[int]:
     odd, first = [], None
     for index in among:
         row = rows[index]
-        if count(row) < 2 or row == first or _is_aside(row) or totals.is_subtotal(row):
+        is_named = any(map(aggregates.NAME.fullmatch, row[:4]))
+        if count(row) < 2 or row == first or _is_aside(row) or is_named:
             odd.append(index)
         elif first is None:
             first = row
@@ -161,6 +167,9 @@ class _Finder:
         self.text: set[tuple[int, tuple[str, ...]]] = set()  # the rows that belong to no table
         empty = [index for index in odd if not any(rows[index])]
         self._filled = without(span, empty)
+        notes = self._notes_start()
+        self._leave_out(self._filled[notes:])
+        self._filled = self._filled[:notes]
         head = self._take(self._filled[:HEAD_ROWS])
         wide = [row for row in head if count(row) > 1]
         # In a file with a title, text between and below the rows is to be expected.
@@ -196,6 +205,19 @@ class _Finder:
 
     def _leave_out(self, indexes: Iterable[int]) -> None:
         self.text.update((i, tuple(self._rows[i])) for i in indexes if not _is_rule(self._rows[i]))
+
+    def _notes_start(self) -> int:
+        """Under a heading such as `Footnotes:`, last rows of a mark and a text are no table."""
+        rows, filled = self._rows, self._filled
+        start = len(filled)
+        for at in reversed(range(len(filled))[2:][-5 * HEAD_ROWS :]):
+            mark, *text = filter(None, rows[filled[at]])
+            if text and (text[1:] or is_figure(text[0]) or not _NOTE_MARK.fullmatch(mark)):
+                break
+            if not text and _NOTES_HEADING.fullmatch(mark):
+                start = at
+        above = self._wide(filled[max(0, start - _NEAR) : start])
+        return start if any(map(is_figure, chain(*above))) else len(filled)
 
     def _asides(self, head: list[Row]) -> list[int]:
         """Comments, and rules such as the one under a Markdown table's header."""
@@ -263,7 +285,9 @@ class _Finder:
         """The rows of each table, with its title and the text under it."""
         rows, filled = self._rows, self._filled
         is_double_spaced = len(filled) > _NEAR and filled[-1] - filled[0] > 1.9 * (len(filled) - 1)
-        cuts, at = [0], 0
+        cuts = [0]
+        series = of_series(self._take(filled[: 3 * _NEAR]))
+        at = series.end if series else 0
         for index in self._odd:
             if at >= len(filled) or index < filled[at] or count(rows[index]) > 1:
                 continue
@@ -331,8 +355,8 @@ class _Finder:
             return False
         header = find_header(rows, range(len(rows)), None, {})
         # Under a header, the values of a column are all of one kind.
-        kinds = {*map(is_figure, column_of(rows[1:], indent(rows[0]) + 1))}
-        is_mixed = len(kinds) > 1 or len(rows) == 2
+        kinds = [*map(is_figure, column_of(rows, indent(rows[0]) + 1))]
+        is_mixed = (any(kinds) and not all(kinds[1:])) or len(rows) == 2
         is_opening = max(map(count, rows)) == 2 and piece[0] == self._filled[0]
         is_details = label(rows[0]).endswith(":") or (is_narrower and is_mixed)
         return header.top == header.end or (is_opening and is_details)
@@ -365,25 +389,37 @@ class _Finder:
         if again:
             text = f"The header stands {len(again):,} more times among the rows, and was left out."
             block.notes.append(info("repeated_header", text))
-        lone = [index for index in odd if self._is_dressed and count(rows[index]) == 1]
-        notes = {index for index in lone if _NOTE.match(label(rows[index]))} - again
+        lone = [index for index in odd if count(rows[index]) == 1 and index not in again]
+        notes = {index for index in lone if self._is_dressed and _NOTE.match(label(rows[index]))}
         self._leave_out(notes)
-        if len(header.names) > 2 and (labels := [i for i in lone if i not in notes]):
+        body = without(body, again | notes)
+        labels = [index for index in lone if index not in notes]
+        if labels and (
+            (self._is_dressed and len(header.names) > 2) or self._are_sections(labels, body)
+        ):
             text = f"Rows with one cell, such as {shown(self._take(labels[:1]), 60)}, were kept."
             block.notes.append(info("lone_cells", text))
-        body = without(body, again | notes)
-        suspects = [
-            index for index in odd if index not in again and totals.is_subtotal(rows[index])
-        ]
-        for index in suspects[:1]:
-            block.label_column = [totals.is_subtotal([cell]) for cell in rows[index]].index(True)
-        block.body = without(body, totals.among(rows, body, suspects, block.notes))
-        if not suspects and len(body) <= HEAD_ROWS:
-            block.label_column = totals.unnamed(rows, body, block.notes) or 0
+        odd = [index for index in odd if index not in again and index not in notes]
+        sums = {*totals.among(rows, body, odd, block.notes)}
+        block.body = without(body, sums)
+        kept = (index for index in odd if index not in sums)
+        block.label_columns = aggregates.noted(rows, block.body, kept, block.notes, _END_ROWS)
         if _omits_labels(self._take(block.body[:HEAD_ROWS])):
             text = f"Empty cells of {header.names[0]!r} are null, but may mean the value above."
             block.notes.append(info("omitted_labels", text))
         return block
+
+    def _are_sections(self, lone: Sequence[int], body: Sequence[int]) -> bool:
+        """Whether rows with one cell head the rows under them, and are not just sparse."""
+        texts = [label(row) for row in self._take(lone[:_NEAR])]
+        if lone[-1] == body[-1] or any(map(is_figure, texts)):
+            return False
+        wide = self._wide(body[:HEAD_ROWS])
+        others = column_of(wide, indent(self._rows[lone[0]]))
+        looks = (str.isupper, lambda text: text.endswith(":"), lambda text: not is_figure(text))
+        is_unlike = any(all(map(look, texts)) and not any(map(look, others)) for look in looks)
+        is_full = len({*map(count, wide)}) == 1 or min(map(count, wide), default=0) > 2
+        return is_unlike or (is_full and lone[0] == body[0] and 1 < len(lone) <= len(wide))
 
     def _end(self, piece: Sequence[int]) -> int:
         """Where the text under the table starts. A last row with one cell may be just sparse."""

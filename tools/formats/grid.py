@@ -211,7 +211,7 @@ class _Sheet:
         records.name = f"{first}{y + block.top + 1}:{last}{y + block.bottom + 1}"
         records.title, records.part = grid.title or block.title, grid.part
         records.header_line, records.is_summary = grid.lines[block.top], block.is_summary
-        records.label_column = written.get(block.left + block.label_column, "")
+        records.label_columns = [written.get(block.left + x, "") for x in block.label_columns]
         records.lines = [grid.lines[y] for y in block.body]
         return records
 

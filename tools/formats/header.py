@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from dagrep.tools.core.note import Note, info
 from dagrep.tools.formats.cells import (
+    DATED,
     PERIOD,
     VALUE,
     Row,
@@ -19,6 +20,7 @@ from dagrep.tools.formats.cells import (
     kind_of,
     label,
     reach,
+    shown,
 )
 from dagrep.tools.formats.records import tidy, unique
 
@@ -30,6 +32,13 @@ _MAX_HEADER_ROWS = 3
 _MAX_GROUP_CHARS = 50
 _CODE = re.compile(r"[A-Z]+[\d_][A-Z\d_]*")
 _DAY = re.compile(r"\d\d?[./]\d\d?[./]\d{4}")
+_UNIT_LABEL = re.compile(r"(?i)units?(?: of measure\w*)?:?")
+# What a row between the names of time series and their values may be called.
+_DETAIL = re.compile(
+    r"(?i)\b(?:units?|einheit|frequency|series|source|release|publication|update|notes?|"
+    r"description|title|type|multiplier|currency|code|id|cdid|mnemonic|ticker)\b"
+)
+_TIME = re.compile(r"(?i)\b(?:date|time|period|year|quarter|month|week|day)")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.{0,12}[%°²³$€£].{0,12}|(?!n/a)\w{1,5}/\w{1,5}|[kmµnc]?(?:g|m|s|[lL]|Pa|Hz|V|Wh?)|"
     r"[MG](?:Wh?|B|Hz)|h|min|t|ha|ft|in|lbs?|mph|ppm|psi|deg ?[CF]?|USD|EUR|GBP|CHF|'?000s?|"
@@ -59,6 +68,8 @@ def find_header(
 
     `depth` is the number of header rows if that is known; True says only that there are some.
     """
+    if depth is None and not at_top and (series := of_series(head)):
+        return series
     start = top = 0 if at_top else _start(head, places)
     while (
         start - top < _MAX_HEADER_ROWS - 1
@@ -68,7 +79,11 @@ def find_header(
     ):
         top -= 1
     end = start + 1
-    while end - top < _MAX_HEADER_ROWS and _is_lower(head[top:end], head[end : end + 30]):
+    while (
+        end - top < _MAX_HEADER_ROWS
+        and not _is_caption(head[end - 1 : end + 30])
+        and _is_lower(head[top:end], head[end : end + 30])
+    ):
         end += 1
     if depth is not None and depth is not True:
         end = min(top + depth, len(head))
@@ -87,7 +102,54 @@ def find_header(
         text = f"Blank or repeated headers were named {', '.join(renamed[:8])}."
         notes.append(info("renamed", text))
     short = [tidy(parts[-1]) if parts else "" for parts, _ in columns] if len(rows) > 1 else []
+    if (depth is None or depth is True) and _is_caption(head[end - 1 : end + 30]):
+        text = f"Left out under the header, perhaps as the unit: {shown(head[end : end + 1])}."
+        notes.append(info("details", text))
+        end += 1
     return Header(top, end, names, short, notes)
+
+
+def of_series(head: Sequence[Row]) -> Header | None:
+    """The header of time series, if rows such as `Unit` and `Series ID` part it from the values."""
+    dated = [bool(DATED.fullmatch(row[0])) for row in head[:_MAX_TITLE_ROWS]]
+    end = dated.index(True) if True in dated else 0
+    if end < 2 or len(dated) < end + 2 or not all(dated[end : end + 3]):
+        return None
+    width = max(map(reach, head[end : end + 20]))
+    full = [at for at in range(end) if reach(head[at]) >= width > 1]
+    if len(full) < 2:
+        return None
+    (first, *written), *details = head[full[0] : end]
+    written, last = written[: reach(written)], details[-1]
+    # Details may also stand above the names, which are then the last of these rows.
+    is_time = bool(_TIME.search(last[0]))
+    is_names = count(last) > 1 and (is_time or not _DETAIL.search(last[0]))
+    if is_time and width == count(last) == 2 and _DETAIL.search(first) and not is_figure(last[1]):
+        return Header(end - 1, end, unique(last[:2]), [], [])
+    has_words = any(kind_of(cell) == "word" for row in details for cell in row[1:])
+    if (
+        (is_names and not (is_time and len(full) > 3 and width > 2))
+        or not (has_words and any(_DETAIL.search(row[0]) for row in details))
+        or (len(full) < 4 and (_repeats(written) or not all(written)))  # groups over names
+    ):
+        return None
+    short = [first if _TIME.search(first) else "period", *written]
+    units = next((row for row in details if _UNIT_LABEL.fullmatch(row[0])), [""])
+    pairs = zip_longest(short, ["", *units[1 : len(short)]], fillvalue="")
+    names = unique(f"{name} ({unit})" if unit else name for name, unit in pairs)
+    note = info("details", f"Left out under the header: {shown(details)}.")
+    return Header(full[0], end, names, [*map(tidy, short)], [note])
+
+
+def _is_caption(rows: Sequence[Row]) -> bool:
+    """Whether the second row is a word such as `Persons`, written once for several columns."""
+    if len(rows) < 3 or rows[1][0] or not rows[2][0] or any(map(is_figure, rows[1])):
+        return False
+    names, row, *below = rows
+    figures = [at for at in range(1, reach(names)) if holds_figures(column_of(below, at))]
+    is_spread = figures[:1] == [indent(row)] and len(figures) >= 2 * count(row)
+    is_word = len(label(row)) > 3 and kind_of(label(row)) == "word"
+    return is_spread and is_word and all(names[at] for at in figures)
 
 
 def _spans_in(spans: Spans, place: int) -> dict[int, int]:
@@ -102,7 +164,7 @@ def _parts(rows: list[list[str]], spans: list[dict[int, int]]) -> list[tuple[lis
     for level, (row, merged) in enumerate(named):
         group, last = "", 0
         for position, cell in enumerate(row):
-            heads_names = any(below[position] for below, _ in named[level + 1 :])
+            heads_names = any(below[position] for below in rows[rows.index(row) + 1 :])
             if cell:
                 group, last = cell, merged.get(position, position if merged else len(row))
             elif position > last or any(above[position] for above, _ in named[:level]):
@@ -207,6 +269,8 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
     values = [cell for cell in row if VALUE.fullmatch(cell)]
     if not values or not below:
         return False
+    if _is_scale(row) and not any(map(_is_scale, below[:3])):
+        return False
     periods: list[str] = []
     for position, cell in enumerate(row):
         under = next((r[position] for r in below if position < len(r) and r[position]), "")
@@ -215,6 +279,17 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
         if _is_period(cell):
             periods.append(under)
     return len(periods) < len(values) or all(map(_is_period, periods))
+
+
+def _is_scale(row: Row) -> bool:
+    """Whether all its numbers are years in order, or count in even steps, as ages and months do."""
+    cells = [cell.removesuffix(".0") for cell in row if VALUE.fullmatch(cell)]
+    if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 5 for cell in cells):
+        return False
+    steps = {int(later) - int(cell) for cell, later in pairwise(cells)}
+    if all(1500 <= int(cell) <= 2200 for cell in cells):
+        return min(steps) * max(steps) > 0 and all(abs(s) == 1 or s % 5 == 0 for s in steps)
+    return len(cells) > 3 and len(steps) == 1 and min(steps) > 0
 
 
 def _is_period(cell: str) -> bool:

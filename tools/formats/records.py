@@ -86,7 +86,7 @@ class Records:
     column_notes: dict[int, list[Note]] = field(default_factory=dict)
     short_names: list[str] = field(default_factory=list)  # without their groups and units
     habits: Habits = field(default_factory=Habits)
-    label_column: str = ""  # where rows that were kept say Total
+    label_columns: Sequence[str] = ()  # where rows that were kept say Total, or the like
 
     # Where it is: what follows the colon, if its file has several tables, and its lines.
     name: str | None = None

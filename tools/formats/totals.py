@@ -26,12 +26,11 @@ Statistic = Callable[[list[float]], float]
 
 WORD = "totals?|sum|summe|gesamt|gesamtsumme|insgesamt|totale|totaal|итого|合计|合計"
 _TOTAL = re.compile(rf"(?i)(?:grand )?(?:{WORD})\s*:?")
-_SUBTOTAL = re.compile(
-    rf"(?i)(?:sub-? ?|zwischen|grand |.{{1,50}} (?=total))?(?:{WORD})(?:\s*:|,? (?:for|all) .*)?"
-)
-_MENTION = re.compile(rf"(?i)\b(?:sub|zwischen)?(?:{WORD})\b|^(?:all|overall)\b(?! other)")
+SUBTOTAL = rf"(?:sub-? ?|zwischen|grand |.{{1,50}} (?=total))?(?:{WORD})(?:\s*:|,? (?:for|all) .*)?"
+_SUBTOTAL = re.compile(SUBTOTAL, re.IGNORECASE)
+MENTION = re.compile(rf"(?i)\b(?:sub|zwischen)?(?:{WORD})\b|^(?:all|overall)\b(?! other)")
 _STATISTICS: dict[re.Pattern[str], Statistic | None] = {
-    _MENTION: math.fsum,
+    MENTION: math.fsum,
     re.compile(r"(?i)\b(?:mean|average|avg|mittelwert|durchschnitt|moyenne)\b"): fmean,
     re.compile(r"(?i)\bmedian\b"): median,
     re.compile(r"(?i)^max(?:imum)?\W*$"): max,
@@ -39,7 +38,7 @@ _STATISTICS: dict[re.Pattern[str], Statistic | None] = {
     re.compile(r"(?i)^(?:count|n|sd|st(?:an)?d(?:ard)?\W*(?:dev\w*)?)\W*$"): None,
 }
 _MAX_CLOSING_ROWS = 12
-_MIN_UNNAMED = 50  # smaller figures often add up by chance
+_ONE_YEAR = re.compile(r"\D*(?:19|20)\d\d\D*")
 
 
 def is_subtotal(row: Row) -> bool:
@@ -74,57 +73,31 @@ def closing(rows: Sequence[Row], body: Sequence[int], notes: list[Note]) -> int:
 
 
 def among(
-    rows: Sequence[Row], body: Sequence[int], suspects: Sequence[int], notes: list[Note]
+    rows: Sequence[Row], body: Sequence[int], odd: Sequence[int], notes: list[Note]
 ) -> list[int]:
-    """The suspects that add up the rows above them, those below them, or all."""
-    suspects = [index for index in suspects if any(map(is_figure, rows[index]))]
-    found, kept = [], []
-    for index, groups in _neighbours(body, suspects):
-        row = rows[index]
-        groups += [body] if index in (suspects[0], suspects[-1]) else []
-        # With a year or a second label, "Total" is one value of a column, which queries ask for.
-        is_plain = sum(kind_of(c) == "word" or bool(PERIOD.fullmatch(c)) for c in row) == 1
-        if is_plain and any(_gives(math.fsum, row, rows, group) for group in groups):
-            found.append(index)
-        else:
-            kept.append(row)
+    """The odd rows that are called totals, and are."""
+    suspects = [i for i in odd if is_subtotal(rows[i]) and any(map(is_figure, rows[i]))]
+    found = [*adding_up(rows, body, suspects, is_plain=True)]
     if found:
         text = f"Left out as totals of other rows: {shown(rows[index] for index in found)}."
         notes.append(info("total", text))
-    notes += map(_kept, kept[:1])
     return found
 
 
-def unnamed(rows: Sequence[Row], body: Sequence[int], notes: list[Note]) -> int | None:
-    """Note a row such as `Canada` or `Total costs` that adds up others. Gives its label's column.
-
-    It stays, since a query may ask for it by name.
-    """
-    named = [index for index in body if _MENTION.search(label(rows[index]))]
-    ends = [(body[0], [body[1:]]), (body[-1], [body[:-1]])] if len(body) > 3 else []
-    for index, groups in (*_neighbours(body, named), *ends):
-        row = rows[index]
-        words = [position for position, cell in enumerate(row) if kind_of(cell) == "word"]
-        large = [c * (index in named or abs(_amount(c, ".") or 0) >= _MIN_UNNAMED) for c in row]
-        if words and any(_gives(math.fsum, large, rows, group) for group in groups):
-            notes.append(_kept(row))
-            return words[0]
-    return None
-
-
-def _kept(row: Row) -> Note:
-    text = f"Rows such as {shown([row], 60)} were kept; if they are totals, sums double."
-    return info("subtotals", text)
-
-
-def _neighbours(
-    body: Sequence[int], suspects: Sequence[int]
-) -> Iterator[tuple[int, list[Sequence[int]]]]:
-    """Each suspect, with the rows above it and those below it, as far as the next one."""
+def adding_up(
+    rows: Sequence[Row], body: Sequence[int], suspects: Sequence[int], *, is_plain: bool = False
+) -> Iterator[int]:
+    """Those that add up the rows above or below them, as far as the next suspect, or all rows."""
     edges = [-1, *(bisect_left(body, index) for index in suspects), len(body)]
     for number, index in enumerate(suspects):
-        before, own, after = edges[number : number + 3]
-        yield index, [body[before + 1 : own], body[own + 1 : after]]
+        row, (before, own, after) = rows[index], edges[number : number + 3]
+        # With a year or a second label, "Total" is one value of a column, which queries ask for.
+        if is_plain and sum(kind_of(c) == "word" or bool(PERIOD.fullmatch(c)) for c in row) != 1:
+            continue
+        groups = [body[before + 1 : own], body[own + 1 : after]]
+        groups += [body] if is_plain and index in (suspects[0], suspects[-1]) else []
+        if any(_gives(math.fsum, row, rows, group) for group in groups):
+            yield index
 
 
 def _is_summary(row: Row, rows: Sequence[Row], above: Sequence[int], *, is_alone: bool) -> bool:
@@ -134,12 +107,15 @@ def _is_summary(row: Row, rows: Sequence[Row], above: Sequence[int], *, is_alone
     sample = [rows[index] for index in above[-20:]]
     if is_figure(text):
         is_odd = len(above) > 2 and all(each[0] for each in sample)
-        is_large = any(abs(_amount(cell, ".") or 0) >= 20 for cell in figures)
+        is_large = any(abs(amount(cell, ".") or 0) >= 20 for cell in figures)
         return is_odd and is_large and _gives(math.fsum, row, rows, above)
-    if count(row) > 1 and holds_figures(column_of(sample, indent(row))):
+    is_dated = _ONE_YEAR.fullmatch(text)  # `2024 total` may be that year's own row
+    if count(row) > 1 and not is_dated and holds_figures(column_of(sample, indent(row))):
         return True  # a word among years or numbers
     if _TOTAL.fullmatch(text) and 0 < len(figures) == count(row) - 1:
         return True
+    if _SUBTOTAL.fullmatch(text) and count(row) > 1 == sum(map(bool, map(kind_of, row))):
+        return True  # with only markers of missing values
     # Total is also a firm, and Max a name: only the figures can tell.
     statistic = next(each for words, each in _STATISTICS.items() if words.search(text))
     if statistic in (max, min, None) and is_alone:
@@ -153,23 +129,23 @@ def _gives(statistic: Statistic, summary: Row, rows: Sequence[Row], body: Iterab
         (position, mark): []
         for position, cell in enumerate(summary)
         for mark in ".,"
-        if _amount(cell, mark)
+        if amount(cell, mark)
     }
     for row in map(rows.__getitem__, body):
         for (position, mark), column in columns.items() if not is_subtotal(row) else ():
-            if position < len(row) and (amount := _amount(row[position], mark)) is not None:
-                column.append(amount)
+            if position < len(row) and (value := amount(row[position], mark)) is not None:
+                column.append(value)
     for (position, mark), column in columns.items():
         cell = summary[position]
         rounding = 0.51 / 10 ** len(cell.partition(mark)[2]) if statistic is fmean else 0.011
         if len(column) > 1 and math.isclose(
-            statistic(column), _amount(cell, mark) or 0, rel_tol=1e-4, abs_tol=rounding
+            statistic(column), amount(cell, mark) or 0, rel_tol=1e-4, abs_tol=rounding
         ):
             return True
     return False
 
 
-def _amount(cell: str, mark: str) -> float | None:
+def amount(cell: str, mark: str) -> float | None:
     with suppress(ValueError):
         if VALUE.fullmatch(cell) and not re.search(r"\d[-/:]\d", cell):
             size = float(re.sub(f"[^0-9{mark}]", "", cell).replace(",", "."))

@@ -95,7 +95,7 @@ class Column:
         decimal, shows_decimal, day_first = self.habits
         if decimal == "." and not shows_decimal and notations.may_be_thousands(sample):
             decimal = ""
-        numbers = notations.numbers(decimal, unit)
+        numbers = notations.numbers(decimal, unit, notations.may_have_flags(self.name, sample))
         return [*numbers, notations.BOOLEAN, *notations.dates(sample, day_first)]
 
     def _read_as(self, spelling: Spelling, later: list[Spelling]) -> str | None:
@@ -124,7 +124,8 @@ class Column:
         if spelling.note:
             self._note("unit", spelling.note)
         if spelling.has_marks:
-            self._note("footnote_marks", "has footnote marks such as *, which were left out")
+            cause = "has footnote marks or flags, such as * or p, which were left out"
+            self._note("footnote_marks", cause)
         self._note_rival(spelling, later)
         if spelling.lacks_century:
             self._note_century(spelling)

@@ -89,7 +89,9 @@ class Execution:
         self._sum_durations()
         described = session.describe(*self._sql(tree))
         self.columns = [name for name, _ in described]
-        self._exact = [at for at, (_, k) in enumerate(described) if k in ("decimal", "hugeint")]
+        self._exact = [
+            at for at, (_, k) in enumerate(described) if k in ("decimal", "hugeint", "uhugeint")
+        ]
 
     def batches(self, limit: int) -> Iterator[tuple[Rows, list[list[Any]]]]:
         """Rows, and for each table that they were taken from, the origin of each."""

@@ -128,10 +128,14 @@ class Loader:
         usage = self._session.usage
         for source, records, _ in view.pieces:
             # A query that picks rows by their label knows about the odd ones.
-            is_picked = records.label_column.lower() in usage.filtered
+            is_picked = all(name.lower() in usage.filtered for name in records.label_columns)
+            counts_rows = "count_star" in usage.functions or (
+                "count" in usage.functions
+                and any(n.lower() in usage.names for n in records.names[:1])
+            )
             spoiling = {
                 "subtotals": usage.weighs_rows and not is_picked,
-                "lone_cells": "count_star" in usage.functions and not usage.filtered,
+                "lone_cells": counts_rows and not usage.filtered,
                 "omitted_labels": any(name.lower() in usage.filtered for name in records.names[:1]),
             }
             for note in records.notes:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from dagrep.tools.formats.cells import MARK_AFTER, MARK_BEFORE, MISSING, NO_NUMBER
+from dagrep.tools.formats.cells import DATED, FLAG, MARK_AFTER, MARK_BEFORE, MISSING, NO_NUMBER
 from dagrep.tools.tables.tree import literal
 
 # Digits that are a name: a zip code, a phone number, or more than a number can hold.
@@ -28,7 +28,7 @@ _WITH_UNIT = re.compile(
 )
 _RAISED = "[⁰¹²³⁴-⁹]{1,2}"
 _POWER = f"(?:10|2|.*[A-Za-z]){_RAISED}"  # in 10³ and m² it marks no footnote
-_MARKS = f"^{MARK_BEFORE}|(?:{MARK_AFTER}|{_RAISED})$"
+_MARKS = f"^{MARK_BEFORE}|(?:{MARK_AFTER}|{FLAG}|{_RAISED})$"
 _WHOLE = "(?:0|[1-9][0-9]{0,17})"
 _DOTTED_THOUSANDS = re.compile(r"0|-?[1-9][0-9]{0,2}(?:\.[0-9]{3})?")
 _EXPONENT = r"-?[0-9]+(?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
@@ -52,7 +52,7 @@ class Spelling:
     reading: str = ""
     note: str = ""
     lacks_century: bool = False
-    has_marks: bool = False  # of footnotes
+    has_marks: bool = False  # of footnotes, or flags
 
     @property
     def missing(self) -> str:
@@ -84,7 +84,14 @@ def may_be_thousands(sample: Sequence[str]) -> bool:
     return is_mixed and all(map(_DOTTED_THOUSANDS.fullmatch, sample))
 
 
-def numbers(decimal: str, unit: str) -> list[Spelling]:
+def may_have_flags(name: str, sample: Sequence[str]) -> bool:
+    """Outside statistics, `12 b` is a house, and a column of `50 p` or `3 d` has a unit."""
+    is_mixed = len({value.partition(" ")[2] for value in sample}) > 1
+    is_measured = any(re.search(r"[.,]\d|\d{4}|\d p|\(", value) for value in sample)
+    return bool(DATED.fullmatch(name)) or (is_measured and (is_mixed or " " not in sample[0]))
+
+
+def numbers(decimal: str, unit: str, has_flags: bool) -> list[Spelling]:
     """Most likely first. `decimal` is the mark that the rest of the file seems to use."""
     point, comma = _dressed(".", ",", unit), _dressed(",", ".", unit)
     orders = {
@@ -93,14 +100,15 @@ def numbers(decimal: str, unit: str) -> list[Spelling]:
         "": [point, comma, NUMBER],
     }
     marked = (comma, point) if decimal == "," else (point, comma)
-    return [INTEGER, *orders[decimal], *map(_with_marks, marked)]
+    return [INTEGER, *orders[decimal], *(_with_marks(each, has_flags) for each in marked)]
 
 
-def _with_marks(spelling: Spelling) -> Spelling:
+def _with_marks(spelling: Spelling, has_flags: bool) -> Spelling:
+    after = "|".join([MARK_AFTER, _RAISED, *[FLAG] * has_flags])
     sql = spelling.sql.replace("{v}", f"regexp_replace({{v}}, {literal(_MARKS)}, '', 'g')")
     return replace(
         spelling,
-        pattern=f"(?:{MARK_BEFORE})?(?:{spelling.pattern})(?:{MARK_AFTER}|{_RAISED})?",
+        pattern=f"(?:{MARK_BEFORE})?(?:{spelling.pattern})(?:{after})?",
         sql=f"CASE WHEN NOT regexp_full_match({{v}}, '{_POWER}') THEN {sql} END",
         has_marks=True,
     )
@@ -170,7 +178,7 @@ _ANY_DIGITS = (
 LOOSE_NUMBER = (
     rf"(?:{MARK_BEFORE})?(?:[<>≤≥]=?|[~≈])? ?[-+−(]?((?:{_CURRENCY})?){_GAP}[-−(]?({_ANY_DIGITS})"
     rf"{_GAP}((?:(?i:{'|'.join(_SCALES)})\.?)??){_GAP}(?:{_CURRENCY}|{_MEASURE})?\)?-?"
-    rf"(?:{MARK_AFTER}| [bdepu]{{1,3}})?"  # the letters are flags, as for a break in a series
+    rf"(?:{MARK_AFTER}|{FLAG})?"
 )
 
 
