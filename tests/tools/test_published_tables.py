@@ -306,6 +306,10 @@ def test_numbers_beyond_a_float(folder):
     assert codes(folder.run("sql", query="SELECT sum(n) FROM 'a.csv'"), "doubt") == ["rounded"]
     exact = folder.run("sql", query="SELECT sum(n)::VARCHAR FROM 'a.csv'")
     assert (values(exact), exact.note_texts) == ([("12345678901234567.90",)], [])
+    folder.write({"b.csv": f"k,n\na,{2**127 + 1}\n"})
+    for item, code in (("n::UHUGEINT", "rounded"), ("number(n)", "cast_loss")):
+        assert codes(folder.run("sql", query=f"SELECT {item} FROM 'b.csv'"), "doubt") == [code]
+    assert folder.run("table", path="b.csv").column("n") == [str(2**127 + 1)]
     endless = folder.run("sql", query="SELECT 1e400::DOUBLE a, -1e400 < 0 b")
     assert values(endless) == [(None, True)]
 

@@ -388,5 +388,9 @@ def _ways_to_lose(cast: Node) -> Iterator[tuple[str, str]]:
             f"y IS NOT NULL AND regexp_matches({text}, '[<>≤≥]')",
             "gave only a bound, which number() took for the value",
         )
+        yield (
+            f"y IS NOT NULL AND {fits(text, '-?[0-9]{17,}')}",
+            "had more digits than a float keeps",
+        )
     if _is_whole(cast):
         yield f"y <> TRY_CAST({text} AS DOUBLE)", "had decimals, which the cast rounded away"
