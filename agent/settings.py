@@ -106,7 +106,7 @@ class Settings(BaseSettings):
     kept_mb: int = Field(100, ge=0)
     """Megabytes of whole runs that a conversation keeps, before compression. 0 keeps none."""
 
-    first_look_tokens: int = Field(2_500, ge=0)
+    first_look_tokens: int = Field(3_000, ge=0)
     """Tokens of the files that best match a question, shown before the first plan. 0 for none."""
     evidence_tokens: int = Field(12_000, ge=100)
     """Tokens of results shown to the model each round."""

@@ -28,6 +28,12 @@ _FURTHER = re.compile(rf"(?P<sign>, ?){_RANGE}(?![\w%/-]|[.:]\d|,\d\d\d\b)")
 _COMMIT = re.compile(
     r"(?P<word>\b[Cc]ommit `?)?(?<![\w@/.#-])(?P<id>[0-9a-f]{7,40})(?![\w/-]|[.:]\w)"
 )
+# Inside brackets, `:12` stands for that line of the file that was named last.
+_SHORT = re.compile(r"(?<=[( ]):(\d{1,9})(?!\d)")
+SHORT_SO_FAR = re.compile(r"(?<=[( ]):\d*$")
+_OPEN_BRACKET = re.compile(r"\((?:[^()]*\d(?:[,;]| and) )?$")
+_NAME_END = re.compile(r"\w(?=:\d)|\.(?P<extension>[A-Za-z]\w{0,9})\b(?!:\d)")
+_REMEMBERED = 4_000  # characters
 _SHORTEST_ID = 7
 _CLOSERS = re.compile(r"(?:`|\*\*)*$")
 _TOKEN = re.compile(r"[^\s`'\"(\[<|*,;=]+$")
@@ -118,6 +124,25 @@ class Checker:
         """The citations from `start` on. Those that share a name (`a.md:4, 9`) are one list."""
         found = [*self._places(line, start, prose), *self._commits_in(line, start, prose)]
         return iter(sorted(found, key=lambda group: group[0].start))
+
+    def in_full(self, before: str, line: str, start: int) -> str:
+        """The line with each `(:12)` from `start` on given its path, if that line was read."""
+        for short in _SHORT.finditer(line, start):
+            head = line[: short.start()]
+            in_brackets = _OPEN_BRACKET.search(head) and head.count("`") % 2 == 0
+            path = self._named_last_in(before + head) if in_brackets else None
+            if path and self.showing(path, int(short[1])):
+                return self.in_full(before, head + path + line[short.start() :], short.end())
+        return line
+
+    def _named_last_in(self, text: str) -> str | None:
+        """None if the last file that it names is not just one of those that were read."""
+        suffixes = {source.rpartition(".")[2] for source in self._origins}
+        for end in reversed([*_NAME_END.finditer(text, max(0, len(text) - _REMEMBERED))]):
+            name = self._name(text[max(0, end.end() - LONGEST_NAME) : end.end()], in_code=False)
+            if name and (name.known or end["extension"] in (None, *suffixes)):
+                return name.path if name.known else None
+        return None
 
     def _commits_in(self, line: str, start: int, prose: bool) -> Iterator[list[Found]]:
         """Other digits are left alone, unless they are called a commit or look just like one."""

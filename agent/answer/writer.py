@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from dagrep.agent.answer import markdown
 from dagrep.agent.answer.amounts import grouped, is_amount
-from dagrep.agent.answer.citations import LONGEST_NAME, LOOKAHEAD, UNVERIFIED, Checker
+from dagrep.agent.answer.citations import LONGEST_NAME, LOOKAHEAD, SHORT_SO_FAR, UNVERIFIED, Checker
 from dagrep.agent.answer.figures import figures
 from dagrep.agent.answer.filling import Parts, parts_of, settled, table_in
 from dagrep.agent.answer.sources import (
@@ -75,6 +75,8 @@ class AnswerWriter:
         # A line arrives in `_raw`, and moves to `_line` as its references are filled in. That is
         # sent up to `_sent`, and has no more citations before `_cited`.
         self._raw = self._line = self._gap = ""
+        # The text up to the line that is being written.
+        self._earlier = ""
         self._sent = self._cited = 0
         self._fenced = False
 
@@ -277,11 +279,18 @@ class AnswerWriter:
     def _finish_line(self, prose: bool) -> None:
         self._send(prose, whole=True)
         self._words += f"{self._line[self._cited :]}\n" if prose else ""
-        self._line, self._sent, self._cited = "", 0, 0
+        self._line, self._sent, self._cited, self._earlier = "", 0, 0, f"{self.text}\n"
         self._gap += "\n"
 
     def _send(self, prose: bool, whole: bool) -> None:
+        unfinished = None if whole else SHORT_SO_FAR.search(self._line, self._sent)
+        if prose and not self._fenced:
+            cut = unfinished.start() if unfinished else len(self._line)
+            done = self._checking().in_full(self._earlier, self._line[:cut], self._sent)
+            self._line = done + self._line[cut:]
         line, text, position = self._line, "", self._sent
+        if unfinished:
+            line = line[: -len(unfinished[0])]
         end = len(line.rstrip() if prose else line)
         start = max(self._cited, self._sent - LONGEST_NAME)
         for group in () if self._fenced else self._checking().find(line, start, prose=prose):

@@ -137,9 +137,34 @@ def test_citations_are_checked_against_what_was_read(ask, project, written, cite
     assert answer_text(ask.events) == record.answer
 
 
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("src/server.py:2, and again (:3)", "src/server.py:2, and again (src/server.py:3)"),
+        (
+            "(main.py:2)\n- In `server.py` (:2-3)",
+            "(main.py:2)\n- In `server.py` (src/server.py:2-3)",
+        ),
+        (
+            "(server.py:2 and :3) by self.x (:2)",
+            "(server.py:2 and src/server.py:3) by self.x (src/server.py:2)",
+        ),
+        ("main.py:2 starts other.py (:2)", None),
+        ("main.py:2 binds a port (:8080), or :2", None),
+        ("main.py:2 has `take(:2)`", None),
+        ("nothing named (:2)", None),
+    ],
+)
+def test_a_line_alone_cites_the_file_that_was_named_last(ask, written, shown):
+    record = ask(TODOS, in_chunks(f"See {written}.", 1))
+    assert record.answer == f"See {shown or written}." == answer_text(ask.events)
+    assert all(each.verified for each in record.citations)
+
+
 REPLY = (
     "**R**: see src/main.py:2, app.ini:12-14.\r\n#node1\n#node1 is #1\n\n```\na.py:1\n```\nEnd: 3\n"
     "#node1.rows in `server.py:2, 9`, [x](a.md#L4), line 2 of src/server.py and `app.ini` (line 1)"
+    "\nsrc/server.py (:2, :3-3) and (:30)"
 )
 
 

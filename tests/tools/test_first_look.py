@@ -82,6 +82,23 @@ def test_ways_to_name_a_definition(folder, question, heading):
     assert text_of(folder.write(CODE), question).startswith(f"## shop/cart.py {heading}\n")
 
 
+def test_calls_are_followed_into_imported_files_while_they_match_the_question(folder):
+    files = {
+        "shop/orders.py": "from shop import pay\n\ndef place_order(rows):\n"
+        "    rows.append(1)\n    return pay.charge_card(rows)\n",
+        "shop/pay.py": "def charge_card(rows):\n    tidy_up(rows)\n    retry_declined(rows)\n\n"
+        "def retry_declined(rows):\n    return 3\n\ndef tidy_up(rows):\n    pass\n\n"
+        "def append(row):\n    pass\n",
+        "old/pay.py": "def charge_card(rows):\n    pass\n",
+    }
+    found = look(folder.write(files), "How often does place_order retry when it is declined?")
+    assert [each.text.partition(",")[0] for each in found if each.kind == "definition"] == [
+        "## shop/orders.py place_order",
+        "## shop/pay.py charge_card",
+        "## shop/pay.py retry_declined",
+    ]
+
+
 def test_a_name_is_found_in_a_tree_too_large_to_rank(folder, monkeypatch):
     monkeypatch.setattr(reach, "MOST_FILES", 1)
     assert "Cart.grand_total, lines 12-14" in text_of(folder.write(CODE), "What is grand_total?")

@@ -33,6 +33,17 @@ def test_the_top_level_comes_first_and_gaps_are_counted(folder, max_chars):
     assert f"    … {500 - text.count('file_')} more" in lines
 
 
+def test_of_a_large_code_base_only_folders_are_named_below_the_top(folder):
+    names = ("".join(letters) for letters in product("abcde", repeat=3))
+    folder.write({f"src/app/{name}.py": "" for name in names} | {"README": "", ".ci/run": ""})
+    assert folder_map(folder.call(), 2_000).splitlines()[1:] == [
+        "src/ 125 files",
+        "  app/ 125 files",
+        "README 0 B",
+        "… 1 more",
+    ]
+
+
 def test_a_partial_map_says_so(folder, monkeypatch):
     call = folder.write({"a/b/c": "", "d/e": ""}).call()
     call.stop()

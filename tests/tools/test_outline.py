@@ -67,7 +67,18 @@ def test_a_near_name_finds_nothing_and_says_so(folder, name):
     assert f"is named {name!r}" in result.note_texts[0]
 
 
-@pytest.mark.parametrize("name", ["", " ", ".", "a\nb"])
+def test_several_names_are_read_at_once_and_one_that_is_missing_is_told(folder):
+    folder.write({"a.py": "def one(): ...\ndef two(): ...\n", "b.py": "def three(): ...\n"})
+    found = folder.run("outline", name=["three", "one"])
+    assert ([row["name"] for row in found.rows], found.notes) == (["one", "three"], [])
+    partly = folder.run("outline", name=["one", "four"])
+    assert [row["name"] for row in partly.rows] == ["one"]
+    assert [note.text for note in partly.notes if note.is_doubt] == [
+        "No definition or heading is named 'four'; grep finds variables."
+    ]
+
+
+@pytest.mark.parametrize("name", ["", " ", ".", "a\nb", []])
 def test_a_blank_name_is_refused(folder, name):
     with pytest.raises(ToolError, match="give one name"):
         folder.run("outline", name=name)

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector
@@ -18,10 +18,10 @@ from dagrep.tools.code.definitions import Definition, dotted, parse
 from dagrep.tools.code.indentation import Nesting
 from dagrep.tools.code.languages import Language, is_prose, language_of
 from dagrep.tools.code.sections import MAX_BYTES, Heading, headings, may_have_structure, whole_text
-from dagrep.tools.core.arguments import Arguments, words_for
+from dagrep.tools.core.arguments import STRINGS, Arguments, listed, taken_by, words_for
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import first_few, size_text
-from dagrep.tools.core.note import UNREADABLE, gap, info
+from dagrep.tools.core.note import UNREADABLE, doubt, gap, info
 from dagrep.tools.core.origin import Origin, extended, located
 from dagrep.tools.core.patterns import pattern_of
 from dagrep.tools.core.result import Result, Row
@@ -41,6 +41,7 @@ COLUMNS = ("path", "name", "kind", "line", "end_line", "parent", "bases")
 TABLE_COLUMNS = ("rows", "columns")  # added if a table is listed
 
 _MAX_LISTED_BYTES = 64 << 20
+_NAME = re.compile(r"(?=.*[^\s.:()]).{1,500}")
 _STATEMENT = re.compile(r"\s++(?!typedef|using)[^{}]*;\s*")
 
 
@@ -50,48 +51,46 @@ class Outline(NamedTuple):
     guessed: frozenset[Definition] = frozenset()
 
 
+def _names(value: Any) -> tuple[str, ...]:
+    names = [unicodedata.normalize("NFC", str(name)).strip().strip("`") for name in listed(value)]
+    if not names or not all(_NAME.fullmatch(name) for name in names):
+        raise ValueError("give one name or a list of them, or leave it out to list them all")
+    return tuple(dict.fromkeys(name.removesuffix("()") for name in names))
+
+
 class OutlineArguments(Arguments):
-    synonyms = Arguments.synonyms | words_for(name="symbol function class definition heading")
+    synonyms = Arguments.synonyms | words_for(name="names symbol function class definition heading")
 
     path: Paths = ROOT_BY_DEFAULT
-    name: str | None = Field(
-        None, max_length=500, description="A name, Class.method or heading to read whole"
+    name: Annotated[tuple[str, ...], taken_by(_names, STRINGS)] = Field(
+        (), description="Names, Class.method or headings to read whole"
     )
-
-    @field_validator("name")
-    @classmethod
-    def _one_name(cls, name: str) -> str:
-        name = unicodedata.normalize("NFC", name).strip().strip("`").removesuffix("()")
-        if not re.search(r"[^\s.:]", name) or "\n" in name:
-            raise ValueError("give one name, or leave it out to list them all")
-        return name
 
 
 def outline(arguments: OutlineArguments, call: Call) -> Result:
-    name = arguments.name
-    out = Collector(call, (*COLUMNS, "text") if name else COLUMNS)
-    outliner = _Outliner(out, name)
+    names = arguments.name
+    out = Collector(call, (*COLUMNS, "text") if names else COLUMNS)
+    outliner = _Outliner(out, names)
     with Scope(out, arguments.path) as scope:
-        for file in _files_with(name, scope) if name else scope.texts():
-            tables = [] if name else outliner.tables(scope, file)
+        for file in _files_with(names, scope) if names else scope.texts():
+            tables = [] if names else outliner.tables(scope, file)
             if not tables or (not file.format.is_binary and _is_written(file)):
                 out.extend(outliner.rows(file))
             out.extend(tables)
     if any(row["kind"] == "table" and "columns" in row for row in out.rows):
         out.columns += TABLE_COLUMNS
         out.rows = [extended(row, dict.fromkeys(TABLE_COLUMNS)) for row in out.rows]
-    if name:
+    if names:
         out.rows.sort(key=itemgetter("path"))
     outliner.explain()
     return out.result()
 
 
-def _files_with(name: str, scope: Scope) -> Iterator[TextFile]:
-    """Parsing is slow, so ripgrep first picks the files that hold the name's last part."""
-    last = re.split(r"[.:]", name.strip(".:"))[-1].strip()
-    query = Query(
-        pattern_of(last).regex(literal=True), ("--crlf", "--ignore-case", "--word-regexp")
-    )
+def _files_with(names: Iterable[str], scope: Scope) -> Iterator[TextFile]:
+    """Parsing is slow, so ripgrep first picks the files that hold a name's last part."""
+    lasts = (re.split(r"[.:]", name.strip(".:"))[-1].strip() for name in names)
+    pattern = "|".join(pattern_of(last).regex(literal=True) for last in lasts)
+    query = Query(pattern, ("--crlf", "--ignore-case", "--word-regexp"))
     prefilter = Prefilter(scope.out, query)
     with closing(prefilter.among(scope.contents(None, None))) as paths:
         for path in paths:
@@ -104,9 +103,10 @@ def _files_with(name: str, scope: Scope) -> Iterator[TextFile]:
 
 
 class _Outliner:
-    def __init__(self, out: Collector, name: str | None) -> None:
+    def __init__(self, out: Collector, names: tuple[str, ...]) -> None:
         self._out = out
-        self._name = name
+        self._names = names
+        self._missing = dict.fromkeys(names)
         self._unsupported: list[str] = []
         self._rough: list[str] = []
 
@@ -119,10 +119,10 @@ class _Outliner:
             self._out.note_file(UNREADABLE, file.path, str(error))
             return
         path = shown(file.path)
-        chosen = [each for each in found.definitions if self._is_wanted(each, path)]
+        chosen = [each for each in found.definitions if self._take(each, path)]
         if not found.guessed.isdisjoint(chosen):
             self._rough.append(path)
-        lines = text.replace("\r\n", "\n").split("\n") if self._name and chosen else None
+        lines = text.replace("\r\n", "\n").split("\n") if self._names and chosen else None
         for each in chosen:
             row = {"path": path, **each._asdict(), "parent": each.parent or None}
             row["bases"] = each.bases or None
@@ -162,12 +162,13 @@ class _Outliner:
         if self._rough:
             text = f"Read partly by indentation, as it did not all parse: {_few(self._rough)}"
             out.note(info("rough_outline", text))
-        if self._unsupported and not (self._name and out.rows):
+        if self._unsupported and not (self._names and out.rows):
             text = f"No outline for this kind of file (try grep): {_few(self._unsupported)}"
             out.note((info if out.rows else gap)("no_outline", text))
-        if self._name and not out.rows and not out.done():
-            text = f"No definition or heading is named {self._name!r}; grep finds variables."
-            out.note(info("no_match", text))
+        if self._missing and not out.done():
+            names = " or ".join(map(repr, self._missing))
+            text = f"No definition or heading is named {names}; grep finds variables."
+            out.note((doubt if out.rows else info)("no_match", text))
 
     def _text(self, file: TextFile) -> str | None:
         if not file.is_text:
@@ -187,8 +188,8 @@ class _Outliner:
             parts = [Heading(line, 1, label) for line, label in file.sections]
             return _prose_outline(parts, last_line, "section")
         if language := language_of(file.path, text):
-            plain = dotted(self._name or "").rpartition(".")[2]
-            if plain and not _may_define(text, language, plain):
+            plain = [dotted(name).rpartition(".")[2] for name in self._names]
+            if plain and not any(_may_define(text, language, name) for name in plain):
                 return Outline([])
             return _code_outline(self._out.call, file.path, text, language)
         if is_prose(file.path):
@@ -196,15 +197,20 @@ class _Outliner:
         self._unsupported.append(shown(file.path))
         return Outline([])
 
-    def _is_wanted(self, found: Definition, path: str) -> bool:
-        if self._name is None:
-            return True
-        if found.kind in ("heading", "section"):
-            title = found.name.strip("`*").removesuffix("()")
-            return title.casefold() == self._name.casefold()
-        # People also put the module in front, as in `shop.cart.Cart.add`.
-        module = path.rpartition(".")[0].removesuffix("/__init__").replace("/", ".")
-        return f".{module}.{found.full_name}".endswith(f".{dotted(self._name)}")
+    def _take(self, found: Definition, path: str) -> bool:
+        """Whether it is wanted. Its name is then no longer missing."""
+        names = [name for name in self._names if _is_named(found, path, name)]
+        for name in names:
+            self._missing.pop(name, None)
+        return bool(names) or not self._names
+
+
+def _is_named(found: Definition, path: str, name: str) -> bool:
+    if found.kind in ("heading", "section"):
+        return found.name.strip("`*").removesuffix("()").casefold() == name.casefold()
+    # People also put the module in front, as in `shop.cart.Cart.add`.
+    module = path.rpartition(".")[0].removesuffix("/__init__").replace("/", ".")
+    return f".{module}.{found.full_name}".endswith(f".{dotted(name)}")
 
 
 def _is_written(file: TextFile) -> bool:

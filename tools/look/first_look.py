@@ -9,8 +9,9 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.code.languages import language_of
 from dagrep.tools.core.errors import ToolError
+from dagrep.tools.look.code import is_source
 from dagrep.tools.look.findings import Finding, Findings, legible
-from dagrep.tools.look.names import Names, is_source
+from dagrep.tools.look.names import Names
 from dagrep.tools.look.question import Question
 from dagrep.tools.look.reach import Reach, is_nested
 from dagrep.tools.look.tables import Tables
@@ -21,7 +22,7 @@ from dagrep.tools.search.search import ranked_passages
 
 _SMALL_FILE = 1_500
 _PASSAGE_FILES, _PASSAGES_OF_A_FILE = 6, 3
-_MOST_PASSAGES, _BESIDE_OTHER_FINDINGS = 5, 2
+_MOST_PASSAGES, _BESIDE_OTHER_FINDINGS, _BESIDE_NAMES = 5, 2, 1
 # Beside the best, a passage or its file is worth showing from this share of its score.
 _NEARLY = 0.6
 _README = re.compile(r"(?i)readme(?:\.\w+)?")
@@ -62,14 +63,15 @@ def _show_matches(reach: Reach, findings: Findings) -> None:
     reach.rank()
     names, tables, room = Names(reach), Tables(reach), findings.room
     named = [path for path in reach.named if path not in tables.paths]
-    names.show(findings, room * 3 // 4)
+    names.show(findings, room * 3 // 4 if reach.named else room * 7 // 8)
     for index, path in enumerate(named):
         _show_file(reach, findings, path, findings.room * 2 // 3 // (len(named) - index))
     chosen = tables.matching() if not names or len(named) < len(reach.named) else []
     is_settled = reach.question.is_tally or named
     passages = [] if is_settled else _best_passages(reach, tables.paths, of_source=bool(names))
+    passages = [(path, each) for path, each in passages if each.line not in findings.seen[path]]
     if findings.all or chosen:
-        del passages[_BESIDE_OTHER_FINDINGS:]
+        del passages[_BESIDE_NAMES if names else _BESIDE_OTHER_FINDINGS :]
     kept = min(sum(_size(passage) for _, passage in passages), room // 4)
     tables.show(findings, chosen, findings.room - kept)
     for path, passage in passages:
@@ -136,7 +138,7 @@ def _show_passage(reach: Reach, findings: Findings, path: str, passage: Passage,
         return
     if len(text.text) <= min(_SMALL_FILE, findings.room // 2) and text.is_whole:
         findings.add_lines("file", text, "", range(1, len(text.lines) + 1), findings.room)
-    elif findings.room > most // 4 and passage.line not in findings.seen[path]:
+    elif findings.room > most // 4:
         core = _numbers(Scorer(survey.matcher, survey.rarities()).excerpt(passage))
         wanted = _outwards(core, _numbers(passage))
         is_code = language_of(path) is not None

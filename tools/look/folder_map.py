@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
+from dagrep.tools.code.languages import language_of
 from dagrep.tools.core.humanize import counted, size_text
 from dagrep.tools.core.note import UNIGNORED, UNREADABLE
 from dagrep.tools.fs.globs import split
@@ -23,6 +25,7 @@ _LEAST_FOLDED = 4
 _MIN_TURNS = 40
 _TYPES_SHOWN = 8
 _NAME_CHARS = 80
+_CODE_FILES, _CODE_SHARE, _CODE_BASE_CHARS = 100, 0.2, 1_000
 
 
 @dataclass
@@ -32,11 +35,19 @@ class _Survey:
     types: Counter[str] = field(default_factory=Counter)
     partial: bool = False
 
+    @cached_property
+    def is_code_base(self) -> bool:
+        """Too large to list. Its files are found by what they define, so folders say enough."""
+        code = sum(count for suffix, count in self.types.items() if language_of(f"a{suffix}"))
+        return code >= max(_CODE_FILES, _CODE_SHARE * self.files_below[""])
+
 
 def folder_map(call: Call, max_chars: int) -> str:
     out = Collector(call)
     with Scope(Collector(call), ()) as scope:
         survey = _survey(out, scope.opener)
+        if survey.is_code_base:
+            max_chars = min(max_chars, _CODE_BASE_CHARS)
         header = _header(survey, out, max_chars // 3)
         tree = _Tree(survey, scope, max_chars - len(header))
         return "\n".join([header, *tree.lines("", 0)])[:max_chars]
@@ -103,7 +114,7 @@ class _Tree:
         for name in sorted(chosen, key=lambda name: (not name.endswith("/"), name)):
             yield chosen[name]
             yield from self.lines(prefix + name, depth + 1)
-        if chosen and (more := self._size(prefix) - len(chosen)):
+        if chosen and self._lists_files(prefix) and (more := self._size(prefix) - len(chosen)):
             yield _more(more, depth)
 
     def _fill(self, level: list[str], depth: int) -> bool:
@@ -124,6 +135,9 @@ class _Tree:
                 self._chosen.setdefault(prefix, {})[names[turn]] = line
         return True
 
+    def _lists_files(self, prefix: str) -> bool:
+        return not prefix or not self._survey.is_code_base
+
     def _size(self, prefix: str) -> int:
         listing = self._survey.listings[prefix]
         spared = sum(len(names) - 1 for names in self._folded[prefix].values())
@@ -132,9 +146,13 @@ class _Tree:
     def _ranked(self, prefix: str) -> list[str]:
         """What says most comes first: a README, large folders, files, and dot-names last."""
         listing, below = self._survey.listings[prefix], self._survey.files_below
-        folded = self._folded[prefix] = self._fold(listing)
-        files = set(listing.files).difference(*folded.values())
-        names = [*(f"{name}/" for name in listing.folders), *folded, *files, *listing.links]
+        names, folded = [f"{name}/" for name in listing.folders], dict[str, list[str]]()
+        if self._lists_files(prefix):
+            folded = self._fold(listing)
+            names += [*folded, *set(listing.files).difference(*folded.values()), *listing.links]
+        if self._survey.is_code_base:
+            names = [name for name in names if not name.startswith(".")]
+        self._folded[prefix] = folded
         return sorted(
             names,
             key=lambda name: (

@@ -40,7 +40,7 @@ _COMPUTING_WEIGHT, _YEAR_DIGITS = 0.3, 4
 _CELL_BREAK = re.compile(r'[,;:|\t\n"]')
 # Up to this many are all shown once one matches: a join or a synonym may need any of them.
 _FEW_SHAPES = 12
-_MOST_SHAPES, _LEAST_SHARE = 8, 0.25
+_MOST_SHAPES, _LEAST_SHARE = 10, 0.25
 _IN_DETAIL, _DETAIL_SHARE = 4, 0.5
 
 
