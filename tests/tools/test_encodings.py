@@ -14,6 +14,7 @@ from dagrep.tools.call.call import Limits
 from dagrep.tools.core.errors import WithheldError
 from dagrep.tools.core.note import DAMAGED, GUESSED
 from dagrep.tools.formats.recoding import CHUNK_BYTES
+from dagrep.tools.formats.text import plain_text
 from dagrep.tools.ripgrep import prefilter
 
 nfd = partial(unicodedata.normalize, "NFD")
@@ -100,6 +101,13 @@ def test_grep_gives_the_rows_of_the_clean_twin(folder, grep, written):
 def test_the_other_tools_do_too(folder, tool, written):
     folder.write({"clean": TEXT, **SAVED})
     assert_like_the_clean_twin(folder.run(tool, path=".", **written))
+
+
+def test_bytes_at_hand_are_taken_as_they_are_only_where_cat_would(folder):
+    files = SAVED | {"clean": TEXT.encode(), "key": KEY.encode(), ".env": b"a=1\n"}
+    files |= {codec: text.encode(codec) for codec, text in CJK.items()} | {"a.rtf": b"{\\rtf1 a}"}
+    texts = {name: plain_text(folder.sandbox().secrets, name, data) for name, data in files.items()}
+    assert {name: text for name, text in texts.items() if text} == {"clean": TEXT}
 
 
 def test_a_letter_does_not_match_without_its_accent(folder, grep):

@@ -81,14 +81,18 @@ def section_finder(call: Call, file: TextFile, text: str | None = None) -> Secti
 
     `text` is its whole text, if the caller has read that already.
     """
-    if file.sections:
+    if file.sections or call.stopped() or not may_have_structure(file):
         return _nearest(file.sections)
-    if not call.stopped() and may_have_structure(file) and (text := text or whole_text(file)):
-        if language := language_of(file.path, text):
-            return Nesting(text, language).section
-        if is_prose(file.path):
-            return _nearest([(found.line, found.title) for found in headings(text, file.path)])
-    return _nearest([])
+    return sections_in(file.path, text or whole_text(file) or "")
+
+
+def sections_in(path: str, text: str, parts: Sequence[tuple[int, str]] = ()) -> SectionFinder:
+    """The same for a text at hand. `parts` are a document's pages, slides or sheets."""
+    if not parts and (language := language_of(path, text)):
+        return Nesting(text, language).section
+    if not parts and is_prose(path):
+        parts = [(found.line, found.title) for found in headings(text, path)]
+    return _nearest(parts)
 
 
 def may_have_structure(file: TextFile) -> bool:

@@ -32,6 +32,17 @@ def chunks_of(descriptor: int, offset: int, stopped: Callable[[], bool]) -> Iter
         yield chunk
 
 
+def needs_no_recoding(data: bytes) -> bool:
+    """Whether a whole text is surely what a Recoder makes of it, with LF and nothing to note."""
+    if b"\r" in data or b"\x1b" in data or b"\0" in data:
+        return False
+    if data.isascii():
+        return True
+    text = data.decode("utf-8", "replace")
+    is_odd = any(sign in text for sign in (_REPLACEMENT, "\ufeff", *_SIGNS_OF_MIXING))
+    return not is_odd and unicodedata.is_normalized("NFC", text)
+
+
 class Recoder:
     """One reading of a file. Its attributes describe the part that has been read so far."""
 

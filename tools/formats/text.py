@@ -32,10 +32,10 @@ from dagrep.tools.formats import packed
 from dagrep.tools.formats.conversion import Facts, convert
 from dagrep.tools.formats.encodings import HEAD_BYTES
 from dagrep.tools.formats.parts import UnreadableError
-from dagrep.tools.formats.recoding import Recoder, chunks_of, read_at
+from dagrep.tools.formats.recoding import Recoder, chunks_of, needs_no_recoding, read_at
 from dagrep.tools.formats.registry import Format, format_of, unpacked_name
 from dagrep.tools.formats.scans import advice, can_recognise
-from dagrep.tools.fs.secrets import SEARCHED_BYTES
+from dagrep.tools.fs.secrets import SEARCHED_BYTES, SecretsRule
 from dagrep.tools.fs.source import Source
 
 MAX_LINE_BYTES = 4_000
@@ -55,6 +55,14 @@ def unrecognised() -> Note:
 
 def note_for(binary: Format) -> Note:
     return UNOPENED if binary.is_full else WORDLESS if binary.is_wordless else BINARY
+
+
+def plain_text(secrets: SecretsRule, path: str, data: bytes) -> str | None:
+    """What a TextFile would read of bytes that are at hand. None unless that is just those."""
+    is_plain = needs_no_recoding(data) and format_of(path, data[:HEAD_BYTES]).is_plain
+    if not is_plain or secrets.withholds(path):
+        return None
+    return None if secrets.withholds_content(path, data.lstrip(_MARK_BYTES)) else data.decode()
 
 
 class TextFile(AbstractContextManager["TextFile"]):

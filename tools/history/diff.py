@@ -5,9 +5,9 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, nullcontext, suppress
-from itertools import takewhile, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -15,14 +15,14 @@ from pydantic import Field
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Occasion, Tool, Traits
-from dagrep.tools.code.sections import MAX_BYTES, SectionFinder, section_finder, whole_text
+from dagrep.tools.code.sections import MAX_BYTES, sections_in, whole_text
 from dagrep.tools.core.arguments import Arguments, words_for
 from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
 from dagrep.tools.core.humanize import size_text
 from dagrep.tools.core.note import CUT, UNREADABLE, WITHHELD, doubt, info
-from dagrep.tools.core.origin import Origin, as_of, located
-from dagrep.tools.core.result import Result
-from dagrep.tools.formats.text import MAX_LINE_BYTES, TextFile
+from dagrep.tools.core.origin import Origin, as_of, located, whole
+from dagrep.tools.core.result import Result, Row
+from dagrep.tools.formats.text import MAX_LINE_BYTES, TextFile, plain_text
 from dagrep.tools.fs.git import Index, Staged
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.paths import shown, tidied
@@ -70,6 +70,16 @@ class _Side(NamedTuple):
     commit: str | None = None  # None for the disk
 
 
+class _Version(NamedTuple):
+    """One side of one file. An absent one has no text."""
+
+    path: str
+    text: str
+    commit: str | None
+    # The first line and the label of each page, slide or sheet.
+    parts: Sequence[tuple[int, str]] = ()
+
+
 def diff(arguments: DiffArguments, call: Call) -> Result:
     out, old, new = Collector(call, COLUMNS), arguments.old, arguments.new
     places = [_exactly(call, old), _exactly(call, new)]
@@ -105,7 +115,7 @@ def _of_places(out: Collector, old: Place, new: Place, paths: tuple[Target, ...]
         pairs = [(olds.get(name), news.get(name)) for name in sorted(olds | news)]
     with Scope(out, ()) as scope:
         for pair in pairs:
-            _compare(out, _Side(scope), _Side(scope), pair, {})
+            _compare(out, _Side(scope), _Side(scope), pair)
     if out.files_with(WITHHELD) and not old.is_folder:
         raise WithheldError(f"{shown(old.path)} or {shown(new.path)}")
 
@@ -139,10 +149,13 @@ def _of_revisions(out: Collector, old: str, new: str | None, paths: tuple[Target
             pairs = _with_unstaged(out, repository, Selection(**selected), pairs)
         pairs.sort(key=lambda pair: pair[1] or pair[0] or "")
         ahead = stack.enter_context(closing(repository.in_turn(commits, pairs)))
-        for pair, known in takewhile(lambda _: not out.done(), ahead):
+        for pair, blobs, hunks in takewhile(lambda _: not out.done(), ahead):
             if pair[0] and pair[1] and pair[0] != pair[1]:
                 out.note_file(_RENAMED, pair[1], f"was {shown(pair[0])}")
-            _compare(out, sides[0], sides[1], pair, known)
+            if plain := _as_committed(out, sides, pair, blobs):
+                _add_rows(out, *plain, hunks if all(pair) else _hunks(out.call, *plain))
+            else:
+                _compare(out, sides[0], sides[1], pair)
         for side in sides:
             out.take_notes(side.scope.out)
     if not (pairs or out.done()):
@@ -234,7 +247,20 @@ def _is_as_staged(scope: Scope, name: str, entry: Staged, index: Index) -> bool:
     return entry.id in (hashlib.sha1(b"blob %d\0%b" % (len(v), v)).hexdigest() for v in versions)
 
 
-def _compare(out: Collector, old: _Side, new: _Side, pair: Pair, known: Hunks) -> None:
+def _as_committed(
+    out: Collector, sides: list[_Side], pair: Pair, blobs: tuple[bytes, bytes]
+) -> tuple[_Version, _Version] | None:
+    """Most changed files are plain text, and opening one takes longer than comparing it."""
+    versions = []
+    for side, name, blob in zip(sides, pair, blobs, strict=True):
+        text = plain_text(out.call.sandbox.secrets, name, blob) if name and blob else None
+        if name and text is None:
+            return None
+        versions.append(_Version(name or "", text or "", side.commit))
+    return versions[0], versions[1]
+
+
+def _compare(out: Collector, old: _Side, new: _Side, pair: Pair) -> None:
     """If either side cannot be read, neither is shown: the rest would look added or removed."""
     if out.done():
         return
@@ -253,16 +279,17 @@ def _compare(out: Collector, old: _Side, new: _Side, pair: Pair, known: Hunks) -
             reason = f"over {size_text(MAX_BYTES)} of text is too much to compare"
             out.note_file(UNREADABLE, present[-1].path, reason)
             return
-        lines = [texts[0].replace("\r\n", "\n"), texts[1].replace("\r\n", "\n")]
+        was, now = (
+            _Version(file.path, text.replace("\r\n", "\n"), side.commit, file.sections)
+            if file and text
+            else _Version("", "", None)
+            for side, file, text in zip((old, new), files, texts, strict=True)
+        )
         is_text = all(file.is_text for file in present)
-        if not (found := _hunks(out.call, known, *lines) if is_text and not out.done() else []):
+        if found := _hunks(out.call, was, now) if is_text and not out.done() else []:
+            _add_rows(out, was, now, found)
+        else:
             out.note_file(_NO_LINES, present[-1].path)
-            return
-        removed = _Lines(out, "removed", files[0], lines[0], old.commit)
-        added = _Lines(out, "added", files[1], lines[1], new.commit)
-        for old_start, old_length, start, length in found:
-            removed.add(old_start, old_length)
-            added.add(start, length)
 
 
 def _are_twins(one: TextFile, other: TextFile, out: Collector) -> bool:
@@ -270,12 +297,12 @@ def _are_twins(one: TextFile, other: TextFile, out: Collector) -> bool:
     return one.size == other.size and all(mine == its for mine, its in pieces)
 
 
-def _hunks(call: Call, known: Hunks, old: str, new: str) -> list[list[int]]:
-    if not (old and new):
-        lengths = [text.count("\n") + (text[-1:] not in ("", "\n")) for text in (old, new)]
+def _hunks(call: Call, old: _Version, new: _Version) -> Hunks:
+    texts = old.text, new.text
+    if not all(texts):
+        lengths = [text.count("\n") + (text[-1:] not in ("", "\n")) for text in texts]
         return [[0, lengths[0], 0, lengths[1]]] if any(lengths) else []
-    if (both := (old.encode(), new.encode())) in known:
-        return known[both]
+    both = [text.encode() for text in texts]
     there = Elsewhere(QUERIES, "compare", certificates())
     try:
         (reply,) = isolated(call, there, b"".join(both), cut=len(both[0]))
@@ -286,39 +313,29 @@ def _hunks(call: Call, known: Hunks, old: str, new: str) -> list[list[int]]:
     return list(json.loads(reply))
 
 
-class _Lines:
-    """One side of one file, as rows."""
-
-    def __init__(
-        self, out: Collector, change: str, file: TextFile | None, text: str, commit: str | None
-    ) -> None:
-        self._out, self._change, self._file, self._commit = out, change, file, commit
-        self._text, self._lines = text, text.split("\n")
-        self._section: SectionFinder | None = None
-        own = Origin(shown(file.path) if file else "", 0, 0)
-        self._path, self._source = own.source, (as_of(own, commit) if commit else own).source
-
-    def add(self, start: int, length: int) -> None:
-        if not (length and (file := self._file)):
+def _add_rows(out: Collector, old: _Version, new: _Version, hunks: Hunks) -> None:
+    removed = _rows(out, old, "removed", [hunk[:2] for hunk in hunks])
+    added = _rows(out, new, "added", [hunk[2:] for hunk in hunks])
+    for _, old_length, _, length in hunks:
+        out.extend(chain(islice(removed, old_length), islice(added, length)))
+        if out.done():
             return
-        section = self._section = self._section or section_finder(self._out.call, file, self._text)
-        is_document = bool(file.sections)
-        for number, text in enumerate(self._lines[start : start + length], start + 1):
+
+
+def _rows(out: Collector, version: _Version, change: str, runs: list[list[int]]) -> Iterator[Row]:
+    """One for each line of these runs, which are a start and a length."""
+    path, commit, lines = shown(version.path), version.commit, version.text.split("\n")
+    source = as_of(whole(path), commit).source if commit else path
+    section = sections_in(version.path, version.text, version.parts)
+    for start, length in runs:
+        for number, text in enumerate(lines[start : start + length], start + 1):
             if len(text) > MAX_LINE_BYTES:
                 text = f"{text[:MAX_LINE_BYTES]}…"
-                self._out.note_file(CUT, file.path)
+                out.note_file(CUT, version.path)
             label = section(number)
-            row = {
-                "path": self._path,
-                "line": number,
-                "change": self._change,
-                "text": text,
-                "section": label,
-            }
-            part = label if is_document else None
-            origin = Origin(self._source, number, number, part, commit=self._commit)
-            if not self._out.add(located(row, origin)):
-                return
+            row = {"path": path, "line": number, "change": change, "text": text, "section": label}
+            part = label if version.parts else None
+            yield located(row, Origin(source, number, number, part, commit=commit))
 
 
 def _has_use(occasion: Occasion) -> bool:

@@ -401,7 +401,7 @@ def blobs(_: bytes, where: str, commit: str, name: str) -> Iterator[bytes]:
 
 
 def versions(data: bytes, where: str, commits: list[str | None]) -> Iterator[bytes]:
-    """For each pair of names in `data`: both files' bytes, and the hunks between them.
+    """For each pair of names in `data`: a line of the first's size and the hunks, then both files.
 
     What is absent, withheld or large comes as nothing. Asking for it alone gives the reason.
     """
@@ -412,8 +412,8 @@ def versions(data: bytes, where: str, commits: list[str | None]) -> Iterator[byt
             with suppress(MissingError):
                 found = next(history.blob(commit, name), b"") if commit and name else b""
                 sides[place] = found if len(found) <= _AHEAD_BYTES else b""
-        yield from sides
-        yield json.dumps(hunks(*sides) if all(sides) else []).encode()
+        head = json.dumps([len(sides[0]), hunks(*sides) if all(sides) else []])
+        yield b"%b\n%b%b" % (head.encode(), *sides)
 
 
 def compare(data: bytes, cut: int) -> Iterator[bytes]:

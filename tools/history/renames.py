@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
+from itertools import accumulate
 
 from dagrep.tools.fs.globs import split
 
@@ -54,16 +55,27 @@ def renames(
         if len(olds) == 1 and not more and likeness(olds[0], new) >= _ALIKE_AS_NAMESAKES:
             pair(olds[0], new)
     rest = [new for new in added if new not in found]
-    if len(rest) * len(unpaired) <= _MOST_PAIRS:
+    if 0 < len(rest) * len(unpaired) <= _MOST_PAIRS:
+        holders = defaultdict(list)
+        for old, blob in unpaired.items():
+            for piece in pieces(blob)[0]:
+                holders[piece].append(old)
         alike = [
             (-score, _name(old) != _name(new), new, old)
             for new in rest
-            for old in unpaired
+            for old in _candidates(*pieces(added[new]), holders)
             if (score := likeness(old, new)) >= _ALIKE
         ]
         for *_, new, old in sorted(alike):
             pair(old, new)
     return found
+
+
+def _candidates(own: dict[bytes, int], size: int, holders: dict[bytes, list[str]]) -> set[str]:
+    """The files that share more with this one than its commonest pieces, which are too little."""
+    shared = sorted(own.keys() & holders.keys(), key=lambda piece: -len(holders[piece]))
+    totals = zip(shared, accumulate(map(own.__getitem__, shared)), strict=True)
+    return {old for piece, total in totals if total >= size * _ALIKE for old in holders[piece]}
 
 
 def _name(path: str) -> str:

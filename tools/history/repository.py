@@ -5,7 +5,7 @@ import json
 import os
 import posixpath
 import tempfile
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
@@ -50,8 +50,8 @@ Revision = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) is int els
 
 # A file's name on each side, or None where it is absent.
 Pair = tuple[str | None, str | None]
-# The runs of changed lines, by the two texts.
-Hunks = Mapping[tuple[bytes, bytes], list[list[int]]]
+# Where each run of changed lines starts, and its length: on the old side, then on the new.
+Hunks = list[list[int]]
 
 
 class NoRevisionError(ToolError):
@@ -151,15 +151,21 @@ class Repository:
 
     def in_turn(
         self, commits: list[str | None], pairs: list[Pair]
-    ) -> Generator[tuple[Pair, Hunks], None, None]:
-        """Each pair with its blobs at hand, and its hunks. The child works ahead meanwhile."""
+    ) -> Generator[tuple[Pair, tuple[bytes, bytes], Hunks], None, None]:
+        """Each pair, its blobs as `queries.versions` gives them, and their hunks.
+
+        The child works ahead meanwhile.
+        """
         stream = self._pieces("versions", json.dumps(pairs).encode(), commits=commits)
         try:
             with closing(stream):
                 # The stream comes first, so that it is read to its end and the child is kept.
-                for old, new, hunks, pair in zip(stream, stream, stream, pairs, strict=False):
+                for piece, pair in zip(stream, pairs, strict=False):
+                    head, _, both = piece.partition(b"\n")
+                    cut, hunks = json.loads(head)
+                    old, new = both[:cut], both[cut:]
                     self._at_hand = {(commits[0], pair[0]): old, (commits[1], pair[1]): new}
-                    yield pair, {(old, new): json.loads(hunks)}
+                    yield pair, (old, new), hunks
         except ParserError as error:
             if not self.call.stopped():
                 raise ToolError(f"the repository cannot be read: {error}") from error
