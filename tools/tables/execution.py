@@ -44,6 +44,9 @@ _MAX_TRACED_ROWS = 2_000_000
 _MAX_CHOSEN_ROWS = 20_000  # of an earlier result, since each keeps an origin of its own
 _MAX_RUNS = 200  # in one file's origins
 _MAX_EXACT = 2**46  # above it, a float does not hold the cents
+_PICKED = TIE.worded("One of several rows or values that rank the same was picked by chance.")
+# Of those that tie, these give the one that they meet first.
+_PICKERS = ("arg_min", "arg_max", "argmin", "argmax", "min_by", "max_by", "mode")
 _ROUNDED = doubt("rounded", "Only 15 digits of a number are exact; CAST it AS VARCHAR to get all.")
 
 
@@ -118,7 +121,11 @@ class Execution:
             is_inner = query is not self._tree and not self._is_large
             if self._is_tied if query is self._tree else is_inner and self._ties(query, ctes):
                 yield TIE
+            elif not self._is_large and (skipped := _skipped(query)) and self._ties(skipped, ctes):
+                yield _PICKED
             yield from self._losses(query, ctes)
+        if not self._is_large and (self._picks_by_chance() or self._numbers_by_chance()):
+            yield _PICKED
 
     def basis(self) -> Iterator[Origin]:
         """The rows of files that passed each WHERE and ON, unless the rows have them as origins."""
@@ -306,6 +313,37 @@ class Execution:
                 return cut.ties([*chain.from_iterable(batches)], width)
         return False
 
+    def _picks_by_chance(self) -> bool:
+        """Whether an aggregate such as arg_max gives another value if it meets them in reverse."""
+        if not any(map(_picks, nodes(self._tree))):
+            return False
+        rising, falling = deepcopy(self._tree), deepcopy(self._tree)
+        for tree, way in ((rising, "ASC"), (falling, "DESC")):
+            for node in [*filter(_picks, nodes(tree))]:
+                ordered = self._syntax.expression(
+                    f"first(x ORDER BY x {way})", x=node["children"][0]
+                )
+                node["order_bys"]["orders"] += ordered["order_bys"]["orders"]
+        return self._holds("EXISTS (FROM ({}) EXCEPT FROM ({}))", rising, falling)
+
+    def _numbers_by_chance(self) -> bool:
+        """Whether a test of row_number() lets fewer or more rows pass than one of rank() would."""
+        if not any(map(_numbers_rows, nodes(self._tree))):
+            return False
+        ranked = deepcopy(self._tree)
+        for node in filter(_numbers_rows, nodes(ranked)):
+            node.update(type="WINDOW_RANK", function_name="rank")
+        count = "(SELECT count(*) FROM (SELECT DISTINCT * FROM ({})))"
+        return self._holds(f"{count} <> {count}", self._tree, ranked)
+
+    def _holds(self, test: str, *trees: Node) -> bool:
+        """`test` has a `{}` for each, and they have the same parameters."""
+        with suppress(duckdb.Error):
+            texts, parameters = zip(*map(self._sql, trees), strict=True)
+            found = self._session.connection.execute(f"SELECT {test.format(*texts)}", parameters[0])
+            return bool(found.fetchall()[0][0])
+        return False
+
     def _losses(self, query: Node, ctes: Sequence[Node]) -> Iterator[Note]:
         """Values that a cast turned into null or rounded, among the rows that the query keeps."""
         if "select_list" not in query:
@@ -364,6 +402,26 @@ def _span(piece: Piece, rows: range) -> Origin:
     if records.lines and rows:
         first, last = records.lines[rows[0]], (records.last_lines or records.lines)[rows[-1]]
     return Origin(str(piece.source), first, last, records.part, first > 0, records.name, len(rows))
+
+
+def _skipped(query: Node) -> Node | None:
+    """The query for the rows that its OFFSET passes over."""
+    if not whole_number(modifier(query, "LIMIT").get("offset")):
+        return None
+    cut = modifier(query := deepcopy(query), "LIMIT")
+    cut.update(limit=cut["offset"], offset=None)
+    return query
+
+
+def _picks(node: Node) -> bool:
+    if node.get("class") != "FUNCTION" or not node["children"]:
+        return False
+    name = node["function_name"]
+    return name in _PICKERS or (name in ("first", "last") and bool(node["order_bys"]["orders"]))
+
+
+def _numbers_rows(node: Node) -> bool:
+    return node.get("type") == "WINDOW_ROW_NUMBER" and bool(node["orders"])
 
 
 def _cast_input(node: Node) -> Node | None:
