@@ -9,7 +9,7 @@ from dagrep.tools.core.result import value_text
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
 _LABELS = re.compile(
     r"(?:id|key|code|zip|fips|pin|port|phone|number|num|no|nr|ref|line|year|yr|fy|date|time|"
-    r"timestamp|version|status|address|sku|serial|account|invoice|ticket)(?:e?s)?"
+    r"timestamp|version|status|address|sku|serial|account|invoice|ticket|center|centre)(?:e?s)?"
 )
 _AMOUNTS = re.compile(
     r"n|#|count|cnt|sum|total|avg|average|mean|median|amount|amt|price|cost|fee|revenue|income|"
@@ -17,6 +17,7 @@ _AMOUNTS = re.compile(
     r"weight|diff|difference|net|gross|usd|eur|gbp|(?:sale|report|unit|row|word|byte|employee)s|"
     r"(?:dollar|euro|ton|earning|expense|amount|price|cost|fee|total)s|losses|people"
 )
+_YEARS = range(1_800, 2_101)
 _PLAIN_DIGITS = re.compile(r"(-?\d{4,})(\.\d+)?")
 _ADDED_UP = r"\b(?:sum|count|avg|median)\s*\((?:[^()]|\([^()]*\))*\)(?:[^,(]|, ?\d+\))*?"
 
@@ -29,7 +30,11 @@ def is_amount(job: Job, column: str) -> bool:
         or re.match(r"(?i)(sum|count)\w*\(", column)
     ):
         return True
-    if words and _LABELS.fullmatch(words[-1]):
+    values = job.result.column(column)[:200]
+    is_numbering = len(words) > 1 and words[-1] == "#"  # `Invoice #`, but not `# of reports`
+    if is_numbering or (words and _LABELS.fullmatch(words[-1])):
+        return False
+    if all(value in _YEARS for value in values if type(value) in (int, float)):  # `Year paid`
         return False
     if any(map(_AMOUNTS.fullmatch, words)):
         return True
@@ -37,7 +42,7 @@ def is_amount(job: Job, column: str) -> bool:
         rf"(?i){_ADDED_UP}\s\W?{re.escape(column)}\W{{0,2}}(?:,|\s*FROM\b)", _written(job)
     ):
         return True
-    return any(type(v) is float and not v.is_integer() for v in job.result.column(column)[:200])
+    return any(type(v) is float and not v.is_integer() for v in values)
 
 
 def grouped(value: Any) -> Any:

@@ -178,6 +178,13 @@ def test_amounts_get_separators_but_no_year_or_id_and_no_saved_plan(ask, project
     assert "," not in FilesystemAgent(project).run_plan(plan).answer
 
 
+def test_a_label_is_no_amount_whatever_other_word_its_name_has(ask, project):
+    names = "Invoice #,Year Paid,Cost Center,# of reports"
+    (project / "a.csv").write_text(f"{names}\n10452,2019,4100,12000\n")
+    record = ask(node("a", "table", path="a.csv") + "ANSWER: #a")
+    assert "| 10452 | 2019 | 4100 | 12,000 |" in record.answer
+
+
 def test_information_leaves_an_answer_but_not_a_saved_plan(ask, project):
     (project / "a.csv").write_text("item,n\ntea,1\ncake,2\nTotal,3\n")
     plan = node("a", "sql", query="SELECT sum(n) n FROM 'a.csv'") + "ANSWER: #a.n"
