@@ -257,6 +257,22 @@ def test_sensitive_values_are_masked_in_tables_prose_and_code(folder):
 
 
 @pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("deploy.sh", "export DB_PASSWORD=canary\n"),
+        ("notes.md", "Password:\ncanary\n"),
+        ("notes.md", "Logins\n\nuser,password,role\nbo,x,y,z\nann,canary,admin\n"),
+        ("notes.md", "user   password   role\nann    canary     admin\n"),
+        ("notes.html", "<tr><th>user</th><th>PIN</th></tr>\n<tr><td>ann</td><td>canary</td></tr>"),
+    ],
+)
+def test_a_value_is_masked_by_where_it_stands(folder, name, text):
+    shown = text_of(folder.write({name: text}), f"Explain {name}")
+    assert "[masked]" in shown
+    assert "canary" not in shown
+
+
+@pytest.mark.parametrize(
     ("line", "is_code", "shown"),
     [
         ('SECRET_KEY: str = "abc"', True, "SECRET_KEY: str = [masked]"),
@@ -270,6 +286,21 @@ def test_sensitive_values_are_masked_in_tables_prose_and_code(folder):
         ("<password>abc</password>", False, "<password>[masked]</password>"),
         ("| Wi-Fi password | abc |", False, "| Wi-Fi password | [masked] |"),
         ("api_key,abc", False, "api_key,[masked]"),
+        ('PASSWORD: str | None = f"a\\"b"', True, "PASSWORD: str | None = f[masked]"),
+        ("const token = `abc`", True, "const token = [masked]"),
+        ('#define WIFI_PASSWORD "abc"', True, "#define WIFI_PASSWORD [masked]"),
+        ('get(url, auth=("me", "abc"))', True, 'get(url, auth=("me", [masked]))'),
+        ('DSN = "Host=db;Password=abc;"', True, 'DSN = "Host=db;Password=[masked];"'),
+        ("go()  # the password is hunter2", True, "go()  # the password is [masked]"),
+        ('MAPS_KEY = "a1b2c3d4e5f6a7b8c9d0e1"', True, 'MAPS_KEY = "[masked]"'),
+        ('token = getenv("TOKEN")', True, 'token = getenv("TOKEN")'),
+        ('url = f"/a?token={token}"', True, 'url = f"/a?token={token}"'),
+        ("postgres://me:a@c@db/shop", True, "postgres://[masked]@db/shop"),
+        ("mysql -u root -pabc shop", False, "mysql -u root -p[masked] shop"),
+        ("curl -u me:abc localhost", False, "curl -u me:[masked] localhost"),
+        ("TOKEN=$(cat f)", False, "TOKEN=$(cat f)"),
+        ("Password for the router: hunter2", False, "Password for the router: [masked]"),
+        ("The password hasher is PBKDF2", False, "The password hasher is PBKDF2"),
         ("A password is stored as a hash", False, "A password is stored as a hash"),
         ("Pay DE89 3704 0044 0532 0130 00 now", False, "Pay [masked] now"),
         ("Visa 4111 1111 1111 1111.", False, "Visa [masked]."),

@@ -103,10 +103,13 @@ COPIES = [".env~", "#.env#", ".env copy", ".env (1)", "Copy of .env", ".npmrc.ba
 COPIES += [".aws/credentials.bak", "terraform.tfstate.1700.backup", "terraform.tfstate.backup"]
 COPIES += ["secrets (2).yaml", "credentials - Copy.json", ".secrets.yaml.swp", "tls.key.2024-01-31"]
 COPIES += [".ssh.old/work", "prod copy 2.env", ".pgpass_backup", "old/.git/config.orig"]
+COPIES += [".env - Kopie", "credentials.json.txt", "old_credentials.json", "secrets.yaml.rpmsave"]
+COPIES += ["secrets_LOCAL_1234.yaml", "prod.env.txt"]
 CREDENTIALS = ["kubeconfig", "k3s.yaml", ".kube/prod.yaml", "terraform.tfvars", ".terraformrc"]
 CREDENTIALS += [".flaskenv", ".dev.vars", "secrets.prod.yaml", ".my.cnf", "Chrome Passwords.csv"]
 CREDENTIALS += [".config/gcloud/access_tokens.db", "application_default_credentials.json"]
 CREDENTIALS += [".cache/huggingface/token", "backup.git/config", ".git/modules/lib/config"]
+CREDENTIALS += ["credentials.yml", "secrets.properties", ".composer/auth.json", "web.keytab"]
 LOOK_ALIKES = [".env.example~", "secrets.example.yaml", "terraform.tfvars.sample", "secrets.py"]
 LOOK_ALIKES += ["id_rsa.pub.bak", "kubeconfig.go", "notes.bak", "token", "a.keymap", "logins.csv"]
 LOOK_ALIKES += ["credentials_test.go", "app/config", "report (1).csv", "common-passwords.txt"]
@@ -128,6 +131,7 @@ def test_credentials_are_known_by_their_content(folder):
         "cluster.yml": "users:\n- user:\n    client-key-data: " + "LS0t" * 20,
         "export.csv": "name,url,username,password,note\r\na,b,c,d,\r\n",
         "logins.csv": '\ufeff"url","username","password","httpRealm","timeCreated"\n',
+        "bo_accessKeys.csv": "\ufeffAccess key ID,Secret access key\r\na,b\r\n",
         "mirror/config": '[core]\n[remote "origin"]\n\turl = https://me:fake@example.com/a\n',
     }
     ordinary = {

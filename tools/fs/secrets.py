@@ -11,13 +11,14 @@ SECRETS = (
     ".env[._-]*",
     # keys and key stores
     "id_{rsa,dsa,ecdsa,ed25519}*",
-    "*.{pem,key,p12,pfx,ppk,jks,keystore,kdbx}",
+    "*.{pem,key,p12,pfx,ppk,jks,keystore,kdbx,keytab}",
     "**/{.ssh,.gnupg}/**",
     # credentials
     "{.netrc,_netrc,.npmrc,.pypirc,.htpasswd,.git-credentials,.vault-token,.s3cfg,.boto}",
     "{.pgpass,.my.cnf,.mylogin.cnf,.databrickscfg,rclone.conf,.dockercfg}",
-    "{credentials,.credentials.json,credentials.json,credentials.toml,client_secret*.json}",
-    "{,*.}secrets{,.*}.{json,toml,yaml,yml}",
+    "{credentials,.credentials.json,credentials.{json,toml,yaml,yml},client_secret*.json}",
+    "{,*.}secrets{,.*}.{json,toml,yaml,yml,ini,properties}",
+    "{.secrets,.vault_pass,.vault-pass,**/{composer,.composer}/auth.json}",
     "{*.tfstate,*.tfvars,*.tfvars.json,.terraformrc,terraform.rc,credentials.tfrc.json}",
     "{kubeconfig,*.kubeconfig,kubeconfig*.yaml,kubeconfig*.yml,k3s.yaml,**/.kube/**}",
     "{application_default_credentials.json,**/gcloud/legacy_credentials/**}",
@@ -40,12 +41,14 @@ NOT_SECRETS = (
 
 # What editors, file managers, downloads and people add to the name of a copy or of its folder.
 _COPY_MARKS = re.compile(
-    r"(?<![^/])(?:\.?#|copy (?:\(\d+\) )?of )"
+    r"(?<![^/])(?:\.?#|copy (?:\(\d+\) )?of |(?:old|backup|bak)[ _-])"
     r"|(?<=[^/])(?:[~#]| ?\(\d+\)|\.~\d+~| \([^()/]*copy[^()/]*\)|[ ._-]++\d[\dtz:]*+"
-    r"|[ ._-]++(?:copy|bak|bkp?|backup|old|orig|original|prev|new|saved?|te?mp|sw[op])\d*+)"
+    r"|[ ._-]++(?:copy|[ck]opi[ae]|bak|bkp?|backup|old|orig|original|prev|new|saved?|te?mp|sw[op]"
+    r"|rej|(?:base|local|remote)(?=_\d)|dpkg-\w+|rpm(?:save|new))\d*+)"
     r"(?=[ ._~#(/-]|$)"
 )
-_SWAP_FILE = re.compile(r"\.(.+)\.sw[op]")
+# Vim's swap file, and the ending that Notepad adds to a name that has one.
+_AROUND_A_NAME = re.compile(r"\.(.+)\.sw[op]|(.*\..+)\.txt")
 
 # How many of a text file's first bytes are searched for the following.
 SEARCHED_BYTES = 1 << 20
@@ -68,17 +71,19 @@ _PASSWORD_EXPORT = re.compile(
     rb"|fav(?:orite)?|archived|type|fields|reprompt|httprealm|formactionorigin|guid|time\w+)"
     rb"\"?(?:[,;]|(?=[\r\n])))++[\r\n]"
 )
+# What AWS's console downloads for a new key.
+_ACCESS_KEYS = re.compile(rb"(?i)(?:[\w ]++,){0,3}?access key id,secret access key")
 
 
 def _original(path: str) -> str:
     """What a path in lower case would be a copy of: `.env` for `#.env#` and `.env (1)`."""
     prefix, name = split(path)
-    swapped = _SWAP_FILE.fullmatch(name)
-    return _COPY_MARKS.sub("", prefix + swapped[1] if swapped else path)
+    inner = _AROUND_A_NAME.fullmatch(name)
+    return _COPY_MARKS.sub("", prefix + (inner[1] or inner[2]) if inner else path)
 
 
 def _holds_secret(data: bytes) -> bool:
-    at_start = (_KEY_FILE, _GIT_CONFIG, _PASSWORD_EXPORT)
+    at_start = (_KEY_FILE, _GIT_CONFIG, _PASSWORD_EXPORT, _ACCESS_KEYS)
     return any(pattern.match(data, 0, 8_192) for pattern in at_start) or bool(
         (b"PRIVATE KEY" in data and _KEY_WITHIN.search(data))
         or (b"client-key-data" in data and _CLUSTER_KEY.search(data))

@@ -13,14 +13,13 @@ from typing import Literal
 from dagrep.tools.code.languages import language_of
 from dagrep.tools.core.origin import Origin
 from dagrep.tools.fs.paths import shown
-from dagrep.tools.look.masking import masked, masked_row
+from dagrep.tools.look.masking import masked, masked_by_above
 
 Kind = Literal["table", "file", "definition", "uses", "passage"]
 
 _TAG = re.compile(r"<[^<>]*>")
 _SHORT_LINE, _MOST_BRACES = 200, 3
 _LINE_CHARS = 600
-_TABLE_LINES = 500
 
 
 @dataclass(frozen=True)
@@ -72,26 +71,15 @@ class Text:
 
     def line(self, number: int) -> str:
         """As it may be shown."""
-        line = legible(self.path, self.lines[number - 1]).rstrip()
-        is_code = language_of(self.path) is not None
-        if not is_code and (header := self._header(number)) < number:
-            line = masked_row(self.lines[header - 1].rstrip(), line)
+        language = language_of(self.path)
+        line = self.lines[number - 1] if language else masked_by_above(self.lines, number - 1)
+        line = legible(self.path, line).rstrip()
+        is_code = language is not None and language.grammar != "bash"  # its values need no quotes
         return printable(masked(line[: 2 * _LINE_CHARS], is_code=is_code), _LINE_CHARS)
 
     def origin(self, first: int, last: int) -> Origin:
         part = next((label for start, label in reversed(self.parts) if start <= first), None)
         return Origin(shown(self.path), first, last, part)
-
-    def _header(self, number: int) -> int:
-        """The first line of the table that this one is a row of, or else itself."""
-
-        def breaks(at: int) -> int:
-            return self.lines[at - 1].count("|") + self.lines[at - 1].count("\t")
-
-        own, top = breaks(number), number
-        while own and top > max(1, number - _TABLE_LINES) and breaks(top - 1) == own:
-            top -= 1
-        return top
 
 
 class Findings:
