@@ -12,6 +12,7 @@ from dagrep.tools.look.findings import Finding, Findings, Text, printable, size
 from dagrep.tools.look.question import is_spelled_as_code
 from dagrep.tools.look.reach import Reach
 from dagrep.tools.search.passages import Scorer, cut
+from dagrep.tools.search.terms import is_filler, stem, words
 
 _MOST_DEFINITIONS, _MOST_USES, _MOST_CALLED = 2, 20, 6
 # On more lines than this, a plain word is mostly something else.
@@ -23,6 +24,7 @@ _LEAST_SHARE = 500
 _CALLED, _CALLED_BY_A_SHORT_ONE, _SHORT_LINES = 0.05, 0.18, 30
 # Each further call away counts for this much.
 _FURTHER, _LEAST_SCORE, _MATCHED_LINES = 0.7, 0.18, 80
+_DESCRIBED = 0.3
 _IMPORT = re.compile(r"\s*(?:(?:from|import|use|using|#include)\b|[\"']?\w+[\"']?,$)")
 
 
@@ -119,7 +121,11 @@ class Names:
             sum(rarities[i] for i in question.matcher.counts(text) if i < len(rarities))
             for text in (named, "\n".join(lines))
         )
-        return (name + body / (1 + len(lines) / _MATCHED_LINES)) / (sum(rarities) or 1)
+        share = (name + body / (1 + len(lines) / _MATCHED_LINES)) / (sum(rarities) or 1)
+        # As `ExitCode` is by "the exit code", however long the question.
+        stems = {stem(word) for word in words(named) if not is_filler(word)}
+        is_described = len(stems) > 1 and stems <= {term.stem for term in question.words}
+        return share + _DESCRIBED * is_described
 
     # Showing
 
@@ -165,6 +171,9 @@ class Names:
             name = (member.section or "").rpartition(".")[2]
             lines = enumerate(member.lines, member.line)
             yield from islice((number for number, line in lines if f" {name}(" in line), 1)
+        for member in members:  # with what room is left, those that are a line of code
+            if sum(1 for line in member.lines if line.strip()) == 2:
+                yield member.line + 1
 
     def _show_uses(self, findings: Findings, name: str, found: list[Definition], most: int) -> None:
         word = name.rpartition(".")[2]
