@@ -41,6 +41,9 @@ $101 - $300,381,
 """
 
 
+UNNAMED = ["column1", "column2"]
+
+
 def book(change=lambda sheet: None, **sheets):
     workbook = openpyxl.Workbook()
     workbook.remove(workbook.active)
@@ -160,6 +163,13 @@ def test_a_summary_and_two_tables(folder):
             "period|Cash|Bills",
             2,
         ),
+        ("As of May, and of June\n,a,b,c\nx,,2,3\ny,4,,7", "column1|a|b|c", 2),
+        (
+            "Export,today\nBank,B\nOwner,Al\nFrom,1.2.2025\nBalance,66,EUR\nOrder,down\n\n"
+            "day,who,what,why,kind,n\n2025-02-01,a,b,c,d,1\n2025-02-02,e,f,g,h,2",
+            "day|who|what|why|kind|n",
+            2,
+        ),
         # These only look like it.
         ("Title,Rain\nUnit,mm\n\nDate,Value\n2024-01-01,1\n2024-01-02,2", "Date|Value", 2),
         ("year,n\n2021,10\n2022,14\n2023,19\n2024 total,22", "year|n", 4),
@@ -177,7 +187,7 @@ def test_a_summary_and_two_tables(folder):
     ],
 )
 def test_what_is_header_and_what_is_a_row(text, names, rows):
-    [(found, body)] = [each for each in found_in(text.encode()) if each[0][0] != "column1"]
+    [(found, body)] = [each for each in found_in(text.encode()) if each[0][:2] != UNNAMED]
     assert ("|".join(found), len(body)) == (names, rows)
 
 
@@ -196,6 +206,11 @@ def test_what_is_header_and_what_is_a_row(text, names, rows):
         ("Land,153\na,11\nb,23\nc,31\nd,42\ne,45", ["subtotals"]),
         ("North,61234\na,20111\nb,30100\nc,11023\nd,4120", ["subtotals"]),
         ("2022,9\n2023,7\n2023 Q1,2\n2023 Q2,3", ["subtotals"]),
+        ("Opening balance,900\nrent,-500\npay,70", ["subtotals"]),
+        (
+            "Union,9000\nLand,281\n" + "\n".join(f"k{n},{10 * n + 1}" for n in range(7)) + "\nz,64",
+            ["subtotals"],
+        ),
         ("Fruit,\na,1\nb,2\nNuts,\nc,5", ["lone_cells"]),
         ("a,1\nNUTS,\nb,2\nc,5", ["lone_cells"]),
         ("a,1\nb,\nc,2\nd,\ne,5", []),

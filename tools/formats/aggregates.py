@@ -7,22 +7,25 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import accumulate, islice, zip_longest
 
 from dagrep.tools.core.note import Note, info
 from dagrep.tools.formats import totals
-from dagrep.tools.formats.cells import PERIOD, Row, habits_of, is_figure, kind_of, shown
+from dagrep.tools.formats.cells import PERIOD, VALUE, Row, habits_of, is_figure, kind_of, shown
 
 NAME = re.compile(
     rf"(?i:{totals.SUBTOTAL}|total ?[,–-] .*|(?:.*\W)?(?:of which|thereof|davon|darunter)\b.*|"
     r"(?:whole )?world|both sexes|european union\b.*|euro ?(?:area|zone)\b.*|"
-    r"oecd[ -]+(?:total|members))|"
+    r"oecd[ -]+(?:total|members)|(?:opening|closing|beginning|ending) balance\b.*|"
+    r"balance (?:brought|carried) forward|(?:anfangs|end)saldo)|"
     r"All[ -](?!other)[a-z]+s|(?:.*,)?(?:EU|EA)-?[12]\d(?:_\d{4})?|.*,TOTAL(?:,.*)?"
 )
 # Parts of the commonest names, for which even a long file is quickly searched.
 HINTS = (b"otal", b"OTAL", b"World", b"f which", b"EU2")
 _PERIOD = re.compile(r"(?i)(?:19|20)\d\d(?:()|[ -]?(Q[1-4])|[ -]?(M\d\d|[a-z]{3}))")
 _UNPLAIN = re.compile(r"[^-0-9.\t]|\.\d{3}\b|\d{16}")
+_NUMERALS = "0123456789.,-/: "
 _LABELS, _FIGURES = 6, 6  # columns that are looked at
 _MIN_UNNAMED = 50  # smaller figures often add up by chance
 _MANY = 150  # rows, which no ordinary one outweighs
@@ -30,15 +33,24 @@ _MIN_ODDS = 200  # against a sum by chance, anywhere in the table
 
 
 def noted(
-    rows: Sequence[Row], body: Sequence[int], odd: Iterable[int], notes: list[Note], most: int
+    rows: Sequence[Row],
+    body: Sequence[int],
+    odd: Iterable[int],
+    notes: list[Note],
+    *,
+    is_one_of_many: bool = False,
 ) -> list[int]:
-    """The columns that hold the labels of such rows. It sees `odd`, and `most` rows at each end."""
+    """The columns that hold the labels of such rows. Of a long table it sees `odd` and the ends.
+
+    Among many files each gets less time, and needs more proof, as one of them meets any chance.
+    """
+    most, odds = (100, 1_000 * _MIN_ODDS) if is_one_of_many else (1_000, _MIN_ODDS)
     ends = body if len(body) <= 2 * most else [*body[:most], *body[-most:]]
     seen = [rows[index] for index in sorted({*ends, *islice(odd, most)})]
     columns = [*zip_longest(*seen, fillvalue="")]
     figures = [*islice(filter(None, map(_amounts, columns)), _FIGURES)]
     found: dict[int, dict[str, Row]] = {}
-    for at, position in (*_named(seen, columns, figures), *_unnamed(seen, figures)):
+    for at, position in (*_named(seen, columns, figures), *_unnamed(seen, figures, odds)):
         own = [cell for cell in seen[at] if is_figure(cell)]
         for figure in sorted(own, key=lambda cell: bool(PERIOD.fullmatch(cell)))[:1]:
             text = seen[at][position]
@@ -56,14 +68,21 @@ def _named(
     """The row and column of each label that says so. `Total Oil` and `All Saints` need proof."""
     for position, column in enumerate(columns[:_LABELS]):
         cells = set(column)
-        labels = {c for c in cells if len(c) < 80 and (c[:1].isalpha() or " " in c)}
-        names = {*filter(NAME.fullmatch, labels), *_longer_periods(cells)}
+        if not (labels := [cell for cell in cells if len(cell) < 80 and cell.strip(_NUMERALS)]):
+            continue
+        telling = {*filter(_may_tell, labels)}
+        names = {*filter(NAME.fullmatch, telling), *_longer_periods(cells)}
         if names and names < cells:
             yield from ((at, position) for at, cell in enumerate(column) if cell in names)
-        elif not names and (maybe := set(filter(totals.MENTION.search, labels))) and maybe < cells:
+        elif not names and (maybe := set(filter(totals.MENTION.search, telling))) and maybe < cells:
             places = [at for at, cell in enumerate(column) if cell in maybe]
             proven = {*totals.adding_up(seen, range(len(seen)), places), *map(_largest, figures)}
             yield from ((at, position) for at in places if at in proven)
+
+
+@lru_cache(maxsize=4_096)
+def _may_tell(label: str) -> bool:
+    return bool(NAME.fullmatch(label) or totals.MENTION.search(label))
 
 
 def _longer_periods(cells: set[str]) -> list[str]:
@@ -75,7 +94,9 @@ def _longer_periods(cells: set[str]) -> list[str]:
     return [each[0] for each in periods if each.lastindex != shortest]
 
 
-def _unnamed(seen: Sequence[Row], figures: list[list[float]]) -> Iterator[tuple[int, int]]:
+def _unnamed(
+    seen: Sequence[Row], figures: list[list[float]], least: int
+) -> Iterator[tuple[int, int]]:
     """The row and the label's column of each that adds up all others, or those next to it."""
     found: set[int] = set()
     odds: dict[tuple[int, int], dict[int, float]] = {}
@@ -84,7 +105,7 @@ def _unnamed(seen: Sequence[Row], figures: list[list[float]]) -> Iterator[tuple[
         for place, value, against in _runs(values):
             # Columns that are copies of each other prove no more than one does.
             odds.setdefault(place, {})[int(str(value).rstrip("0"))] = against
-    least = _MIN_ODDS * len(seen)
+    least *= len(seen)
     found.update(at for (at, _), each in odds.items() if math.prod(each.values()) > least)
     for at in sorted(found):
         words = (position for position, cell in enumerate(seen[at]) if kind_of(cell) == "word")
@@ -92,14 +113,21 @@ def _unnamed(seen: Sequence[Row], figures: list[list[float]]) -> Iterator[tuple[
 
 
 def _wholes(values: list[float]) -> Iterator[int]:
-    """At an end of a long table it need not be exact, as parts are rounded or not listed."""
+    """At an end of a longer table it need not be exact, as parts are rounded or not listed."""
     total, size = math.fsum(values), len(values)
-    for at in {0, size - 1, _largest(values) if size > 5 else 0} - {-1} if size > 3 else ():
-        value, is_end = values[at], at in (0, size - 1)
-        slack = 1e-4 if size < 6 or not is_end else 0.01 if size < 9 else 0.05
-        outweighs = is_end and size > _MANY and value > sum(map(abs, values)) / 2
-        is_sum = math.isclose(value, total - value, rel_tol=slack, abs_tol=0.011)
-        if abs(value) >= _MIN_UNNAMED and (is_sum or outweighs) and sum(map(bool, values)) > 2:
+    if size < 4 or sum(map(bool, values)) < 3:
+        return
+    slack = 1e-4 if size < 6 else 0.01 if size < 9 else 0.05
+    claims = [(0, total, slack), (size - 1, total, slack)]
+    if size > 5 and (largest := _largest(values)) >= 0:
+        claims.append((largest, total, 1e-4))
+    if size > 8:  # a part of a country, under the country
+        claims += [(at, total - sum(values[:at]), 0.002) for at in (1, 2)]
+    for at, whole, tolerance in claims:
+        value = values[at]
+        is_sum = math.isclose(value, whole - value, rel_tol=tolerance, abs_tol=0.011)
+        outweighs = size > _MANY and at in (0, size - 1) and value > sum(map(abs, values)) / 2
+        if abs(value) >= _MIN_UNNAMED and (is_sum or outweighs):
             yield at
 
 
@@ -130,7 +158,8 @@ def _amounts(column: Row) -> list[float]:
     if not _UNPLAIN.search(text):
         with suppress(ValueError):
             return [float(cell or 0) for cell in column] if any(column) else []
-    if not any(totals.amount(cell[:30], ".") for cell in (*column[:3], *column[-3:])):
+    ends = filter(VALUE.fullmatch, (*column[:3], *column[-3:]))
+    if not any(totals.amount(cell, ".") for cell in ends):
         return []
     # Unless a value tells otherwise, a mark before three digits stands between thousands.
     mark = habits_of([column[:50]], "." if "," in text else ",").decimal

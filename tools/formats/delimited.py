@@ -23,7 +23,6 @@ from dagrep.tools.formats.records import EMPTY, Cells, DataFile, Records, chosen
 
 HEAD_BYTES = 1 << 16
 _FEW_ROWS = 2_000  # so many are quicker to parse than to search
-_TWIN_ROWS = 100  # at each end of a file that is like another, which are checked for totals
 _SEPARATORS = "\t;|,"  # in a tie, the one that is less likely to be part of a value
 _NO_SEPARATOR = "\x1f"
 _DECLARED = re.compile(rb'"?sep=([^\n])"?[,; \t]*\n', re.IGNORECASE)
@@ -164,7 +163,8 @@ class _Rows(Sequence[Row]):
         other._parse_first(HEAD_ROWS)
         hints = (data.find(hint, start, end) for hint in aggregates.HINTS)
         odd = [data.count(b"\n", 0, at) for at in hints if at >= 0]
-        if totals.may_close(other[body[-1]]) or aggregates.noted(other, body, odd, [], _TWIN_ROWS):
+        overlaps = aggregates.noted(other, body, odd, [], is_one_of_many=True)
+        if overlaps or totals.may_close(other[body[-1]]):
             return None
         records = other._bare(block, body)
         records.csv = lambda: other._as_csv(block, data[start:end])

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise, takewhile
+from statistics import median_high
 from typing import Any
 
 from dagrep.tools.core.note import Note, info
@@ -32,7 +33,6 @@ from dagrep.tools.formats.header import Header, Spans, find_header, of_series
 from dagrep.tools.formats.records import tidy, unique
 
 HEAD_ROWS = 200
-_END_ROWS = 1_000  # at each end of a table, which are checked for unnamed totals
 _NEAR = 20  # rows that stand for a table at one of its edges
 _ABOVE, _BELOW = ("preamble", "above the header"), ("footer", "below it")
 _AMONG = "aside", "among the rows"
@@ -185,7 +185,7 @@ class _Finder:
         if not is_one and (cut := self._gutter(self._filled)):
             return self._sides(self._span, cut)
         pieces = [self._filled] if is_one or self._is_list else self._pieces()
-        main = max(pieces, key=len)
+        main = max(pieces, key=lambda each: len(each) * self._width(each))
         blocks = []
         for piece in pieces:
             if len(pieces) > 1 and (cut := self._gutter(piece)):
@@ -202,6 +202,9 @@ class _Finder:
 
     def _wide(self, indexes: Iterable[int]) -> list[Row]:
         return [row for row in self._take(indexes) if count(row) > 1]
+
+    def _width(self, piece: Sequence[int]) -> int:
+        return median_high([*map(count, self._wide(piece[: 2 * _NEAR]))] or [1])
 
     def _leave_out(self, indexes: Iterable[int]) -> None:
         self.text.update((i, tuple(self._rows[i])) for i in indexes if not _is_rule(self._rows[i]))
@@ -348,17 +351,14 @@ class _Finder:
         rows = self._wide(piece[: 2 * _NEAR])
         if len(rows) < 2:
             return True
-        is_narrower = max(map(count, rows)) < max(
-            map(count, self._wide(main[: 2 * _NEAR])), default=0
-        )
         if len(rows) > _NEAR or (piece is main and not label(rows[0]).endswith(":")):
             return False
         header = find_header(rows, range(len(rows)), None, {})
         # Under a header, the values of a column are all of one kind.
         kinds = [*map(is_figure, column_of(rows, indent(rows[0]) + 1))]
         is_mixed = (any(kinds) and not all(kinds[1:])) or len(rows) == 2
-        is_opening = max(map(count, rows)) == 2 and piece[0] == self._filled[0]
-        is_details = label(rows[0]).endswith(":") or (is_narrower and is_mixed)
+        is_opening = self._width(piece) == 2 and piece[0] == self._filled[0]
+        is_details = label(rows[0]).endswith(":") or (self._width(main) > 2 and is_mixed)
         return header.top == header.end or (is_opening and is_details)
 
     def _summary(self, body: list[int]) -> list[Block]:
@@ -403,7 +403,7 @@ class _Finder:
         sums = {*totals.among(rows, body, odd, block.notes)}
         block.body = without(body, sums)
         kept = (index for index in odd if index not in sums)
-        block.label_columns = aggregates.noted(rows, block.body, kept, block.notes, _END_ROWS)
+        block.label_columns = aggregates.noted(rows, block.body, kept, block.notes)
         if _omits_labels(self._take(block.body[:HEAD_ROWS])):
             text = f"Empty cells of {header.names[0]!r} are null, but may mean the value above."
             block.notes.append(info("omitted_labels", text))

@@ -240,8 +240,11 @@ def _start(head: Sequence[Row], places: Sequence[int]) -> int:
     width = max(widths, key=lambda each: (widths[each] * (each > 1), each))
     if widths[1] > max(_MAX_TITLE_ROWS, widths[width]) or widths[1] > 3 * widths[width] + 3:
         return 0  # a list, in which a few lines hold a separator
-    full = next((index for index, row in enumerate(head[:9]) if count(row) >= width), None)
-    names = full if full is not None and _is_names(head[full], head[full + 1 : full + 3]) else -1
+    # The names are the first full row, or an earlier one that lacks only its corner.
+    full = next((index for index, row in enumerate(head[:9]) if count(row) >= width), 9)
+    rivals = [full] * (full < 9)
+    rivals += [at for at, row in enumerate(head[:full]) if count(row[1:]) + 1 >= width > 2][:1]
+    names = next((at for at in rivals if _is_names(head[at], head[at + 1 : at + 3])), -1)
     for index, (row, after) in enumerate(pairwise(head[:_MAX_TITLE_ROWS])):
         if count(row) >= width:
             return index
