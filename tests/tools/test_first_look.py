@@ -261,6 +261,10 @@ def test_sensitive_values_are_masked_in_tables_prose_and_code(folder):
     [
         ("deploy.sh", "export DB_PASSWORD=canary\n"),
         ("notes.md", "Password:\ncanary\n"),
+        ("app.yaml", "password: |\n  canary\n"),
+        ("db.py", 'PASSWORD = (\n    "canary"\n)\n'),
+        ("dump.sql", "INSERT INTO users (name, password) VALUES ('ann', 'canary');\n"),
+        ("a.jsonl", '{"env": [{"name": "DB_PASSWORD", "value": "canary"}]}\n' * 2),
         ("notes.md", "Logins\n\nuser,password,role\nbo,x,y,z\nann,canary,admin\n"),
         ("notes.md", "user   password   role\nann    canary     admin\n"),
         ("notes.html", "<tr><th>user</th><th>PIN</th></tr>\n<tr><td>ann</td><td>canary</td></tr>"),
@@ -270,6 +274,11 @@ def test_a_value_is_masked_by_where_it_stands(folder, name, text):
     shown = text_of(folder.write({name: text}), f"Explain {name}")
     assert "[masked]" in shown
     assert "canary" not in shown
+
+
+def test_a_row_of_data_is_no_header_to_mask_by(folder):
+    folder.write({"a.csv": 'method,reports\nCredit Card,"108,881"\nCash,"13,609"\n'})
+    assert '3:Cash,"13,609"' in text_of(folder, "Explain a.csv")
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ class Text:
     def line(self, number: int) -> str:
         """As it may be shown."""
         language = language_of(self.path)
-        line = self.lines[number - 1] if language else masked_by_above(self.lines, number - 1)
+        line = masked_by_above(self.lines, number - 1, is_code=language is not None)
         line = legible(self.path, line).rstrip()
         is_code = language is not None and language.grammar != "bash"  # its values need no quotes
         return printable(masked(line[: 2 * _LINE_CHARS], is_code=is_code), _LINE_CHARS)

@@ -50,7 +50,7 @@ _NO_FIELD = r"(?![\"']?(?:\$(?:[({]|\d\b(?!\$)|(?-i:[A-Z_]+)\b)|\{|%[s(]))"
 _MIXED = r"(?=[^\s\d]*\d)(?=\S*[a-z])\S{6}"
 # Forms that hold a value wherever they stand: in prose, a script, a comment or a string.
 _ANYWHERE = re.compile(
-    rf"(?i)({_KEY}=(?![\"'=])|identified by |\bsshpass -p ?|\bmysql\w* (?:.* )?-p"
+    rf"(?i)({_KEY}=(?![\"'=])|identified by (?=')|\bsshpass -p ?|\bmysql\w* (?:.* )?-p"
     rf"|\bcurl (?:.* )?(?:-u|--user) [\"']?[^\s:]+:|--[\w-]*{_KEY} +(?={_MIXED})|cookie: \w+="
     rf"|(?:{_SECRET_NAME})(?: (?:for |of |\()[\w ')-]{{1,30}}?)?(?::| is| -) +(?={_MIXED}))"
     rf"{_NO_FIELD}(?:{_QUOTED}|[^\s\"'`;&<|]+)"
@@ -64,14 +64,16 @@ _IN_TEXT = re.compile(
 # A cell that names a secret, in a table of keys and values.
 _SECRET_CELL = re.compile(rf"(?i)(?:{_SECRET_NAME})(?:.?key)?\W*$")
 _AFTER_SECRET_CELL = re.compile(
-    rf"(?i)((?:{_SECRET_NAME})(?:.?key)?[\"'*`]*(?: *[|\t] *|[,;](?! )| value=))[^|\t]*[^|\t ]"
+    rf"(?i)((?:{_SECRET_NAME})(?:.?key)?[\"'*`]*(?: *[|\t] *|[,;](?! )| value=|, \"value\": ))[^|\t]*[^|\t ]"
 )
 _CELL_BREAKS = tuple(
     re.compile(f"({each})")
-    for each in (r" *[|\t] *", r"[,;](?! )", r"(?<=\S)  +(?=\S)", r"</t[dh]>\s*<t[dh]\b[^>]*>")
+    for each in (r" *[|\t] *", r"[,;](?=\S)", r"(?<=\S)  +(?=\S)", r"</t[dh]>\s*<t[dh]\b[^>]*>")
 )
-_TABLE_LINES, _NAME_CHARS = 500, 80
-_LABEL_ALONE = re.compile(rf"(?i)(?:{_SECRET_NAME})(?:.?key)?\**:\**\s*$")
+_TABLE_LINES, _NAME_CHARS = 500, 40
+_FIGURE = re.compile(r"\W*\d[\d\W]*")
+_LABEL_ALONE = re.compile(rf"(?i)(?:{_SECRET_NAME})(?:.?key)?[\"'*]*(?::\**| =) ?[(|>-]*\s*$")
+_INSERTED = re.compile(rf"(?i)(\binsert into [^(]*\([^()]*{_KEY}[^()]*\)\s*values\s*)\(['\d].*")
 
 
 def may_be_private(column: str) -> bool:
@@ -94,21 +96,24 @@ def masked(line: str, *, is_code: bool = False) -> str:
         line = _IN_CODE.sub(hidden, line)
         line = _WORDS_IN_CODE.sub(lambda words: _ANYWHERE.sub(hidden, words[0]), line)
     else:
-        for form in (_IN_TEXT, _ANYWHERE, _AFTER_SECRET_CELL):
+        for form in (_INSERTED, _IN_TEXT, _ANYWHERE, _AFTER_SECRET_CELL):
             line = form.sub(hidden, line)
     return _PRIVATE_SHAPE.sub(MASK, _LONG_KEY.sub(hidden, line))
 
 
-def masked_by_above(lines: Sequence[str], index: int) -> str:
-    """A line of prose, without what stands under a sensitive label or a table's header."""
+def masked_by_above(lines: Sequence[str], index: int, *, is_code: bool) -> str:
+    """The line, without what stands under a sensitive label or a table's header."""
     line = lines[index].rstrip()
-    if index and len(line.split()) == 1 and _LABEL_ALONE.search(lines[index - 1]):
-        return MASK
-    for cell_break in _CELL_BREAKS if any(map(str.isalnum, line)) else ():
+    value = re.fullmatch(rf"(\s*){_QUOTED},?" if is_code else r"(\s*)[^\s:]+", line)
+    if value and index and _LABEL_ALONE.search(lines[index - 1]):
+        return value[1] + MASK
+    for cell_break in _CELL_BREAKS if not is_code and any(map(str.isalnum, line)) else ():
         if len(cells := cell_break.split(line)) > 1:
             above = (lines[at].rstrip() for at in range(index - 1, -1, -1)[:_TABLE_LINES])
             rows = takewhile(lambda row: len(row) > 1, map(cell_break.split, above))
             header = next((row for row in [*rows][::-1] if len(row) == len(cells)), [])
+            if any(map(_FIGURE.fullmatch, header)):  # a row of data, such as `Credit card,120`
+                continue
             for place, name in islice(enumerate(header), 0, None, 2):
                 if len(name) <= _NAME_CHARS and _PRIVATE_NAME.search(name):
                     cells[place] = MASK
