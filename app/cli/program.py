@@ -14,7 +14,8 @@ def execute(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit code. Every failure ends here, as one line."""
     streams.connect()
     try:
-        code = _invoke(list(arguments) or ["--help"])
+        # As a question, a lone `help` could start the download of the embedded model.
+        code = _invoke(["--help"] if list(arguments) in ([], ["help"]) else list(arguments))
         streams.out.check()
         return code
     except typer.Exit as early:  # --help and --version

@@ -19,3 +19,9 @@ def test_the_manual_has_the_help_of_each_command(dagrep, command):
 
 def test_no_arguments_show_the_help(dagrep):
     assert dagrep() == dagrep("-h")
+
+
+def test_the_word_help_is_a_question_only_after_ask(dagrep, mock):
+    mock.says("ANSWER: With what?")
+    assert dagrep("help") == dagrep("-h")
+    assert dagrep("ask", "help").out == "With what?\n"

@@ -67,7 +67,7 @@ def warm(
     allow: options.Allow = None,
     include_ignored: options.IncludeIgnored = False,
 ) -> Exit:
-    """Read the documents and count the lines in each folder PATH."""
+    """Index each folder PATH, and read its documents, ahead of time."""
     from dagrep.cli.commands.cache.warming import fill
     from dagrep.cli.engine import open_engine
 
