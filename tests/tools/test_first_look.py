@@ -170,6 +170,11 @@ def test_a_table_comes_with_its_types_its_count_and_the_values_of_a_column_that_
     ]
 
 
+def test_a_column_with_one_value_says_so(folder):
+    fees = "fee,currency\n" + "".join(f"{n},EUR\n" for n in range(400))
+    assert text_of(folder.write({"fees.csv": fees}), "Total fees?").endswith('is only "EUR"')
+
+
 def test_files_of_one_shape_come_once_as_a_glob(folder):
     folder.write({f"sales/orders_{city}.csv": ORDERS for city in ("bonn", "oslo", "rome")})
     (found,) = look(folder, "What is the total amount in Oslo?")

@@ -159,9 +159,13 @@ def _few_values(table: Description, rows: list[list[Any]], most: int) -> Iterato
         return
     for column, values in table.values.items():
         place = table.columns.index(column)
-        if table.types[place] != "text" or all(v in [row[place] for row in rows] for v in values):
+        # A single currency or unit saves the model from grouping by it.
+        is_single = len(values) == 1 and len(rows) < (table.count or 0)
+        is_shown = all(value in [row[place] for row in rows] for value in values)
+        if table.types[place] != "text" or (is_shown and not is_single):
             continue
-        line = f"{_name(column)} is one of {', '.join(map(_value, values))}"
+        listed = ", ".join(map(_value, values))
+        line = f"{_name(column)} is {'only' if is_single else 'one of'} {listed}"
         if len(line) <= most and not any(is_private(column, value) for value in values):
             most -= len(line) // 2
             yield line
