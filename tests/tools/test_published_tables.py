@@ -170,6 +170,13 @@ def test_a_summary_and_two_tables(folder):
             "day|who|what|why|kind|n",
             2,
         ),
+        ("k,a,b\n,-,-\nx,1,2\ny,3,4", "k|a|b", 2),
+        (
+            "People, by area\n\nk;a;b;c\nx;1,000;1,100;7\ny;2,000;2,100;8\n\nFootnotes:\n"
+            + "1;Final, as of May.\n" * 6,
+            "k|a|b|c",
+            2,
+        ),
         # These only look like it.
         ("Title,Rain\nUnit,mm\n\nDate,Value\n2024-01-01,1\n2024-01-02,2", "Date|Value", 2),
         ("year,n\n2021,10\n2022,14\n2023,19\n2024 total,22", "year|n", 4),

@@ -319,10 +319,18 @@ def find_separator(data: bytes) -> tuple[str, float]:
 
 
 def _outdoes(widths: list[int], others: list[int]) -> bool:
-    """Whether one separator comes in an earlier row, in nearly as many, and twice as often."""
+    """Whether one separator comes in an earlier row, in nearly as many, and twice as often.
+
+    Under a title that holds the other, it need only come more often, and alone in a header.
+    """
     own, theirs = ([at for at, width in enumerate(w) if width > 1] for w in (widths, others))
-    is_more = sum(widths) - len(widths) > 2 * (sum(others) - len(others))
-    return bool(own and theirs) and own[0] < theirs[0] and len(own) > 0.8 * len(theirs) and is_more
+    ours, rivals = sum(widths) - len(widths), sum(others) - len(others)
+    if not (own and theirs) or len(own) <= 0.8 * len(theirs):
+        return False
+    first = own[0]
+    is_header = widths[first] > 2 and widths[first : first + 3] == [widths[first]] * 3
+    is_alone = is_header and first not in theirs and ours > rivals
+    return is_alone or (first < theirs[0] and ours > 2 * rivals)
 
 
 def _is_one_column(head: bytes, separator: str) -> bool:

@@ -378,7 +378,7 @@ class _Finder:
         block.title = tidy(titles[-1]) if titles else ""
         if self._is_list or not block.body:
             return block
-        if header.top < header.end and _numbers_columns(self._take(block.body[:_NEAR])):
+        if header.top < header.end and _is_filler(self._take(block.body[:_NEAR])):
             self._leave_out(block.body[:1])
             block.body = block.body[1:]
         body = block.body[: len(block.body) - totals.closing(rows, block.body, block.notes)]
@@ -463,8 +463,10 @@ def _is_rule(row: Row) -> bool:
     return all(map(_RULE.fullmatch, row)) and any(len(cell) > 2 for cell in row)
 
 
-def _numbers_columns(rows: Sequence[Row]) -> bool:
-    """Whether the first row only counts the columns, as `(1) (2) (3)` does in printed tables."""
+def _is_filler(rows: Sequence[Row]) -> bool:
+    """Whether the first row only counts the columns, as `(1) (2) (3)`, or has dashes for units."""
+    if not rows[0][0] and {*rows[0]} == {"", "-"}:
+        return len(rows) > 1
     cells, labels = [*filter(None, rows[0])], column_of(rows[1:], indent(rows[0]))
     forms = ["({})", "[{}]", *["{}"] * (bool(labels) and not any(map(is_figure, labels)))]
     counts = ([form.format(n + 1) for n in range(len(cells))] for form in forms)
