@@ -4,14 +4,15 @@ import asyncio
 import copy
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dagrep.agent import users
 from dagrep.agent.errors import SetupError
-from dagrep.agent.execute.actions import Action, Builtin
+from dagrep.agent.execute.actions import Action, Builtin, limits_of
 from dagrep.agent.execute.extract.tool import Extract
 from dagrep.agent.execute.llm_tool import LlmTool
 from dagrep.agent.model.choice import ModelLoader
@@ -22,6 +23,7 @@ from dagrep.agent.wanted import Wanted
 from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.cache.snapshot import Snapshot
 from dagrep.tools.cache.store import Store
+from dagrep.tools.call.call import Call
 from dagrep.tools.catalog import TOOLS
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.fs.sandbox import Sandbox
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.tools import BaseTool
 
+    from dagrep.agent.look_ahead import LookAhead
     from dagrep.agent.profile import Profile
 
 logger = logging.getLogger(__name__)
@@ -64,6 +67,7 @@ class Engine:
         self._private = self.settings.home.expanduser()
         self._given_model = model
         self.wanted = Wanted()
+        self.ahead: LookAhead | None = None
         self._sandbox: Sandbox | None = None
         self._is_given_files = False
 
@@ -87,6 +91,21 @@ class Engine:
         model = await self.models.get()
         kind = Weak if model.weak else Embedded if model.embedded else Profile
         return kind(self.actions, settings, model.window)
+
+    @contextmanager
+    def looking_ahead(self, question: str) -> Iterator[None]:
+        """Start the first look now, for the one question that is asked within."""
+        from dagrep.agent.look_ahead import LookAhead
+        from dagrep.agent.profile import Profile
+
+        call = Call(self.open(), limits_of(self.settings), self.new_cache())
+        profile = Profile(self.actions, self.settings, window=None)
+        self.ahead = ahead = LookAhead(profile, call, question.strip())
+        try:
+            yield
+        finally:
+            self.ahead = None
+            ahead.stop()
 
     async def for_user(self, user: Any, thread_id: str | None) -> "Engine":
         """This one, or with a function as the root, one with that user's folder and own home."""

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from dagrep.agent import prompts
 from dagrep.agent.answer.writer import AnswerWriter
 from dagrep.agent.execute.actions import Action
 from dagrep.agent.execute.dag import Dag
-from dagrep.agent.model.caller import Reader
 from dagrep.agent.record import FindingRecord
 from dagrep.agent.settings import Settings
 from dagrep.agent.tokens import characters
@@ -17,6 +16,9 @@ from dagrep.tools.core.origin import Origin
 from dagrep.tools.look.findings import Finding
 from dagrep.tools.look.first_look import first_look
 from dagrep.tools.look.folder_map import folder_map
+
+if TYPE_CHECKING:  # a look may start before LangChain is imported
+    from dagrep.agent.model.caller import Reader
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Profile:
         """Sent with each call that asks for nodes."""
         return {}
 
-    def plan_reader(self, reader: Reader, look: Look, question: str) -> Reader:
+    def plan_reader(self, reader: "Reader", look: Look, question: str) -> "Reader":
         """What takes in such a call's reply, given the reader of ordinary plans."""
         return reader
 

@@ -18,7 +18,8 @@ FLOORS = {
     "tools": "core / fs / cache / call / process / formats / scope / ripgrep tables / code"
     " / grep search files rows history / look / catalog",
     "agent": "errors events record tokens / settings users wanted / journal attachments"
-    " / retry prompts / plan / kept model / execute / answer / profile / local / engine / loop",
+    " / retry prompts / plan / kept model / execute / answer / profile / local look_ahead"
+    " / engine / loop",
     "app": "text saver / conversations / export / api / evaluation mcp / web / cli / __main__",
 }
 BANNED = {"tools": ("langchain", "langgraph", "openai"), "agent": ("langgraph",)}

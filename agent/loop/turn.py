@@ -133,6 +133,8 @@ class Turn:
             seen = (run.sandbox.identity, names, state.look.text)
             setting = key_of(asked, model, tools, seen, state.today)
             self._replies = Replies(run, self.question, setting, state.look)
+        if any(finding.kind == "table" for finding in state.look.findings):
+            run.executor.prefetch.add(warming.start_duckdb)
         run.executor.prefetch.add(warming.take_snapshot)
         run.executor.prefetch.add(lambda call: warming.prepare_named(call, self.question))
         run.executor.prefetch.add(index.update)
@@ -175,8 +177,11 @@ class Turn:
     async def _first_look(self, profile: Profile) -> None:
         journal, history = self.run.journal, self._transcript.history
         started, call = journal.now_ms(), self.run.executor.context.new_call()
+        ahead = self.run.engine.ahead
         see = partial(
-            profile.look, question=self.question, earlier=history[-1][0] if history else ""
+            partial(ahead.look, profile) if ahead else profile.look,
+            question=self.question,
+            earlier=history[-1][0] if history else "",
         )
         async with self.run.tracer.step("first look", question=self.question) as traced:
             self.state.look = look = await stoppable(see, call, profile.look_seconds)

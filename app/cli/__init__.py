@@ -12,8 +12,8 @@ _PATIENCE_SECONDS = 1.0
 
 
 def main() -> NoReturn:
-    # Start-up makes a million objects that all stay, and looking them over again is wasted time.
-    gc.set_threshold(200_000)
+    # More objects than start-up makes. They all stay, so looking them over is wasted time.
+    gc.set_threshold(500_000)
     from dagrep.cli import signals
 
     try:

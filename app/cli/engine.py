@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from dagrep.agent.engine import Engine
 from dagrep.agent.model.choice import configured_model
@@ -43,6 +43,12 @@ def open_engine(options: Options, *, reads_pipe: bool = True, fall_back: bool = 
     logger.setLevel(logging.INFO)
     logger.handlers = [_Notices()]
     return engine
+
+
+def head_start(engine: Engine, question: str | None) -> AbstractContextManager[None]:
+    """Look at the folder while LangChain is imported. The embedded model has a look of its own."""
+    is_hosted = engine.models.require().partition(":")[0] != "local"
+    return engine.looking_ahead(question) if question and is_hosted else nullcontext()
 
 
 def load_model(engine: Engine) -> None:

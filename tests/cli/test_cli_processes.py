@@ -51,6 +51,21 @@ def test_run_imports_no_langgraph(start):
     assert not loaded & {"langchain_core", "langgraph", "openai", "rich"}
 
 
+def test_a_question_imports_only_its_own_provider_and_no_parser(start, mock):
+    mock.says("It is 8080.")
+    loaded = imports(start, "-q", "Which port?")
+    assert {"langgraph", "openai"} <= loaded
+    assert not loaded & {"anthropic", "langchain", "langchain_google_genai", "ollama", "xllamacpp"}
+    assert not loaded & {"fastapi", "jsonschema", "markdown_it", "mcp", "uvicorn"}
+    assert not loaded & {"ast_grep_py", "duckdb", "numpy", "pygit2", "pypdfium2"}
+
+
+def test_the_first_look_can_start_before_langchain_is_imported():
+    code = "import sys, dagrep.cli.engine, dagrep.agent.look_ahead; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"langchain_core", "langgraph", "langsmith"} & {*loaded}
+
+
 def test_a_reader_that_leaves_is_no_error(start):
     process = start("run", "-q", "-")
     process.stdout.close()

@@ -9,8 +9,9 @@ import pytest
 
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.fs.sandbox import Sandbox
-from dagrep.tools.process import landlock
+from dagrep.tools.process import isolation, landlock
 from dagrep.tools.process.isolation import ParserError, isolated
+from dagrep.tools.tables import child
 from support.parsers import parse
 
 needs_landlock = pytest.mark.skipif(not landlock.version(), reason="this system has no Landlock")
@@ -26,6 +27,15 @@ def test_a_child_is_reused(call):
     assert first == second
     assert first[0] == b"TEXT"
     assert int(first[1]) != os.getpid()
+
+
+@pytest.mark.parametrize("prepare", [child.load, parse], ids=["loads", "fails"])
+def test_a_child_that_started_early_serves_the_next_call(call, prepare):
+    isolation._end_idle()
+    for _ in range(2):
+        isolation.start_early(prepare)
+    [early] = isolation._idle[()]
+    assert list(isolated(call, parse, b"text")) == [b"TEXT", str(early.pid).encode()]
 
 
 @pytest.mark.parametrize(("then", "reason"), [("crash", "crashed"), ("raise", "damaged table")])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate, groupby
 
 from dagrep.tools.cache.store import key_of
@@ -11,8 +12,10 @@ from dagrep.tools.formats.registry import named_format, names_members, suffix_of
 from dagrep.tools.formats.scans import can_recognise
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.listing import Listing
+from dagrep.tools.process.isolation import start_early
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import Target
+from dagrep.tools.tables import child
 
 _WHOLE_TREE = (Target("."),)
 _MOST_DOCUMENTS = 20
@@ -29,6 +32,12 @@ def take_snapshot(call: Call) -> None:
     with Scope(Collector(call), _WHOLE_TREE) as scope:
         for listing in scope.contents(None, None):
             scope.states(listing, call.cache.snapshot)
+
+
+def start_duckdb(_: Call) -> None:
+    """A look that had its tables from the cache has not started it, and a query will need it."""
+    with suppress(OSError):  # the query will say why no process can start
+        start_early(child.load)
 
 
 def documents(call: Call, *, thorough: bool = False) -> list[str]:

@@ -79,6 +79,16 @@ def isolated(
         raise ParserError(" ".join(frame[1].decode().split())[:200])
 
 
+def start_early(prepare: Callable[[], object]) -> None:
+    """Unless a child is idle, start one and have it call this module's function. Does not wait."""
+    if _idle.get(()):
+        return
+    child, request = _start((), (), MAX_MEMORY), [prepare.__module__, prepare.__name__, {}]
+    with suppress(OSError):  # it has ended, which `_take` will notice
+        worker.send(cast(IO[bytes], child.stdin), worker.PREPARE, json.dumps(request).encode())
+    _idle[()].append(child)
+
+
 def limit_memory(child: subprocess.Popen[bytes], size: int) -> None:
     if sys.platform == "linux":
         import resource

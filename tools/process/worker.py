@@ -6,10 +6,11 @@ import struct
 import sys
 import threading
 import time
+from contextlib import suppress
 from importlib import import_module
 from typing import IO
 
-PIECE, END, ERROR = range(3)
+PIECE, END, ERROR, PREPARE = range(4)
 _HEADER = struct.Struct("<BQ")
 
 
@@ -31,7 +32,12 @@ def receive(pipe: IO[bytes]) -> tuple[int, bytes]:
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     while True:
-        module, name, options = json.loads(receive(requests)[1])
+        kind, request = receive(requests)
+        module, name, options = json.loads(request)
+        if kind == PREPARE:  # it has no answer, and a real request will meet any error again
+            with suppress(Exception):
+                getattr(import_module(module), name)()
+            continue
         data = receive(requests)[1]
         try:
             for piece in getattr(import_module(module), name)(data, **options):

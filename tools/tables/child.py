@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from types import ModuleType
 from typing import Any
 
 # On import DuckDB sizes itself from /proc/self/cgroup, and aborts since Landlock denies that.
@@ -11,10 +12,14 @@ SLURM = {"SLURM_MEM_PER_NODE": "2048", "SLURM_CPUS_ON_NODE": "1"}
 
 
 def answer(data: bytes, function: str, **options: Any) -> Iterable[bytes]:
+    pieces: Iterable[bytes] = getattr(load(), function)(data, **options)
+    return pieces
+
+
+def load() -> ModuleType:
     os.environ.update(SLURM)
     # To bind a parameter, DuckDB imports pandas if it can, which takes longer than most queries.
     sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     from dagrep.tools.tables import engine
 
-    pieces: Iterable[bytes] = getattr(engine, function)(data, **options)
-    return pieces
+    return engine

@@ -80,7 +80,7 @@ def ask(
 
     from dagrep.cli.display import choose_view
     from dagrep.cli.display.printers import AnswerPrinter, DataPrinter, DraftPrinter
-    from dagrep.cli.engine import open_engine
+    from dagrep.cli.engine import head_start, open_engine
     from dagrep.cli.outputs import STDOUT, Outputs
 
     chosen = options.Options.among(locals())
@@ -93,7 +93,7 @@ def ask(
     view = choose_view(
         DataPrinter() if schema or output == STDOUT else printer, quiet=quiet, as_json=as_json
     )
-    with piped.watched(not chosen.is_piped):
+    with piped.watched(not chosen.is_piped), head_start(engine, None if continuing else question):
         if question and plan_only:
             return signals.run(_draft(engine, chosen, question, continuing, view))
         code = signals.run(_answer(engine, chosen, question, continuing or resume, view))
