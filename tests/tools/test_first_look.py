@@ -10,6 +10,7 @@ from dagrep.tools.look import reach, tables
 from dagrep.tools.look.first_look import first_look
 from dagrep.tools.look.masking import masked
 from dagrep.tools.search import index
+from dagrep.tools.tables.describe import describe_each
 
 CART = """\
 TAX_RATE = 0.2
@@ -351,3 +352,15 @@ def test_it_is_the_same_uncached_cold_and_with_an_index(folder, tmp_path, monkey
     assert [look(folder, question, call=cached()) for question in questions] == uncached
     index.update(cached())
     assert [look(folder, question, call=cached()) for question in questions] == uncached
+
+
+def test_tables_that_are_described_together_keep_their_own_values(folder):
+    for n in range(7):
+        late = [f"late{n}"] if n % 2 else [f"rare{k}" for k in range(20)]
+        cells = [f"early{n}"] * 150 + late
+        rows = "".join(f"{at},{cell}\n" for at, cell in enumerate(cells))
+        folder.write({f"{n}.csv": f"id,kind{n}\n{rows}"})
+    found = describe_each(folder.call(), [f"{n}.csv" for n in range(7)])
+    assert [table.values for [table] in found.values()] == [
+        {f"kind{n}": [f"early{n}", f"late{n}"]} if n % 2 else {} for n in range(7)
+    ]

@@ -21,7 +21,7 @@ from dagrep.tools.look.shapes import HEAD_BYTES, glob_for, header_of, is_delimit
 from dagrep.tools.look.table_text import TableText
 from dagrep.tools.search.survey import saturated
 from dagrep.tools.search.terms import Term, folded, is_filler, stem, words
-from dagrep.tools.tables.describe import Description, describe
+from dagrep.tools.tables.describe import Description, describe, describe_each
 
 _MOST_FILES = 300
 # Text files and documents seldom hold tables, so only the best matches are tried.
@@ -89,6 +89,9 @@ class Tables:
     def show(self, findings: Findings, shapes: list[Shape], most: int) -> None:
         """As many as fit in brief, and then the best of them in detail."""
         chosen: list[tuple[float, TableText, list[Finding]]] = []
+        shapes = [*map(self._with_the_untried, shapes)]
+        ends = {shape.paths[at] for shape in shapes for at in (0, -1)} - self._described.keys()
+        self._described |= describe_each(self._reach.scope.out.call, sorted(ends))
         for shape in chain.from_iterable(map(self._confirmed, shapes)):
             if tables := self._describe(shape.paths[0]):
                 text = TableText(self._reach, shape.paths, tables)
@@ -220,7 +223,6 @@ class Tables:
 
     def _confirmed(self, shape: Shape) -> list[Shape]:
         """Its files seemed alike. If two of them are not, only the best matches are shown."""
-        shape = self._with_the_untried(shape)
         first, last = self._describe(shape.paths[0]), self._describe(shape.paths[-1])
         if [table.columns for table in first] == [table.columns for table in last]:
             return [shape]

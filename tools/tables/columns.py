@@ -54,8 +54,8 @@ class Column:
             return f"CAST({v} AS INTERVAL)"
         first = self._all(f"SELECT {v} FROM {self.table} WHERE {v} IS NOT NULL LIMIT {_SAMPLE}")
         samples = {
-            marks: [text[:_MAX_CHARS] for (text,) in first if not re.fullmatch(marks, text)]
-            for marks in (MISSING, NO_NUMBER)
+            marks.pattern: [text[:_MAX_CHARS] for (text,) in first if not marks.fullmatch(text)]
+            for marks in map(re.compile, (MISSING, NO_NUMBER))
         }
         sample = samples[NO_NUMBER]
         self.is_open = not sample

@@ -1,6 +1,10 @@
 """What tables a file has, for `outline` and for the planner's first look."""
 
+import os
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from dagrep.tools.call.call import Call
@@ -13,6 +17,8 @@ from dagrep.tools.scope.scope import Scope
 from dagrep.tools.tables.request import ask, content, data_file, head_of, table_format
 
 _QUICK_BYTES = 1 << 20  # unless the format has its own `preview_bytes`
+# Starting a child process takes as long as describing a few files.
+_MOST_CHILDREN, _FILES_A_CHILD = 4, 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,13 @@ def describe(call: Call, path: str) -> list[Description]:
                     return []
                 return [each for each in found if not format.lists or len(each.rows) > 1]
     return []
+
+
+def describe_each(call: Call, paths: Collection[str]) -> dict[str, list[Description]]:
+    """In several child processes at once, if there are enough files."""
+    children = min(_MOST_CHILDREN, os.cpu_count() or 1, len(paths) // _FILES_A_CHILD)
+    with ThreadPoolExecutor(max(children, 1)) as threads:
+        return dict(zip(paths, threads.map(partial(describe, call), paths), strict=True))
 
 
 def is_settings(file: TextFile, format: Format) -> bool:

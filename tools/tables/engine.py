@@ -17,7 +17,7 @@ from dagrep.tools.tables.columns import SURPRISE
 from dagrep.tools.tables.execution import Execution
 from dagrep.tools.tables.loader import Loader, too_irregular
 from dagrep.tools.tables.query import NO_COLUMN, Reference
-from dagrep.tools.tables.session import SqlSession, View
+from dagrep.tools.tables.session import SqlSession, View, connect, scratch_session
 from dagrep.tools.tables.statement import Statement
 from dagrep.tools.tables.tree import Syntax, identifier
 from dagrep.tools.tables.usage import Usage, usage_of
@@ -25,6 +25,7 @@ from dagrep.tools.tables.usage import Usage, usage_of
 _MAX_ERROR_CHARS = 700
 # Of a description with values.
 _MAX_TABLES, _MAX_TYPED, _FIRST_ROWS, _FEW_VALUES = 24, 60, 5, 12
+_SAMPLE_ROWS = 100  # enough to rule most columns out of having few values
 _TYPE_NAMES = {"varchar": "text", "boolean": "boolean", "date": "date", "interval": "duration"}
 _TYPE_NAMES |= {"decimal": "number", "double": "number", "float": "number"}
 # Guesses that often explain why a column is missing, or would not add up.
@@ -56,7 +57,7 @@ def run(
     for is_wary in (False, True):
         tree = _syntax().parse(sql)
         labelled: dict[str, View] = {}
-        with closing(SqlSession(max_mb, usage_of(tree))) as session:
+        with closing(SqlSession(connect(max_mb), usage_of(tree))) as session:
             loader = Loader(session, data, is_wary=is_wary)
             try:
                 views = {}
@@ -129,20 +130,26 @@ def _values(file: DataFile, records: Records, has_values: bool) -> dict[str, Any
     usage = Usage(
         {name.lower() for name in records.names[:_MAX_TYPED]}, has_values and not records.names
     )
-    with closing(SqlSession(usage=usage)) as session:
+    with scratch_session(usage) as session:
         loader = Loader(session, b"")
         session.publish(loader.one(file, records), "t")
         kinds = [kind for _, kind in session.describe("FROM t", {})]
-        names, batches = session.select("FROM t", {}, _FIRST_ROWS)
-        rows = [row for batch in batches for row in batch]
+        names, batches = session.select("FROM t", {}, _SAMPLE_ROWS)
+        sample = [row for batch in batches for row in batch]
+        rows = sample[:_FIRST_ROWS]
         texts = [name for name, kind in zip(names, kinds, strict=True) if kind == "varchar"]
-        [(loaded,)] = session.connection.execute("SELECT count(*) FROM t").fetchall()
+        if (loaded := len(sample)) == _SAMPLE_ROWS:
+            [(loaded,)] = session.connection.execute("SELECT count(*) FROM t").fetchall()
         values, is_whole = {}, not file.is_start and 0 < loaded == records.count
         for name in texts[:_MAX_TYPED] if is_whole else ():
-            column = identifier(name)
-            few = f"SELECT DISTINCT {column} FROM t WHERE {column} NOT NULL LIMIT {_FEW_VALUES + 1}"
-            if len(found := session.connection.execute(few).fetchall()) <= _FEW_VALUES:
-                values[name] = sorted(value for (value,) in found)
+            at, column = names.index(name), identifier(name)
+            found = {row[at] for row in sample} - {None}
+            if len(found) <= _FEW_VALUES and loaded > len(sample):
+                few = f"SELECT DISTINCT {column} FROM t WHERE {column} NOT NULL"
+                few += f" LIMIT {_FEW_VALUES + 1}"
+                found = {value for (value,) in session.connection.execute(few).fetchall()}
+            if len(found) <= _FEW_VALUES:
+                values[name] = sorted(found)
         types = [
             _TYPE_NAMES.get(kind)
             or ("time" if "time" in kind else "integer" if "int" in kind else "text")
@@ -163,7 +170,7 @@ def _values(file: DataFile, records: Records, has_values: bool) -> dict[str, Any
 
 @cache
 def _syntax() -> Syntax:
-    session = SqlSession()
+    session = SqlSession(connect(most_threads=1))
     session.seal()
     return Syntax(session.connection)
 

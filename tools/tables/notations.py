@@ -74,7 +74,7 @@ OWN_TIME = Spelling("time", _ISO_DAY + "T[0-9]{2}:[0-9]{2}:[0-9]{2}")
 
 
 def units(sample: Sequence[str]) -> list[str]:
-    matches = filter(None, (_WITH_UNIT.fullmatch(re.sub(_MARKS, "", v)) for v in sample))
+    matches = filter(None, (_WITH_UNIT.fullmatch(re.sub(_MARKS, "", v)) for v in set(sample)))
     return sorted({match[1] or match[2] for match in matches})
 
 
@@ -138,7 +138,7 @@ def dates(sample: Sequence[str], day_first: bool | None) -> list[Spelling]:
     timed = any(":" in value for value in sample)
 
     def spelled(pattern: str, *days: str, reading: str = "") -> Spelling:
-        formats = [day + time for day in days for time in _TIMES]
+        formats = [day + time for time in _TIMES for day in days]  # the likeliest first
         sql = f"try_strptime(regexp_replace({{v}}, '(?:[-./ ]|, )+', ' ', 'g'), {formats})"
         if lacks_century := days[0].endswith("%y"):
             sql = f"({sql} - to_years(100 * CAST(year({sql}) >= {FIRST_YEAR + 100} AS INT)))"

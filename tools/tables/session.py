@@ -30,6 +30,8 @@ _LINE_BYTES = 1 << 24
 _LINES_IN_A_LIST = 1 << 16
 _INTEGERS = ("tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger")
 
+_spare: list[duckdb.DuckDBPyConnection] = []
+
 
 class Piece(NamedTuple):
     """One table of one file, or an earlier result."""
@@ -50,19 +52,37 @@ class View:
     is_nearly_typed: bool = False  # a column stayed text for a few of its values
 
 
+def connect(max_mb: int = 2_000, most_threads: int = 8) -> duckdb.DuckDBPyConnection:
+    """To a new database."""
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,  # one path stands for one file after another
+            "temp_directory": "",
+            "memory_limit": f"{max_mb}MB",
+            "threads": min(os.cpu_count() or 1, most_threads),
+        }
+    )
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+@contextmanager
+def scratch_session(usage: Usage) -> Iterator["SqlSession"]:
+    """For a small table and dagrep's own queries. A database is slow to start, so it is reused."""
+    # It is put back only if all went well, since an error may leave it unusable.
+    connection = _spare.pop() if _spare else connect(most_threads=1)
+    connection.execute("CREATE SCHEMA scratch; USE scratch")
+    yield SqlSession(connection, usage)
+    connection.execute("USE main; DROP SCHEMA scratch CASCADE")
+    _spare.append(connection)
+
+
 class SqlSession:
-    def __init__(self, max_mb: int = 2_000, usage: Usage | None = None) -> None:
-        self.connection = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "python_enable_replacements": False,
-                "temp_directory": "",
-                "memory_limit": f"{max_mb}MB",
-                "threads": min(os.cpu_count() or 1, 8),
-            }
-        )
-        self.connection.execute("SET enable_progress_bar = false")
+    def __init__(self, connection: duckdb.DuckDBPyConnection, usage: Usage | None = None) -> None:
+        self.connection = connection
         self.usage = usage or Usage()
         self._numbers = count()
         self._rows = 0
