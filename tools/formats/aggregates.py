@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import accumulate, islice, zip_longest
+from itertools import accumulate, chain, islice, zip_longest
+from operator import add, sub
 
 from dagrep.tools.core.note import Note, info
 from dagrep.tools.formats import totals
@@ -124,10 +125,11 @@ def _wholes(values: list[float]) -> Iterator[int]:
     if size > 8:  # a part of a country, under the country
         claims += [(at, total - sum(values[:at]), 0.002) for at in (1, 2)]
     for at, whole, tolerance in claims:
-        value = values[at]
+        if abs(value := values[at]) < max(_MIN_UNNAMED, abs(whole) / 3):
+            continue
         is_sum = math.isclose(value, whole - value, rel_tol=tolerance, abs_tol=0.011)
         outweighs = size > _MANY and at in (0, size - 1) and value > sum(map(abs, values)) / 2
-        if abs(value) >= _MIN_UNNAMED and (is_sum or outweighs):
+        if is_sum or outweighs:
             yield at
 
 
@@ -138,12 +140,12 @@ def _runs(values: list[float]) -> Iterator[tuple[tuple[int, int], int, float]]:
     whole = [round(value * 1000) for value in values]
     sums = [*accumulate(whole, initial=0)]
     edges = {total: at for at, total in enumerate(sums)}
-    for at, value in enumerate(whole):
-        for total in (sums[at + 1] + value, sums[at] - value) if value else ():
-            if (edge := edges.get(total)) is not None:
-                parts = [*filter(None, whole[at + 1 : edge] or whole[edge:at])]
-                if len(set(parts)) > 2:
-                    yield (at, edge), value, value / len(parts) / math.gcd(*parts)
+    below, above = map(add, sums[1:], whole), map(sub, sums, whole)
+    for at, edge in chain(enumerate(map(edges.get, below)), enumerate(map(edges.get, above))):
+        if edge is not None and whole[at]:
+            parts = [*filter(None, whole[at + 1 : edge] or whole[edge:at])]
+            if len(set(parts)) > 2:
+                yield (at, edge), whole[at], whole[at] / len(parts) / math.gcd(*parts)
 
 
 def _largest(values: list[float]) -> int:

@@ -166,6 +166,7 @@ class _Rows(Sequence[Row]):
         overlaps = aggregates.noted(other, body, odd, [], is_one_of_many=True)
         if overlaps or totals.may_close(other[body[-1]]):
             return None
+        other._parsed = {}  # thousands of files are held at once
         records = other._bare(block, body)
         records.csv = lambda: other._as_csv(block, data[start:end])
         records.habits, records.twin = own.habits, own.twin
