@@ -1,9 +1,13 @@
 """One secrets rule covers every tool."""
 
+import gzip
+
 import pytest
 
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.look.folder_map import folder_map
+from support.documents import docx
+from support.other_documents import mail, zipped
 
 pytestmark = pytest.mark.usefixtures("either_search")
 
@@ -127,6 +131,7 @@ def test_credentials_are_known_by_their_content(folder):
     secret = {
         "bundle": "Bag Attributes\n" + "A certificate\n" * 2_000 + KEY,
         "values.yaml": "tls:\n  key: |\n    " + KEY.replace("\n", "\n    "),
+        "old.sh": "true\n# " + KEY.replace("\n", "\n# "),
         "app.js": f"const key = {KEY!r};\n",
         "cluster.yml": "users:\n- user:\n    client-key-data: " + "LS0t" * 20,
         "export.csv": "name,url,username,password,note\r\na,b,c,d,\r\n",
@@ -140,3 +145,17 @@ def test_credentials_are_known_by_their_content(folder):
         ".gitmodules": '[submodule "a"]\n\turl = https://me@example.com/a\n',
     }
     assert folder.write(secret | ordinary).paths("wc", path=".") == sorted(ordinary)
+
+
+def test_a_key_is_withheld_inside_a_document_a_mail_or_an_archive(folder):
+    files = {
+        "a.docx": docx(["The key:", *KEY.split("\n")]),
+        "b.eml": bytes(mail(f"The key:\n{KEY}", cte="base64")),
+        "c.log.gz": gzip.compress(("A line\n" * 20_000 + KEY).encode()),
+    }
+    folder.write(files | {".ssh.zip": zipped({"work": "fake-canary\n"})})
+    for tool, asked in [("grep", {"pattern": "canary"}), ("search", {"query": "canary"})]:
+        result = folder.run(tool, **asked)
+        assert not result.rows
+        assert ", ".join(files) in result.note_texts[-1]
+    assert not folder.texts("cat", path="a.docx")

@@ -25,6 +25,7 @@ from dagrep.tools.core.note import (
     UNOPENED,
     UNREADABLE,
     UNRECOGNISED,
+    WITHHELD,
     WORDLESS,
     Note,
 )
@@ -81,7 +82,7 @@ class TextFile(AbstractContextManager["TextFile"]):
         self._out = out
         self._copy: IO[bytes] | None = None
         self._facts: Facts | None = None  # known once it is converted, or found to need nothing
-        self._is_reported = False
+        self._is_reported = self._text_is_secret = False
         self._saved = source.open()
         try:
             self.size = os.fstat(self._saved.fileno()).st_size
@@ -155,6 +156,9 @@ class TextFile(AbstractContextManager["TextFile"]):
                 )
             except OSError as error:
                 self._facts = Facts(has_text=False, problem=(error.strerror or str(error)).lower())
+            if self._copy and self._holds_secret(self._copy):
+                self._copy.close()
+                self._copy, self._facts, self._text_is_secret = None, Facts(has_text=False), True
 
     def chunks(self) -> Iterator[bytes]:
         """The text, with its lines ending in LF or CRLF."""
@@ -265,6 +269,8 @@ class TextFile(AbstractContextManager["TextFile"]):
 
     def _report(self, facts: Facts) -> None:
         out, path = self._out, self.path
+        if self._text_is_secret:
+            out.note_file(WITHHELD, path)
         if facts.binary:
             hint = ", which table and sql read" if facts.binary.tables else ""
             hint = ", whose members ls lists" if facts.binary.members else hint
@@ -281,6 +287,11 @@ class TextFile(AbstractContextManager["TextFile"]):
             out.note_file(GUESSED, path, facts.guess)
         if facts.is_damaged:
             out.note_file(DAMAGED, path)
+
+    def _holds_secret(self, copy: IO[bytes]) -> bool:
+        """A document or a packed file shows what it holds only once it is converted."""
+        start = read_at(copy.fileno(), 0, SEARCHED_BYTES)
+        return self._out.call.sandbox.secrets.withholds_content(self.path, start)
 
     def _is_secret(self, head: bytes) -> bool:
         rule = self._out.call.sandbox.secrets

@@ -42,7 +42,8 @@ NOT_SECRETS = (
 # What editors, file managers, downloads and people add to the name of a copy or of its folder.
 _COPY_MARKS = re.compile(
     r"(?<![^/])(?:\.?#|copy (?:\(\d+\) )?of |(?:old|backup|bak)[ _-])"
-    r"|(?<=[^/])(?:[~#]| ?\(\d+\)|\.~\d+~| \([^()/]*copy[^()/]*\)|[ ._-]++\d[\dtz:]*+"
+    r"|(?<=[^/])(?:[~#]| ?\(\d+\)|\.~\d+~|\.(?:zip|tgz|tar(?:\.\w+)?)(?=/)"
+    r"| \([^()/]*copy[^()/]*\)|[ ._-]++\d[\dtz:]*+"
     r"|[ ._-]++(?:copy|[ck]opi[ae]|bak|bkp?|backup|old|orig|original|prev|new|saved?|te?mp|sw[op]"
     r"|rej|(?:base|local|remote)(?=_\d)|dpkg-\w+|rpm(?:save|new))\d*+)"
     r"(?=[ ._~#(/-]|$)"
@@ -57,7 +58,7 @@ _KEY_START = rb"-----BEGIN [A-Z ]*PRIVATE KEY"
 _KEY_FILE = re.compile(rb'\s*(?:\{[^{]*"private_key":\s*")?%b|PuTTY-User-Key-File' % _KEY_START)
 # After other text a key must have a body, since code and manuals quote its first line.
 _KEY_WITHIN = re.compile(
-    _KEY_START + rb"""[A-Z ]*-----(?:\s|\\[rn]|["'+,])++"""
+    _KEY_START + rb"""[A-Z ]*-----(?:\s|\\[rn]|["'+,#>*]|//|<br ?/?>)++"""
     rb"""(?:Proc-Type:|Version:|Comment:|[\w+/=-]{8,}+(?:[\r\n"']|\\[rn]|$)|[\w+/]{40})"""
 )
 _CLUSTER_KEY = re.compile(rb"client-key-data: *[\w+/]{40}")
@@ -69,7 +70,7 @@ _PASSWORD_EXPORT = re.compile(
     rb"(?i)(?=[^\n]*ur[li])(?=[^\n]*username)(?=[^\n]*password)(?:\"?(?:login_)?"
     rb"(?:name|title|ur[li]|username|password|notes?|otpauth|totp|extra|group(?:ing)?|folder|tags"
     rb"|fav(?:orite)?|archived|type|fields|reprompt|httprealm|formactionorigin|guid|time\w+)"
-    rb"\"?(?:[,;]|(?=[\r\n])))++[\r\n]"
+    rb"\"?(?:[,;\t]|(?=[\r\n])))++[\r\n]"
 )
 # What AWS's console downloads for a new key.
 _ACCESS_KEYS = re.compile(rb"(?i)(?:[\w ]++,){0,3}?access key id,secret access key")

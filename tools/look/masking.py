@@ -64,7 +64,8 @@ _IN_TEXT = re.compile(
 # A cell that names a secret, in a table of keys and values.
 _SECRET_CELL = re.compile(rf"(?i)(?:{_SECRET_NAME})(?:.?key)?\W*$")
 _AFTER_SECRET_CELL = re.compile(
-    rf"(?i)((?:{_SECRET_NAME})(?:.?key)?[\"'*`]*(?: *[|\t] *|[,;](?! )| value=|, \"value\": ))[^|\t]*[^|\t ]"
+    rf"(?i)((?:{_SECRET_NAME})(?:.?key)?[\"'*`]*(?: *[|\t] *|[,;](?! )| value=|, \"value\": ))"
+    r"[^|\t]*[^|\t ]"
 )
 _CELL_BREAKS = tuple(
     re.compile(f"({each})")
