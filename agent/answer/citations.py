@@ -21,10 +21,10 @@ _LINES = rf"{_RANGE}(?::(?P<column>\d+))?(?!\d)"
 # Values from files are searched only for `path:line`, since the rest could be their own words.
 _PLAIN = re.compile(rf"(?P<sign>:){_LINES}")
 _IN_PROSE = re.compile(
-    rf"(?P<sign>:|#(?=L)|(?:,? \(?)?\b[Ll]ines? ){_LINES}"
+    rf"(?P<sign>:|#(?=L)|(?:,? \(?|: ?)?\b[Ll]ines? |,? \(?(?=L\d)){_LINES}"
     r"(?: (?:of|in) (?P<name>`[^`]+`|[\w./-]*\w\.[A-Za-z]\w*))?"
 )
-_FURTHER = re.compile(rf"(?P<sign>, ?){_RANGE}(?![\w%/-]|[.:]\d|,\d\d\d\b)")
+_FURTHER = re.compile(rf"(?P<sign>,? and |, ?){_RANGE}(?![\w%/-]|[.:]\d|,\d\d\d\b)")
 _COMMIT = re.compile(
     r"(?P<word>\b[Cc]ommit `?)?(?<![\w@/.#-])(?P<id>[0-9a-f]{7,40})(?![\w/-]|[.:]\w)"
 )
@@ -56,7 +56,7 @@ class Found(NamedTuple):
 class _Name(NamedTuple):
     length: int
     path: str
-    # False unless the name means just one of the sources that were read.
+    # False unless the name means just one of the sources that were read or listed.
     known: bool
 
 
@@ -98,6 +98,15 @@ class Checker:
                 names[name.rpartition("/")[2]].append((name, source))
         return names
 
+    @cached_property
+    def _unread(self) -> dict[str, list[tuple[str, str]]]:
+        """The same for files that were only listed, which the model may name all the same."""
+        names = defaultdict(list)
+        for source in {each.source for each in self._all} - self._origins.keys():
+            name = as_typed(source)
+            names[name.rpartition("/")[2]].append((name, source))
+        return names
+
     def showing(self, path: str, line: int) -> Origin | None:
         """An origin that shows the line, if it was read."""
         origins = self._origins.get(path, ())
@@ -109,16 +118,23 @@ class Checker:
         """Whether that line was read at some revision."""
         return any(self.showing(f"{path}@{commit}", line) for commit in self._commits.values())
 
-    def origin(self, cited: Spelling) -> Origin:
-        """What a verified citation stands for."""
+    def origins(self, cited: Spelling) -> list[Origin]:
+        """What a verified citation stands for: of a range, only the lines that were read."""
         if cited.path not in self._origins:
-            return of_commit(in_history(cited.path)[1] or "")
-        lines = (cited.line, max(cited.line, cited.last_line))
-        seen = self.showing(cited.path, cited.line)
+            return [of_commit(in_history(cited.path)[1] or "")]
+        first, last = cited.line, max(cited.line, cited.last_line)
+        seen = self.showing(cited.path, first)
         assert seen
-        if (seen.first_line, seen.last_line) == lines:
-            return seen
-        return Origin(cited.path, *lines, table=seen.table, rows=lines[1] - lines[0] + 1)
+        if (seen.first_line, seen.last_line) == (first, last):
+            return [seen]
+        found = []
+        for each in [seen] if last <= seen.last_line else self._origins[cited.path]:
+            start, end = max(first, each.first_line), min(last, each.last_line)
+            if (start, end) == (each.first_line, each.last_line):
+                found.append(each)
+            elif start <= end:
+                found.append(Origin(cited.path, start, end, table=each.table, rows=end - start + 1))
+        return sorted(found, key=lambda origin: origin.first_line)
 
     def find(self, line: str, start: int, *, prose: bool) -> Iterator[list[Found]]:
         """The citations from `start` on. Those that share a name (`a.md:4, 9`) are one list."""
@@ -190,8 +206,10 @@ class Checker:
     def _further(self, name: _Name, before: Spelling, line: str, position: int) -> Iterator[Found]:
         while (item := _FURTHER.match(line, position)) and int(item["first"]) > before.last_line:
             first, position = int(item["first"]), item.end()
-            spelling = self._checked(name, first, int(item["last"] or first), item[0].lstrip(", "))
-            if not spelling.verified and re.match(r" \w", line[position:]):
+            written = line[item.end("sign") : position]
+            spelling = self._checked(name, first, int(item["last"] or first), written)
+            is_sure = spelling.verified and "and" not in item["sign"]
+            if not is_sure and re.match(r" \w", line[position:]):
                 return  # a.md:4, 12 times
             mark = "" if before.verified else UNVERIFIED
             spelling.after = f"{before.after}{before.text}{mark}{item['sign']}"
@@ -202,7 +220,7 @@ class Checker:
         """As in `line 4 of a.md`."""
         written = (match["name"] or "").strip("`")
         name = self._name(written, in_code=False)
-        if name is None or name.length < len(written) or not match["sign"].endswith(" "):
+        if name is None or name.length < len(written) or "line" not in match["sign"].lower():
             return
         start, first = match.start() + match["sign"].lower().index("l"), int(match["first"])
         text = match.string[start : match.end()]
@@ -234,12 +252,15 @@ class Checker:
         return _Name(len(written), path, known=False) if is_file else None
 
     def _meanings(self, written: str) -> set[str]:
-        """The source of just this name, or else all those whose paths end with it."""
+        """The source of just this name, or else those whose paths end with it, the read first."""
         unescaped = re.sub(r"\\(?=[_*\[\]])", "", written)
         for reading in dict.fromkeys((written.replace("\\", "/"), unescaped, unquote(written))):
             wanted = as_typed(reading).removeprefix("./").removeprefix("/")
-            namesakes = self._names.get(wanted.rpartition("/")[2], ())
-            found = {source for name, source in namesakes if name == wanted}
-            if found := found or {s for name, s in namesakes if name.endswith(f"/{wanted}")}:
+            last = wanted.rpartition("/")[2]
+            read, unread = self._names.get(last, []), self._unread.get(last, [])
+            if found := {source for name, source in read + unread if name == wanted}:
                 return found
+            for namesakes in (read, unread):
+                if found := {s for name, s in namesakes if name.endswith(f"/{wanted}")}:
+                    return found
         return set()

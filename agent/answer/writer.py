@@ -31,7 +31,7 @@ from dagrep.agent.record import Citation, Spelling
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import counted
 from dagrep.tools.core.note import Note
-from dagrep.tools.core.origin import Origin, cited_path, origin_of
+from dagrep.tools.core.origin import Origin, cited_path, origin_of, whole
 from dagrep.tools.core.result import Row
 
 _REPLAN = re.compile(r"(?:\*\*)?REPLAN(?:\*\*)?:(?:\*\*)?")
@@ -47,6 +47,8 @@ class Given(NamedTuple):
 
     text: str = ""
     origins: Sequence[Origin] = ()
+    # The files on the folder's map.
+    listed: Sequence[str] = ()
 
 
 class AnswerWriter:
@@ -79,6 +81,8 @@ class AnswerWriter:
         self._earlier = ""
         self._sent = self._cited = 0
         self._fenced = False
+        # Whether the last citation was unverified.
+        self._is_marked = False
 
     # The model's words
 
@@ -261,7 +265,8 @@ class AnswerWriter:
     def _checking(self) -> Checker:
         if self._checker is None:
             read = (origin for job in self._dag.planned() for origin in origins_in(job))
-            self._checker = Checker(chain(self.given().origins, read))
+            given = self.given()
+            self._checker = Checker(chain(given.origins, map(whole, given.listed), read))
         return self._checker
 
     def _place_of(self, row: Row) -> Spelling | None:
@@ -298,8 +303,9 @@ class AnswerWriter:
                 end = max(position, group[0].start)
                 break
             for spelling, begins, ends in group:
-                # A link's target repeats its label, which is marked already.
-                repeats = re.fullmatch(r"`?\]\(", line[self._cited : begins]) and self._cited
+                # A link's target need not repeat the mark of its label.
+                is_target = self._cited and re.fullmatch(r"`?\]\(", line[self._cited : begins])
+                repeats, self._is_marked = is_target and self._is_marked, not spelling.verified
                 text += line[position:ends] + ("" if spelling.verified or repeats else UNVERIFIED)
                 self._words += f"{line[self._cited : begins]} " if prose else ""
                 self._cite(spelling)
@@ -321,7 +327,8 @@ class AnswerWriter:
 
     def _origins_of_words(self) -> list[Origin]:
         """What the model cited, and what was worked out for it. Failing that, all that it read."""
-        cited = [self._checking().origin(s) for s in self._spellings.values() if s.verified]
+        verified = (each for each in self._spellings.values() if each.verified)
+        cited = [origin for each in verified for origin in self._checking().origins(each)]
         read = last_results(self._dag)
         if cited or self.used:
             read = list(filter(is_worked_out, read))

@@ -49,6 +49,9 @@ def sources(record):
         ("**a.md**:4", ["a.md:4"]),
         ("a.md:456, 458 and 3 more", ["a.md:456", "a.md:458"]),
         ("a.md:456,458-459, 999", ["a.md:456", "a.md:458", "a.md:999?"]),
+        ("a.md, lines 4 and 999", ["a.md:4", "a.md:999?"]),
+        ("a.md:4 and 12 others", ["a.md:4"]),
+        ("a.md (L999) or a.md:line 4", ["a.md:999?", "a.md:4"]),
         ("a.md:4, 900 times", ["a.md:4"]),
         ("a.md:4, 12,000 units", ["a.md:4"]),
         ("[x](a.md#L4)", ["a.md:4"]),
@@ -84,6 +87,26 @@ def test_the_terminal_links_what_the_record_spells(ask, project):
         ("3", "server.py"),
         ("src/main.py#L2", "main.py"),
     ]
+
+
+@pytest.mark.parametrize("written", ["Old server.py:2", "docs/Old server.py:2", "main.py:2"])
+def test_a_file_that_was_not_read_is_not_taken_for_one_that_was(ask, project, written):
+    (project / "docs").mkdir()
+    for name in ("docs/Old server.py", "main.py"):
+        (project / name).write_text("a\nb\n")
+    assert ask(TODOS, f"See {written}.").answer == f"See {written} (unverified)."
+
+
+def test_a_link_to_another_line_than_its_label_is_marked(ask):
+    record = ask(TODOS, in_chunks("[src/main.py:2](src/main.py#L3), [app.ini:1](app.ini#L1)"))
+    assert record.answer == (
+        "[src/main.py:2](src/main.py#L3) (unverified), [app.ini:1 (unverified)](app.ini#L1)"
+    )
+
+
+def test_a_range_rests_only_on_those_of_its_lines_that_were_read(ask):
+    record = ask(node("a", "grep", pattern="^def serve|pass"), "See src/server.py:1-4.")
+    assert sources(record) == [("src/server.py", 1, 4, 2)]
 
 
 def test_a_name_with_a_narrow_space_is_found_as_it_is_typed(ask, project):

@@ -1,5 +1,6 @@
 """A bounded picture of the root, so that a model's first plan names real things."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ _MIN_TURNS = 40
 _TYPES_SHOWN = 8
 _NAME_CHARS = 80
 _CODE_FILES, _CODE_SHARE, _CODE_BASE_CHARS = 100, 0.2, 1_000
+_ENTRY = re.compile(r"(?m)^( *)(?:(.+/)(?: [\d,]+ files?\+?)?|(.+) [\d.,]+ [kKMGT]?B)$")
 
 
 @dataclass
@@ -51,6 +53,15 @@ def folder_map(call: Call, max_chars: int) -> str:
         header = _header(survey, out, max_chars // 3)
         tree = _Tree(survey, scope, max_chars - len(header))
         return "\n".join([header, *tree.lines("", 0)])[:max_chars]
+
+
+def files_on(folder_map: str) -> Iterator[str]:
+    """The paths of the files that a map names one by one."""
+    folders: list[str] = []
+    for indent, folder, file in _ENTRY.findall(folder_map):
+        folders[len(indent) // 2 :] = [folder]
+        if file:
+            yield "".join(folders) + file
 
 
 def _survey(out: Collector, opener: Opener) -> _Survey:
