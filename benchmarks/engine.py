@@ -4,6 +4,7 @@ Usage: python benchmarks/engine.py
 """
 
 import asyncio
+import compileall
 import os
 import random
 import statistics
@@ -26,6 +27,11 @@ from support.mock_openai import MockOpenAI
 from support.plans import node
 
 SECONDS_A_NODE = 0.1
+# What any LangGraph agent imports before it can call OpenAI.
+BARE_IMPORTS = (
+    "import gc, os; gc.disable(); "
+    "import langchain_openai, langgraph.graph, openai.resources.chat, httpcore2; os._exit(0)"
+)
 
 
 class Scripted(GenericFakeChatModel):
@@ -95,14 +101,20 @@ def own_time(root):
 
 
 def first_request(root):
-    times = []
+    times, floors = [], []
+    for package in ("app", "agent", "graphs", "tools"):  # as an installer does
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     with MockOpenAI() as mock:
         mock.respond = lambda _: times.append(time.perf_counter() - start) or "Hello."
         for _ in range(7):
             start = time.perf_counter()
             command = [sys.executable, "-m", "dagrep", "-q", "Hello?", root]
             subprocess.run(command, env=os.environ | mock.env, check=True, capture_output=True)
+            start = time.perf_counter()
+            subprocess.run([sys.executable, "-c", BARE_IMPORTS], check=True)
+            floors.append(time.perf_counter() - start)
     print(f"from starting the command to its first request: {statistics.median(times):.2f} s")
+    print(f"  importing only LangGraph and the OpenAI client: {statistics.median(floors):.2f} s")
 
 
 def with_files(folder, count):
