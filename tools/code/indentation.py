@@ -45,9 +45,9 @@ class Nesting:
         lines, index = self._lines, number - 1
         if not 0 <= index < len(lines):
             return None
-        while index and self._is_continued(index):
+        while (indent := self._indent(index)) is None and index and self._is_continued(index):
             index -= 1
-        if self._indent(index) is not None:
+        if indent is not None:
             return self._qualified(self._start(index)) or None
         if self._has_macros and (macro := self._header.match(lines[index].lstrip())):
             return macro[1] or self._around_aside(index)
@@ -113,8 +113,10 @@ class Nesting:
         if not limit:
             return -1
         lines, parents = self._lines, self._parents
-        deep = (" " * limit, "\t" * -(-limit // 8))
         index -= 1
+        if index in parents and self._indents[index] == limit:  # its sibling, in a run of lines
+            return parents[index]
+        deep = (" " * limit, "\t" * -(-limit // 8))
         while index >= 0:
             if index in parents or not lines[index].startswith(deep):
                 indent = self._indent(index)
@@ -127,6 +129,8 @@ class Nesting:
 
     def _start(self, index: int) -> int:
         """The first line of the statement, for a line such as `{` or `) -> int:`."""
+        if index in self._starts:
+            return self._starts[index]
         sequels = []
         while index > 0 and index not in self._starts and self._is_sequel(index):
             above = self._above(index, (self._indent(index) or 0) + 1)
@@ -134,7 +138,7 @@ class Nesting:
                 break  # it closes something whose inside is not indented, such as a namespace
             sequels.append(index)
             index = above
-        start = self._starts.get(index, index)
+        start = self._starts.setdefault(index, index)
         for sequel in sequels:
             self._starts[sequel] = start
         return start
@@ -175,9 +179,10 @@ class Nesting:
             ):
                 continue
             text = "\n".join(self._lines[start : start + _HEADER_LINES])[:_HEADER_CHARACTERS]
-            text = _GAP.split(text.lstrip(), 1)[0]
+            text = text.lstrip()
+            text = _GAP.split(text, 1)[0] if "\n\n" in text else text
             if found := self._header.match(text):
-                return ".".join(dotted(part) for part in found.groups() if part)
+                return ".".join(map(dotted, filter(None, found.groups())))
             if self._has_macros and _TYPEDEF.match(text):
                 return self._typedef_name(start)
             if not self._decorator.match(text):
