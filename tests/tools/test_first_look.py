@@ -120,6 +120,18 @@ def test_prose_gives_its_best_passage(folder):
     )
 
 
+def test_a_short_question_gets_the_one_passage_with_its_subject(folder):
+    folder.write({"rules.md": "Hotels are refunded up to 140.\n", "news.md": "A new desk.\n"})
+    assert labels(folder, "How much may a hotel cost?") == ["rules.md"]
+    assert labels(folder, "Which hotel chain owns the tallest tower?") == []
+
+
+@pytest.mark.parametrize("question", ["What is the total fee?", "What do the fees add up to?"])
+def test_a_table_is_shown_beside_prose_that_matches_better(folder, question):
+    notes = {f"{name}.md": f"The total fee was agreed with {name}.\n" for name in "abcd"}
+    assert "fees.csv" in labels(folder.write(notes | {"fees.csv": "who,fee\na,1\nb,2\n"}), question)
+
+
 def test_a_saved_page_is_shown_without_its_markup(folder):
     page = f'<p><a href="{"x/" * 100}">Notice</a> period: <b>90</b>&nbsp;days</p>\n'
     assert text_of(folder.write({"terms.html": page}), "What is the notice period?").endswith(

@@ -12,7 +12,7 @@ from dagrep.tools.core.errors import ToolError
 from dagrep.tools.look.code import is_source
 from dagrep.tools.look.findings import Finding, Findings, legible
 from dagrep.tools.look.names import Names
-from dagrep.tools.look.question import Question
+from dagrep.tools.look.question import Question, computes
 from dagrep.tools.look.reach import Reach, is_nested
 from dagrep.tools.look.tables import Tables
 from dagrep.tools.scope.scope import Scope
@@ -23,6 +23,7 @@ from dagrep.tools.search.search import ranked_passages
 _SMALL_FILE = 1_500
 _PASSAGE_FILES, _PASSAGES_OF_A_FILE = 6, 3
 _MOST_PASSAGES, _BESIDE_OTHER_FINDINGS, _BESIDE_NAMES = 5, 2, 1
+_SHORT_QUESTION, _RARE_FILES = 2, 2  # words; files that have a word
 # Beside the best, a passage or its file is worth showing from this share of its score.
 _NEARLY = 0.6
 _README = re.compile(r"(?i)readme(?:\.\w+)?")
@@ -74,6 +75,8 @@ def _show_matches(reach: Reach, findings: Findings) -> None:
         del passages[_BESIDE_NAMES if names else _BESIDE_OTHER_FINDINGS :]
     kept = min(sum(_size(passage) for _, passage in passages), room // 4)
     tables.show(findings, chosen, findings.room - kept)
+    if not (findings.all or passages or is_settled):
+        passages = _nearest_passage(reach, tables.paths)
     for path, passage in passages:
         _show_passage(reach, findings, path, passage, room // 3)
 
@@ -122,6 +125,22 @@ def _best_passages(
     good.sort(key=lambda hit: -hit[0])
     return [(path, each) for score, path, each in good if score >= _NEARLY * good[0][0]][
         :_MOST_PASSAGES
+    ]
+
+
+def _nearest_passage(reach: Reach, tables: Collection[str]) -> list[tuple[str, Passage]]:
+    """A short question may share just its subject with the answer: "What may a hotel cost?"."""
+    if len(words := reach.question.words) > _SHORT_QUESTION:
+        return []
+    holders = (reach.survey.counts[i] for i, term in enumerate(words) if not computes(term))
+    rare = {path for paths in holders if len(paths) <= _RARE_FILES for path in paths}
+    files = {
+        path: score
+        for path, score in reach.ranked.items()
+        if path in rare and path not in tables and not is_nested(path) and reach.is_read(path)
+    }
+    return [
+        (path, each) for _, path, _, each in ranked_passages(reach.scope, files, reach.survey, 1, 1)
     ]
 
 

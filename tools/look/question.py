@@ -47,9 +47,12 @@ def _stems(text: str) -> frozenset[str]:
 
 
 _ASKING = _stems(
-    "many much please tell show give list answer question explain describe all each "
+    "many much please tell show give list answer question explain describe all each may must "
     "hello hi hey thanks thank ok"
 )
+# These, and small numbers, say what to work out more often than they name something.
+_COMPUTING = _stems("total sum add up average mean count least most highest lowest")
+_YEAR_DIGITS = 4
 _THE_FOLDER = _stems(
     "project repo repository folder directory code codebase base library package app application "
     "tool program software overview summary summarize summarise purpose structure organized "
@@ -67,6 +70,10 @@ _VAGUE = _stems(
 
 def is_spelled_as_code(name: str) -> bool:
     return bool(_AS_CODE.search(name))
+
+
+def computes(term: Term) -> bool:
+    return term.stem in _COMPUTING or (term.needle.isdigit() and len(term.needle) < _YEAR_DIGITS)
 
 
 class Question:
@@ -120,7 +127,7 @@ class Question:
     @property
     def enough_words(self) -> int:
         """How many of its words a text must have to match it well."""
-        count = len(self.words)
+        count = sum(not computes(term) for term in self.words) or len(self.words)
         return count if count < 3 else 2 if count < 5 else 3
 
     @property

@@ -16,11 +16,12 @@ from dagrep.tools.formats.registry import (
 )
 from dagrep.tools.fs.globs import Globs, split
 from dagrep.tools.look.findings import Finding, Findings, size
+from dagrep.tools.look.question import computes
 from dagrep.tools.look.reach import Reach
 from dagrep.tools.look.shapes import HEAD_BYTES, glob_for, header_of, is_delimited, numberless
 from dagrep.tools.look.table_text import TableText
 from dagrep.tools.search.survey import saturated
-from dagrep.tools.search.terms import Term, folded, is_filler, stem, words
+from dagrep.tools.search.terms import folded, is_filler, words
 from dagrep.tools.tables.describe import Description, describe, describe_each
 
 _MOST_FILES = 300
@@ -34,9 +35,7 @@ _TITLE_CHARS = 400
 _WEIGHTS = (1.5, 0.7, 2.0, 0.7)
 # A term counts for less with each chosen table that has it, so that all the question is covered.
 _REPEAT = 0.8
-# These, and small numbers, say what to work out more often than they name a column.
-_COMPUTING = frozenset(map(stem, "total sum average mean count least most highest lowest".split()))  # noqa: SIM905
-_COMPUTING_WEIGHT, _YEAR_DIGITS = 0.3, 4
+_COMPUTING_WEIGHT = 0.3
 _CELL_BREAK = re.compile(r'[,;:|\t\n"]')
 # Up to this many are all shown once one matches: a join or a synonym may need any of them.
 _FEW_SHAPES = 12
@@ -76,7 +75,7 @@ class Tables:
             ):
                 heads[path] = names
         is_rival = any(path in leading or not reach.is_read(path) for path in heads)
-        if not (self._is_main or named or is_rival):
+        if not (self._is_main or named or is_rival or len(reach.sizes) <= _SMALL_FOLDER):
             return []
         shapes = self._scored(heads)
         good = [shape for shape in shapes[:_MOST_SHAPES] if self._matches_well(shape, heads)]
@@ -191,7 +190,7 @@ class Tables:
                     if index >= len(reach.question.words):  # a word again, as it is spelled
                         continue
                     rarity = math.log(1 + len(groups) / shapes_with[index])
-                    rarity *= _COMPUTING_WEIGHT if _computes(matcher.terms[index]) else 1
+                    rarity *= _COMPUTING_WEIGHT if computes(matcher.terms[index]) else 1
                     worth[path][index] += weight * rarity * saturated(min(count, 2))
         return _in_turn([*groups.values()], worth)
 
@@ -250,10 +249,6 @@ def _in_turn(groups: list[list[str]], worth: dict[str, dict[int, float]]) -> lis
         for index, each in worth[best[0]].items():
             factors[index] = factors.get(index, 1) * _REPEAT ** (each / most)
     return shapes + [Shape(paths, score(paths[0])) for paths in left]
-
-
-def _computes(term: Term) -> bool:
-    return term.stem in _COMPUTING or (term.needle.isdigit() and len(term.needle) < _YEAR_DIGITS)
 
 
 def _is_data(format: Format) -> bool:
