@@ -85,11 +85,11 @@ class Engine:
 
     async def profile(self, settings: Settings) -> "Profile":
         """The one place that tells the kinds of model apart."""
-        from dagrep.agent.local.profiles import Embedded, Weak
+        from dagrep.agent.local.profile import Embedded
         from dagrep.agent.profile import Profile
 
         model = await self.models.get()
-        kind = Weak if model.weak else Embedded if model.embedded else Profile
+        kind = Embedded if model.embedded else Profile
         return kind(self.actions, settings, model.window)
 
     @contextmanager

@@ -1,7 +1,7 @@
 """All that differs between kinds of model. The loop asks a profile, and never tests the model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from dagrep.agent import prompts
@@ -28,10 +28,8 @@ class Look:
     # As the model is shown them: the folder's map, and what was found for this question.
     map: str = ""
     text: str = ""
-    # For a model that may choose only among what was seen: those choices as a grammar, and the
-    # names that the question spells out.
-    grammar: str = ""
-    names: tuple[str, ...] = ()
+    # What a profile keeps for its own later steps, as JSON.
+    kept: dict[str, Any] = field(default_factory=dict)
     # The lines of sources that the text shows. They count as read.
     origins: tuple[Origin, ...] = ()
     findings: tuple[FindingRecord, ...] = ()
@@ -39,7 +37,7 @@ class Look:
 
 @dataclass(frozen=True)
 class Profile:
-    """That of a hosted model. Another kind overrides what differs, as in local/profiles.py."""
+    """That of a hosted model. Another kind overrides what differs, as in local/profile.py."""
 
     actions: Mapping[str, Action]
     settings: Settings
@@ -104,7 +102,11 @@ class Profile:
         """What takes in such a call's reply, given the reader of ordinary plans."""
         return reader
 
-    def show(self, question: str, template: str | None, dag: Dag, writer: AnswerWriter) -> bool:
+    def say(self, reply: str, look: Look, question: str, writer: AnswerWriter) -> None:
+        """Answer with a first reply that was no plan."""
+        writer.prose(reply)
+
+    def show(self, look: Look, dag: Dag, writer: AnswerWriter) -> bool:
         """Answer in the model's place, if it is not to read the results. True if it did."""
         return False
 

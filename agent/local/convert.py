@@ -22,8 +22,18 @@ from dagrep.agent.errors import SetupError
 
 # numpy has no bfloat16, which is the upper half of a float32.
 STORED_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+# SmolLM3 is a Llama that has no rotary positions in every fourth layer.
+ARCHITECTURES = ("llama", "smollm3")
+LLAMA_3_SPLIT = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 # llama.cpp knows each way of splitting text by a name.
-PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
+PRE_TOKENIZERS = {
+    ("Digits", "ByteLevel"): "smollm",
+    ("ByteLevel",): "gpt-2",
+    (LLAMA_3_SPLIT, "ByteLevel"): "llama-bpe",
+}
 logger = logging.getLogger(__name__)
 
 # Four bits halve the time of a large model, and ruin a small one that is quick anyway.
@@ -60,7 +70,7 @@ class Checkpoint:
         """Read all but the weights. Raises SetupError for a model that would convert wrongly."""
         with damage_reported(folder):
             config = json.loads((folder / "config.json").read_bytes())
-            if config.get("model_type") != "llama":
+            if config.get("model_type") not in ARCHITECTURES:
                 raise unsupported(folder, f"its architecture is {config.get('model_type')}")
             rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
             if rope.get("rope_type", rope.get("type", "default")) != "default":
@@ -69,7 +79,10 @@ class Checkpoint:
 
             tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
             splitter = tokenizer.get("pre_tokenizer") or {}
-            steps = tuple(step.get("type") for step in splitter.get("pretokenizers", [splitter]))
+            steps = tuple(
+                step.get("pattern", {}).get("Regex") or step.get("type")
+                for step in splitter.get("pretokenizers", [splitter])
+            )
             if steps not in PRE_TOKENIZERS:
                 raise unsupported(folder, "its tokenizer is of another kind")
 
@@ -115,7 +128,8 @@ def damage_reported(folder: Path) -> Iterator[None]:
 
 def convert(folder: Path, target: Path) -> None:
     checkpoint = Checkpoint.read(folder)
-    with damage_reported(folder), closing(gguf.GGUFWriter(target, "llama")) as writer:
+    architecture = checkpoint.config["model_type"]
+    with damage_reported(folder), closing(gguf.GGUFWriter(target, architecture)) as writer:
         _describe_model(writer, checkpoint)
         _describe_tokenizer(writer, checkpoint)
         layout = _lay_out(writer, checkpoint)

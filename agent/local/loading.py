@@ -11,7 +11,6 @@ from dagrep.agent.local.runtime import Runtime
 EXTRA_MODULES = ("xllamacpp", "gguf", "numpy", "huggingface_hub", "filelock")
 CONTEXT_TOKENS = 8192
 MAX_OUTPUT_TOKENS = 512
-WEAK_BELOW_PARAMETERS = 3_000_000_000
 
 
 def load_local_model(
@@ -42,7 +41,6 @@ def load_local_model(
     return LocalChatModel(
         runtime=runtime,
         name=name,
-        weak=runtime.parameters < WEAK_BELOW_PARAMETERS,
         max_tokens=max_tokens,
         profile={
             "max_input_tokens": runtime.context_tokens - max_tokens,

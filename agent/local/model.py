@@ -30,8 +30,6 @@ class LocalChatModel(BaseChatModel):
 
     runtime: Runtime = Field(exclude=True, repr=False)
     name: str
-    # Too small to be trusted to retell results.
-    weak: bool
     max_tokens: int
 
     def close(self) -> None:

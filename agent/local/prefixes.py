@@ -1,6 +1,6 @@
 """The model's state after reading a system message, kept on disk for later processes.
 
-On a small CPU, reading the system message takes half a minute and restoring it a blink.
+On a small CPU, reading the system message takes many seconds and restoring it a blink.
 """
 
 import hashlib
@@ -42,10 +42,11 @@ class Prefixes:
         self._live = None
         if sum(len(turn["content"]) for turn in opening) < MIN_CHARACTERS:
             return
-        key = hashlib.sha256(repr((self._identity, opening)).encode()).hexdigest()[:32]
+        tokens = self._tokens(opening)  # some chat templates put today's date among them
+        key = hashlib.sha256(repr((self._identity, tokens)).encode()).hexdigest()[:32]
         if not self._restore(key):
             logger.info("The local model is reading its instructions; later runs skip this.")
-            yield from self._server.complete({"prompt": self._tokens(opening), "n_predict": 0})
+            yield from self._server.complete({"prompt": tokens, "n_predict": 0})
             self._save(key)
         self._live = wanted
 

@@ -24,7 +24,6 @@ class Runtime:
         self._prefixes = Prefixes(self.server, states)
         self._turn = threading.Lock()
         facts = self.server.ask("/v1/models")["data"][0]["meta"]
-        self.parameters: int = facts["n_params"]
         self.context_tokens: int = min(context_tokens, facts["n_ctx_train"])
 
     def reply(self, messages: Sequence[BaseMessage], options: Json) -> Generator[AIMessageChunk]:

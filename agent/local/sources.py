@@ -14,7 +14,7 @@ from dagrep.agent.local import hub
 logger = logging.getLogger(__name__)
 
 DEFAULT_REPO, DEFAULT_QUANT = "unsloth/Qwen3-4B-Instruct-2507-GGUF", "Q4_K_M"
-FALLBACK_REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FALLBACK_REPO = "HuggingFaceTB/SmolLM3-3B"
 
 # Raise it whenever convert.py would write a different file.
 FORMAT_VERSION = 1
@@ -59,8 +59,7 @@ def _default(models: Path) -> tuple[str, Path]:
         except hub.Refused as error:
             logger.debug("%s", error)
     logger.warning(
-        "The hub refused the default model, so dagrep uses %s, which is weak: check its answers. "
-        "To try again, use -m local:%s",
+        "The hub refused the default model, so dagrep uses %s. To try again, use -m local:%s",
         FALLBACK_REPO,
         DEFAULT_REPO,
     )

@@ -53,7 +53,9 @@ async def plan(turn: Turn) -> Step:
     if answer := await _write_plan(turn):
         run.journal.take_route("direct", "the planner needed no tools")
         if not run.writer.text:  # else it was streamed
-            run.writer.prose(answer.text.strip())
+            (await turn.profile()).say(
+                answer.text.strip(), turn.state.look, turn.question, run.writer
+            )
         if answer.cut:
             return _cut_off(turn, answer.cut)
         return await _answered(turn, replayable=bool(turn.state.look.findings))
@@ -87,7 +89,7 @@ async def join(turn: Turn, steps_left: int) -> Step:
         template.write(state.template, run.dag, run.writer)
         return await _answered(turn)
     profile = await turn.profile()
-    if profile.show(turn.question, state.template, run.dag, run.writer):
+    if profile.show(state.look, run.dag, run.writer):
         failed = any(job.status == "failed" for job in run.dag.planned())
         return _end(turn, "limit") if failed else await _answered(turn)
     if spent := run.journal.spent(run.settings):

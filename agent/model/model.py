@@ -25,10 +25,8 @@ class Model:
     window: int | None
     # The same for models that would reply alike.
     identity: str
-    # Runs in this machine's CPU time: short prompts, and plans under a grammar.
+    # Runs in this machine's CPU time: short prompts, and replies under a grammar.
     embedded: bool = False
-    # Not to be trusted to retell a result.
-    weak: bool = False
     calls_tools: bool = True
     # Its server may drop a part of a long prompt, where others refuse the request.
     cuts_prompts: bool = False
@@ -60,7 +58,6 @@ def describe(
     window = window or (getattr(chat, "profile", None) or {}).get("max_input_tokens")
     traits = {
         "embedded": embedded,
-        "weak": getattr(chat, "weak", False),
         "calls_tools": getattr(type(chat), "bind_tools", None) is not BaseChatModel.bind_tools,
         "cuts_prompts": window is None and not embedded,
         "needs_cache_marks": about.get("_type") == "anthropic-chat",

@@ -44,11 +44,7 @@ def test_a_new_kind_of_model_is_one_profile(project, mock, monkeypatch):
     assert "Stopped early: it is terse." in record.answer
 
 
-@pytest.mark.parametrize(("chosen", "budget"), [({}, 1_500), ({"evidence_tokens": 9_000}, 9_000)])
+@pytest.mark.parametrize(("chosen", "budget"), [({}, 300), ({"first_look_tokens": 900}, 900)])
 async def test_the_embedded_model_reads_little_unless_a_budget_is_chosen(project, chosen, budget):
     engine = Engine(project, Local(messages=iter([])), **chosen)
-    profile = await engine.profile(engine.settings)
-    assert profile.evidence_tokens == budget
-    offered = profile.instructions(iterative=False) + profile.plan_options(Look())["grammar"]
-    assert "grep(" in offered
-    assert "llm(" not in offered
+    assert (await engine.profile(engine.settings)).first_look_tokens == budget

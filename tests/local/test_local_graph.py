@@ -3,12 +3,12 @@ import pytest
 from dagrep import FilesystemAgent
 
 
-@pytest.mark.parametrize(("weak", "roles"), [(True, ["planner"]), (False, ["planner", "joiner"])])
-def test_the_whole_graph_runs_on_a_real_model(project, tiny_model, weak, roles):
-    model = tiny_model.model_copy(update={"weak": weak})
-    record = FilesystemAgent(project, model).chat("Where is the function serve?")
-    assert record.route == "plan"
-    assert [call.role for call in record.calls] == roles
-    assert any(node.status == "completed" for node in record.nodes)
-    assert record.usage.input_tokens > 0
-    assert record.answer
+@pytest.mark.parametrize(
+    "question", ["Where is the function serve?", "How many Python files are there?"]
+)
+def test_a_real_model_is_called_once_and_its_reply_is_checked(project, tiny_model, question):
+    record = FilesystemAgent(project, tiny_model).chat(question)
+    assert [call.role for call in record.calls] == ["planner"]
+    assert all(node.status == "completed" for node in record.nodes)
+    assert 0 < record.usage.input_tokens < 700
+    assert record.citations or record.nodes or record.answer.startswith("I found no answer")

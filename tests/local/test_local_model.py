@@ -38,7 +38,6 @@ async def test_it_streams_a_sensible_reply(tiny_model):
     assert "Paris" in reply.text
     assert sum(bool(chunk.text) for chunk in chunks) > 3
     assert reply.response_metadata["finish_reason"] == "stop"
-    assert tiny_model.weak
     assert tiny_model.profile["max_input_tokens"] == 8192 - 512
 
     again = tiny_model.invoke(QUESTION)

@@ -1,3 +1,4 @@
+import json
 import logging
 import shutil
 import threading
@@ -48,7 +49,7 @@ def test_a_refused_default_falls_back_and_says_so_each_time(mock_hub, toy_files,
     mock_hub.requests.clear()
     assert locate(None, home) == (name, file)
     assert mock_hub.requests == []
-    assert caplog.text.count("which is weak") == 2
+    assert caplog.text.count("refused the default model") == 2
 
     mock_hub.repos[DEFAULT_REPO] = {"m-Q4_K_M.gguf": b"4"}
     locate(DEFAULT_REPO, home)
@@ -146,6 +147,19 @@ def test_a_large_model_gets_four_bits(toy_folder, home, monkeypatch):
     monkeypatch.setattr(convert, "FOUR_BITS_FROM_PARAMETERS", 1)
     tensors = gguf.GGUFReader(locate(str(toy_folder), home)[1]).tensors
     assert [tensor.tensor_type.name for tensor in tensors] == ["Q8_0", "F32", "Q4_0"]
+
+
+def test_smollm3_keeps_its_architecture_and_its_way_of_splitting(toy_folder, home):
+    steps = [{"type": "Split", "pattern": {"Regex": convert.LLAMA_3_SPLIT}}, {"type": "ByteLevel"}]
+    for name, changed in {
+        "config.json": {"model_type": "smollm3"},
+        "tokenizer.json": {"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}},
+    }.items():
+        file = toy_folder / name
+        file.write_text(json.dumps(json.loads(file.read_text()) | changed))
+    fields = gguf.GGUFReader(locate(str(toy_folder), home)[1]).fields
+    assert fields["smollm3.block_count"].contents() == 1
+    assert fields["tokenizer.ggml.pre"].contents() == "llama-bpe"
 
 
 def test_an_interrupted_conversion_leaves_no_model(toy_folder, home, monkeypatch):

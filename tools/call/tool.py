@@ -59,8 +59,6 @@ class Traits(Generic[A]):
     joins_branches: bool = False
     # Its rows are unbroken runs of lines, and this is the end of each that matters most.
     excerpt: Literal["start", "end"] | None = None
-    # Its rows are places in files: every match, definitions, or passages with the best first.
-    finds: Literal["matches", "definitions", "passages"] | None = None
     # It is for a picture, which is of no use where another model reads the results.
     draws: bool = False
     # It reads files as data, and its notes say how it understood them.

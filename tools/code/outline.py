@@ -287,5 +287,5 @@ OUTLINE = Tool(
     OutlineArguments,
     outline,
     _columns,
-    Traits(finds="definitions", heavy=lambda arguments: may_be_a_tree(arguments.path)),
+    Traits(heavy=lambda arguments: may_be_a_tree(arguments.path)),
 )

@@ -244,7 +244,5 @@ REFS = Tool(
     RefsArguments,
     refs,
     _columns,
-    Traits(
-        finds="matches", heavy=lambda arguments: may_be_a_tree(arguments.path), offered=_has_code
-    ),
+    Traits(heavy=lambda arguments: may_be_a_tree(arguments.path), offered=_has_code),
 )

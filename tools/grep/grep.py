@@ -343,7 +343,6 @@ GREP = Tool(
     grep,
     _columns,
     Traits(
-        finds="matches",
         heavy=lambda arguments: may_be_a_tree(arguments.path),
         fusion=Fusion(fusion_key, grep_fused),
     ),

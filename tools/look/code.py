@@ -26,6 +26,9 @@ _MOST_FILES, _MOST_CHARS = 150, 4 << 20
 # For each definition.
 _TRIED_MENTIONS, _MOST_IMPORTS = 30, 25
 _PLAIN_LETTERS = 7
+# In many languages, what a definition does is said above it.
+_COMMENT_LINES = 30
+_DOC_COMMENT = re.compile(r"(?m)^[ \t]*(?:/\*\*(?:(?!\*/)[\s\S])*\*/\n?|//.*(?:\n[ \t]*//.*)*)\Z")
 _VARIABLE = r"[ \t]{0,4}(?:(?:export|const|let|var|static|final|pub) )*%s *(?::[^=\n]+)?= "
 _MENTION = re.compile(
     r"(?:\b(?P<of>\w+)\.|(?<![\w.]))(?P<word>\w{3,}(?=\()|(?<=-> )[A-Z]\w+|(?<=self\.)\w{3,})"
@@ -121,6 +124,9 @@ class Code:
         section = self.nesting(text).section
         while first > 1 and lines[first - 2].strip() and section(first - 1) == found.name:
             first -= 1
+        above = "\n".join(lines[max(first - 1 - _COMMENT_LINES, 0) : first - 1])
+        if comment := _DOC_COMMENT.search(above):
+            first -= comment[0].count("\n") + 1
         for number in range(found.line + 1, len(lines) + 1):
             if lines[number - 1].strip():
                 if holds(found.name, section(number) or ""):

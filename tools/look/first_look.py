@@ -88,7 +88,7 @@ def _show_introduction(reach: Reach, findings: Findings) -> None:
     room = findings.room
     for kind, share in ((_LICENCE, 200), (_README, room * 2 // 5), (_MANIFEST, room // 3)):
         paths = [path for path in top if kind.fullmatch(path.rpartition("/")[2])]
-        for text in filter(None, map(reach.text, paths[:2])):
+        for text in filter(None, map(reach.text, paths[:3])):
             lines = enumerate(text.lines, 1)
             wanted = [n for n, line in lines if kind is not _README or not _DECORATION.match(line)]
             findings.add_lines("file", text, "", wanted, share)

@@ -22,7 +22,7 @@ _MOST_NAMES, _MOST_FILES = 6, 4
 _NAME = re.compile(r"[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)*")
 _AS_CODE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\w\w(?:\.|::)\w\w")
 _KIND = r"(?:class(?:method)?|method|function|fixture|decorator|struct|macro|interface|enum)"
-_KIND_AFTER = re.compile(rf"(?:'s)? {_KIND}(?![a-z])")
+_KIND_AFTER = re.compile(rf"(?:'s)? {_KIND}(?![a-z])| (?:is )?defined\b| do\W*$| live\b")
 _KIND_BEFORE = re.compile(rf"\b(?:{_KIND}|(?i:who|what) calls) $|['\"]$")
 _SENTENCE_START = re.compile(r"(?:^|[.?!:\n-])\W*$")
 _QUOTED = re.compile(r"(?<!\w)[\"'`“‘](\S[^\n]{0,80}?)[\"'`”’](?!\w)")
@@ -133,6 +133,11 @@ class Question:
     @property
     def is_tally(self) -> bool:
         return bool(_TALLY.search(self.text))
+
+    @property
+    def asks_for_a_fact(self) -> bool:
+        """One that any project has, such as its licence."""
+        return any(term.stem in _ITS_FACTS for term in self.words)
 
     def subject(self, folder_name: str) -> set[str | None]:
         """The stems of those words that say more than "this project" and its usual facts."""

@@ -105,5 +105,5 @@ SEARCH = Tool(
     SearchArguments,
     search,
     lambda *_: COLUMNS,
-    Traits(finds="passages", heavy=lambda arguments: may_be_a_tree(arguments.path)),
+    Traits(heavy=lambda arguments: may_be_a_tree(arguments.path)),
 )
