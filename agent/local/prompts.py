@@ -21,6 +21,10 @@ It waits 45 seconds.
 [README.md]
 Tern is a fast chat server, used by many teams.
 
+Question: What is this project, and what is it for?
+[assistant]
+Tern is a fast chat server.
+[user]
 Question: How many companies pay for Tern?
 [assistant]
 NONE
@@ -61,6 +65,10 @@ Question: How big is Elm Hill?
 [assistant]
 SELECT "Total area" FROM farms WHERE Name = 'Elm Hill'"""
 
+_WHAT_IS_THIS = re.compile(
+    r"(?i)what(?:'s| is| does) (?:this|it)(?: (?:project|repo\w*|library|package|code|tool))?"
+    r"(?: (?:do|for|about))?\W*"
+)
 NONE = "NONE"
 # One line, which cannot be taken for a plan.
 SENTENCE_GRAMMAR = r"root ::= [^\n#{\[] [^\n]*" + "\n"
@@ -68,6 +76,6 @@ NONE_GRAMMAR = f'root ::= "{NONE}"\n'
 
 
 def question(shown: str, asked: str) -> str:
-    if re.fullmatch(r"(?i)what(?:'s| is) this\W*", asked):  # or it describes the excerpts
-        asked = "What is this project?"
+    if _WHAT_IS_THIS.fullmatch(asked):  # or it describes the excerpts, or says just the name
+        asked = "What is this project, and what is it for?"
     return f"{shown}\n\nQuestion: {asked}".strip()

@@ -24,6 +24,8 @@ _WORKING_OUT = frozenset(
     )
 )
 _NUMBER = re.compile(r"(?<![\w.,/-])\d+(?:,\d{3})*(?:\.\d+)?(?![\w/-])")
+_WHICH_ONE = re.compile(r"(?i)(?:(?:in |on )?which|who)\b.*(?:\w{3}est|most|least)\b")
+_EACH = re.compile(r"\b(?:each|per) file\b")
 _TEXT = r"'(?:[^']|'')*'"
 _NAME = r'"(?:[^"]|"")*"'
 _VALUES = r"""
@@ -40,15 +42,15 @@ def grammar(tables: Sequence[Table], question: str) -> str:
 
     NONE is allowed unless a table has every word of the question, since it comes too easily.
     """
-    may_decline = all(_words_known(question, str(table))[1] for table in tables)
+    may_decline = all(t.may_filter and _words_known(question, str(t))[1] for t in tables)
     starts = (f"query{number}" for number in range(len(tables)))
     rules = [f"root ::= {_either([NONE] * may_decline, *starts)}"]
     for number, table in enumerate(tables):
-        rules += (rule.replace("\0", str(number)) for rule in _rules(table))
+        rules += (rule.replace("\0", str(number)) for rule in _rules(table, question))
     return "\n".join(rules) + _VALUES
 
 
-def _rules(table: Table) -> list[str]:
+def _rules(table: Table, question: str) -> list[str]:
     """A NUL stands for the table's number."""
     numbers, dates, texts = (
         [column.spelled for column in table.columns if column.kind == kind]
@@ -56,7 +58,8 @@ def _rules(table: Table) -> list[str]:
     )
     parts = [f"{part}({date})" for date in dates for part in ("year", "month")]
     keys = [*numbers, *dates, *texts, *parts]
-    totals = ["count(*)"] * table.may_count + [f"count(DISTINCT {key})" for key in keys]
+    totals = ["count(*)"] * table.may_count
+    totals += (f"count(DISTINCT {key})" for key in keys if not table.nodes)
     totals += (f"{how}({name})" for name in numbers for how in ("sum", "avg", "median"))
     totals += (f"{how}({name})" for name in numbers + dates for how in ("min", "max"))
     tests = [
@@ -74,8 +77,13 @@ def _rules(table: Table) -> list[str]:
         for key in keys
     )
     where = ' (" WHERE " test\0 (" AND " test\0){0,2})?' * table.may_filter
+    forms = "totals\0 | rows\0 | "
+    if table.nodes and _EACH.search(question):
+        forms = ""
+    elif _WHICH_ONE.match(question):  # max() would say how large it is, and not which
+        forms = "rows\0 | "
     return [
-        'query\0 ::= "SELECT " (totals\0 | rows\0 | groups\0 ranked)',
+        f'query\0 ::= "SELECT " ({forms}groups\0 ranked)',
         'totals\0 ::= total\0 (", " total\0)? from\0',
         'rows\0 ::= ("*" | key\0 (", " key\0){0,3}) from\0 (" ORDER BY " key\0 ranked)?'
         ' | "DISTINCT " key\0 from\0 " ORDER BY 1"',

@@ -46,7 +46,7 @@ _COUNTED = re.compile(r"(?:how many|number of)(?: different| distinct| unique)? 
 # Words that say what to do with a view. Any other may narrow it.
 _PLAIN = re.compile(
     rf"{_UNITS}|{_MOST}|{_VERB}|many|number|count|list|total|long|most|here|code|text|word|appear"
-    r"|define[sd]?|project|repo|all|under|inside"
+    r"|define[sd]?|project|repo|all|each|per|under|inside"
 )
 _KINDS = {"integer": "number", "number": "number", "date": "date", "time": "date"}
 _WORD = re.compile(r"[\w.-]*\w(?:/[\w.-]*\w)*")
@@ -223,7 +223,7 @@ def folder_table(call: Call, question: str) -> Table | None:
         if _COUNTS_FILES.search(rest):
             grep = f'{grep[:-1]}, mode="files")'
             return view("files", f"the files that contain “{text}”", [grep])
-        return view("lines", f"the lines that contain “{text}”", [grep], Column("line", "number"))
+        return view("lines", f"the lines that contain “{text}”", [grep], Column("text", "text"))
     if kind := re.search(r"(?i)\b(class|function|method)", rest):
         where, nodes = f" WHERE kind = '{kind[1].lower()}'", [f"outline(path={path})"]
         about = f"the {kind[1].lower()} definitions"

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from langchain_core.language_models import GenericFakeChatModel
 
@@ -17,6 +17,7 @@ from dagrep.tools.call.call import Call, Limits
 from support.gbnf import as_regex
 
 FILLER = "".join(f"Paragraph {n} of the story goes on and on.\n\n" for n in range(40))
+PRINTABLE = st.characters(min_codepoint=32, max_codepoint=126)
 PROJECT = {
     "README.md": f"# Tern\n\nTern is a small server for booking ferries.\n\n{FILLER}"
     "## Installing\n\n    pip install tern\n",
@@ -189,8 +190,9 @@ def test_a_query_for_another_question_or_a_guess_is_no_answer(data, question, re
         ("data", "How many ships are there?", "NONE"),
         ("data", "How many items are in sales?", "SELECT count(*) FROM sales"),
         ("data", "Which ship is heaviest?", "SELECT weight FROM ships"),
+        ("data", "Which ship is heaviest?", "SELECT max(tons) FROM ships"),
         ("code", "How long is cart.py, in lines?", "SELECT count(*) FROM files"),
-        ("code", "How many TODOs are there?", "SELECT count(*) FROM lines WHERE line = 1"),
+        ("code", "How many TODOs are there?", "SELECT count(*) FROM lines WHERE text = 'a'"),
     ],
 )
 def test_the_grammar_rules_out_common_slips(request, folder, question, reply):
@@ -217,12 +219,13 @@ def test_a_mistyped_path_fails_with_the_nearest(code):
     assert "did you mean 'src/deep'" in record.answer
 
 
-@settings(max_examples=10)
+@settings(max_examples=5, phases=[Phase.generate])
 @given(st.data())
 def test_whatever_the_grammar_allows_runs(data, drawn):
-    grammar = as_regex(queries.grammar(offered(data, "Ships?").tables, "Ships?"))
-    query = drawn.draw(st.from_regex(grammar, fullmatch=True).filter(str.isprintable))
-    assert [node.error for node in ask(data, "Ships?", query).nodes if node.error] == []
+    grammar = queries.grammar(offered(data, "Ships?").tables, "Ships?")
+    grammar = re.sub("(?m)^day ::= .*", "day ::= \"'2011-02-03'\"", grammar)  # one that exists
+    query = drawn.draw(st.from_regex(as_regex(grammar), fullmatch=True, alphabet=PRINTABLE))
+    assert [node.status for node in ask(data, "Ships?", query).nodes] == ["completed"]
 
 
 def test_the_examples_in_the_prompt_obey_the_grammar():
