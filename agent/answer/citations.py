@@ -8,8 +8,11 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from dagrep.agent.record import Spelling
+from dagrep.tools.code.languages import is_prose, language_of
 from dagrep.tools.core.origin import Origin, in_history, of_commit
+from dagrep.tools.formats.registry import named_format
 from dagrep.tools.fs.paths import as_typed
+from dagrep.tools.look.reach import is_settings
 
 UNVERIFIED = " (unverified)"
 # How many characters after a citation can still change what it is.
@@ -29,10 +32,14 @@ _COMMIT = re.compile(
     r"(?P<word>\b[Cc]ommit `?)?(?<![\w@/.#-])(?P<id>[0-9a-f]{7,40})(?![\w/-]|[.:]\w)"
 )
 # Inside brackets, `:12` stands for that line of the file that was named last.
-_SHORT = re.compile(r"(?<=[( ]):(\d{1,9})(?!\d)")
+_SHORT = re.compile(r"(?<=[( ]):([1-9]\d{0,8})(?=[-–),; ])")
 SHORT_SO_FAR = re.compile(r"(?<=[( ]):\d*$")
-_OPEN_BRACKET = re.compile(r"\((?:[^()]*\d(?:[,;]| and) )?$")
-_NAME_END = re.compile(r"\w(?=:\d)|\.(?P<extension>[A-Za-z]\w{0,9})\b(?!:\d)")
+# Not that of a call, as in take(:2), or of a port, or of a query's parameters.
+_OPEN_BRACKET = re.compile(
+    r"(?i)(?<![\w\]])(?<!\bport )(?<!\bports )(?<!\bvalues )\((?:[^()]*\d(?:[,;]| and) )?$"
+)
+_WORD = re.compile(r"(?<![\w./@-])[\w./@-]*\w(?P<line>(?=:\d))?")
+_BARE_FILE = re.compile(r"[A-Z]\w+file|README|LICEN[CS]E|CHANGELOG|\.(?:env|\w+rc|\w*ignore)")
 _REMEMBERED = 4_000  # characters
 _SHORTEST_ID = 7
 _CLOSERS = re.compile(r"(?:`|\*\*)*$")
@@ -143,22 +150,41 @@ class Checker:
 
     def in_full(self, before: str, line: str, start: int) -> str:
         """The line with each `(:12)` from `start` on given its path, if that line was read."""
-        for short in _SHORT.finditer(line, start):
-            head = line[: short.start()]
-            in_brackets = _OPEN_BRACKET.search(head) and head.count("`") % 2 == 0
-            path = self._named_last_in(before + head) if in_brackets else None
-            if path and self.showing(path, int(short[1])):
-                return self.in_full(before, head + path + line[short.start() :], short.end())
+        while short := _SHORT.search(line, start):
+            head, start = line[: short.start()], short.end()
+            in_brackets = _OPEN_BRACKET.search(head, max(0, len(head) - _REMEMBERED))
+            if in_brackets and head.count("`") % 2 == 0:
+                path = self._named_last_in((before[-_REMEMBERED:] + head)[-_REMEMBERED:])
+                if path and self.showing(path, int(short[1])):
+                    line, start = head + path + line[len(head) :], start + len(path)
         return line
 
     def _named_last_in(self, text: str) -> str | None:
-        """None if the last file that it names is not just one of those that were read."""
-        suffixes = {source.rpartition(".")[2] for source in self._origins}
-        for end in reversed([*_NAME_END.finditer(text, max(0, len(text) - _REMEMBERED))]):
-            name = self._name(text[max(0, end.end() - LONGEST_NAME) : end.end()], in_code=False)
-            if name and (name.known or end["extension"] in (None, *suffixes)):
-                return name.path if name.known else None
+        """None if the last file that it may name is not just one of those that were read."""
+        for word in reversed([*_WORD.finditer(text)]):
+            if word["line"] is not None or self._may_be_a_file(word[0]):
+                if word["line"] is None and word[0].isalpha() and word[0].islower():
+                    return None  # a script named `build`, or just that word
+                name = self._name(text[: word.end()][-LONGEST_NAME:], in_code=False)
+                return name.path if name and name.known else None
         return None
+
+    def _may_be_a_file(self, word: str) -> bool:
+        """Whether it was read or not. `self.name` is none."""
+        name = word.rpartition("/")[2]
+        if name in self._names or name in self._unread or _BARE_FILE.fullmatch(name):
+            return True
+        if word.startswith(("self.", "this.")):
+            return False
+        return any(
+            "/" in word or suffix in self._suffixes or _is_known_suffix(suffix)
+            for suffix in name.split(".")[1:]
+            if suffix[:1].isalpha()
+        )
+
+    @cached_property
+    def _suffixes(self) -> set[str]:
+        return {name.rpartition(".")[2] for name in (*self._names, *self._unread) if "." in name}
 
     def _commits_in(self, line: str, start: int, prose: bool) -> Iterator[list[Found]]:
         """Other digits are left alone, unless they are called a commit or look just like one."""
@@ -264,3 +290,7 @@ class Checker:
                 if found := {s for name, s in namesakes if name.endswith(f"/{wanted}")}:
                     return found
         return set()
+
+
+def _is_known_suffix(suffix: str) -> bool:
+    return any(kind(f"a.{suffix}") for kind in (language_of, is_prose, named_format, is_settings))

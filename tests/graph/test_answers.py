@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from langchain_core.tools import tool
 
+from dagrep.agent.answer.citations import Checker
+from dagrep.tools.core.origin import Origin
 from support.mock_openai import Stream, in_chunks
 from support.plans import answer_text, node
 
@@ -153,12 +155,24 @@ def test_citations_are_checked_against_what_was_read(ask, project, written, cite
         ("main.py:2 binds a port (:8080), or :2", None),
         ("main.py:2 has `take(:2)`", None),
         ("nothing named (:2)", None),
+        ("main.py:2 reads deploy.yaml (:2)", None),
+        ("main.py:2 reads `web/site.scss` (:2)", None),
+        ("main.py:2 is run by the Makefile (:2)", None),
+        ("main.py:2 was main.py.bak (:2)", None),
+        ("main.py:2 has take(:2), a port (:2), VALUES (:2, :3), (:2px) and (:02)", None),
+        ("main.py:2 runs (at 10:01, :2)", None),
     ],
 )
 def test_a_line_alone_cites_the_file_that_was_named_last(ask, written, shown):
     record = ask(TODOS, in_chunks(f"See {written}.", 1))
     assert record.answer == f"See {shown or written}." == answer_text(ask.events)
     assert all(each.verified for each in record.citations)
+
+
+def test_a_line_may_hold_any_number_of_short_citations():
+    checker = Checker([Origin("a.py", 1, 3)])
+    with_paths = checker.in_full("a.py\n", "(:2)" * 1_100, 0)
+    assert with_paths == "(a.py:2)" * 1_100
 
 
 REPLY = (
