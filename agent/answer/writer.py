@@ -134,6 +134,13 @@ class AnswerWriter:
         for self._line in text.split("\n"):
             self._finish_line(prose=False)
 
+    def quote(self, path: str, line: int, text: str) -> None:
+        """Add a line that was read to a list. What looks like a citation in it is only text."""
+        place = f"{path}:{line}"
+        self._cite(Spelling(path=path, line=line, last_line=line, verified=True, text=place))
+        self._emit(f"- {markdown.inline(place)}: {markdown.inline(text)}")
+        self._gap = "\n"
+
     def sentence(self, parts: Parts) -> None:
         """Add a line of a plan's ANSWER."""
         self.verbatim(self._joined(parts))

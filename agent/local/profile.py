@@ -10,7 +10,6 @@ from dagrep.agent.answer import markdown, template
 from dagrep.agent.answer.writer import AnswerWriter
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.local import prompts, queries
-from dagrep.agent.local.excerpts import Line
 from dagrep.agent.local.offer import Offer, offer
 from dagrep.agent.local.support import supporting
 from dagrep.agent.model.caller import Reader, Reply
@@ -68,7 +67,11 @@ class Embedded(Profile):
             return
         writer.prose(reply)
         writer.paragraph("")
-        writer.verbatim("\n".join(map(_quoted, lines)))
+        for path, number, text, _ in lines:
+            if number:
+                writer.quote(path, number, text)
+            else:
+                writer.verbatim(f"- {markdown.inline(text if path == '.' else f'{path}: {text}')}")
 
     def show(self, look: Look, dag: Dag, writer: AnswerWriter) -> bool:
         """The query's rows as they are, since a small model garbles what it retells."""
@@ -122,12 +125,6 @@ def _is_empty(rows: list[Row], query: str) -> bool:
     """A count of none is as likely to come from a misspelled value."""
     values = rows[0].values() if rows else ()
     return all(v is None for v in values) or (rows == [{"count": 0}] and " WHERE " in query)
-
-
-def _quoted(line: Line) -> str:
-    place = f"{line.path}:{line.number}" if line.number else line.path
-    said = [place] * (place != ".") + [line.text]
-    return f"- {': '.join(map(markdown.inline, said))}"
 
 
 def _records(found: Offer) -> tuple[FindingRecord, ...]:

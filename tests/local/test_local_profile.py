@@ -105,6 +105,13 @@ def test_a_sentence_comes_with_the_line_that_bears_it_out(code):
     assert [finding.name for finding in record.look.findings] == ["notes.md"]
 
 
+def test_a_quoted_line_stays_as_it_is(tmp_path):
+    (tmp_path / "log.txt").write_text("The crash is at cart.py:9, says #n1.\n")
+    record = ask(tmp_path, "Where is the crash?", "It is in cart.py.")
+    assert record.answer.endswith("- log.txt:1: The crash is at cart.py:9, says #n1.")
+    assert [citation.path for citation in record.citations] == ["log.txt"]
+
+
 @pytest.mark.parametrize(
     "reply",
     [
