@@ -26,6 +26,7 @@ _FURNITURE = re.compile(r"\W*$|\s*(?:```|~~~|\.\. code|\[?!\[|\[[^]]+\]: http|[-
 _LINK = re.compile(r"\[([^][]*)\](?:\(\S{40,}?\)|\[\])")
 _DESCRIPTION = re.compile(r"""(?i)\s{0,4}["']?(?:name|description)["']? ?[:=] ?["']?\w""")
 _NAME = re.compile(r"""\s{0,4}"?name"? ?[:=] ?["']([\w@/.-]+)""")
+_KEY = re.compile(r"""\s{0,4}"?([\w-]+)"? ?[:=] ?["'\d[{]""")
 _WHERE = re.compile(r"(?i)^(?:where|(?:in )?wh\w+ (?:file|module)|find the def)")
 # What a question asks for, and how a line looks that may give it: a figure, or a command.
 _FORMS = [
@@ -169,6 +170,8 @@ class Excerpts:
         has_the_form = any(
             asks.search(self._question.text) and form.search(line.text) for asks, form in _FORMS
         )
+        if (key := _KEY.match(line.text)) and self._words_in(key[1]):
+            score *= _IN_THE_FORM
         return score * (_IN_THE_FORM if has_the_form else 1)
 
     def _words_in(self, text: str) -> set[int]:

@@ -20,6 +20,9 @@ _LOOK_CHARS = 24_000
 _TRIED_TABLES, _MOST_TABLES = 3, 2
 _IN_GENERAL = "What is this project?"
 _KEPT_ELSEWHERE = {"version": "__version__", "test": "CONTRIBUTING"}
+# A small model takes what was true of an old release for true today.
+_CHANGELOG = re.compile(r"(?i)(?:^|/)(?:change(?:log|s)|history|news)(?:\.(?:md|rst|txt))?$")
+_ABOUT_THE_PAST = re.compile(r"(?i)chang|releas|histor|deprecat|\b(?:when|new|news|added|was)\b")
 _AS_A_CLASS = re.compile(r"(?i)\b(?:class|defined|constructor)\b")
 _WORD = re.compile(r"(?<![\w.`])[A-Z][a-z]+\b(?![.(]\w)")
 _OVERVIEW = re.compile(
@@ -59,6 +62,8 @@ def offer(call: Call, question: str, earlier: str, room: int) -> Offer:
     if asked.words and (is_general or not asked.subject(name)):
         found = [*_beside_the_manifest(call, question), *general, *found]
     texts = [each for each in dict.fromkeys(found + general) if each.kind != "table"]
+    if not _ABOUT_THE_PAST.search(question):
+        texts = [e for e in texts if not _CHANGELOG.search(e.label) or asked.files_among([e.label])]
     excerpts = Excerpts(asked, texts, name)
     lines, tables = excerpts.best(room), _likeliest(data_tables(call, asked, found), excerpts, room)
     if not found and not excerpts.match(lines):

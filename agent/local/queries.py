@@ -125,6 +125,9 @@ def plan(query: str, table: Table) -> str:
             return f" FROM {table.source}"
         return " ILIKE " if piece["like"] else piece[0]
 
+    texts = (column.spelled for column in table.columns if column.kind == "text")
+    if " ORDER BY " not in query and any(query.startswith(f"SELECT {t} FROM ") for t in texts):
+        query = query.replace("SELECT", "SELECT DISTINCT", 1) + " ORDER BY 1"  # names, once each
     pieces = rf"{_TEXT}|{_NAME}|(?P<source> FROM {table.name}\b)|(?P<like> LIKE )"
     sql = re.sub(pieces, adjusted, query.replace("count(*) FROM ", "count(*) AS count FROM ", 1))
     argument = json.dumps(sql, ensure_ascii=False) if table.nodes else plan_text(sql)

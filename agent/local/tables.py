@@ -178,9 +178,9 @@ def _named(question: str, rows: list[Row], column: str) -> list[str]:
         cell
         for cell in {row.get(column) for row in rows}
         if isinstance(cell, str) and len(cell) > 1 and folded(cell) in asked
-        # IN and OR are states only if they are written so.
-        if cell in question or not (is_filler(cell) or len(cell) < 3)
         if re.search(rf"(?<!\w){re.escape(folded(cell))}s?(?!\w)", asked)
+        # OR is a state, and Many a town, only if they are written so.
+        if cell in question or (len(cell) > 2 and Question(cell).words)
     ]
     return sorted(cell for cell in found if not any(cell in other != cell for other in found))
 

@@ -27,11 +27,13 @@ PROJECT = {
     "src/cart.py": "class Tern:\n    pass\n\n\ndef checkout(cart):\n    pass  # TODO see #n1\n",
     "src/deep/pay.js": "// TODO a\nlet x;\n\n/**\n * Gives the money back.\n */\n\n"
     "function payBack(order) {\n  return 1; // TODO b\n}\n",
+    "CHANGELOG.md": "# 1.0\n\nThe oldest Python that it supports is 2.7.\n",
     "notes.md": "# Parking\n\nGuests may park for 4 hours.\n",
 }
 DATA = {
     "ships.csv": "ship,home port,tons,built,password\nAurora,Oslo,900,2001-05-01,hunter2\n"
     "Bris,Oslo,40,2011-06-01,swordfish\nO'Hara,Malmö,7,2011-07-01,letmein\n",
+    "towns.csv": "town,state\nMany,LA\nRuston,LA\nSalem,OR\n",
     "rain_oslo.csv": "year,mm\n2020,800\n2021,700\n",
     "secrets.yaml": "- name: Aurora\n- name: Bris\n",
     **{f"sales_{year}.csv": f"item,amount\nrope,{year - 2000}\nsail,1\n" for year in (2021, 2022)},
@@ -76,6 +78,8 @@ def ask(folder, question, reply):
         ("What does it depend on?", '"buoy"'),
         ("Which Python do I need?", ">=3.10"),
         ("What version is this?", "4.2.0"),
+        ("current version number?", "4.2.0"),
+        ("When was the oldest Python changed?", "2.7"),
         ("where is checkout defined", "[src/cart.py: checkout]\ndef checkout(cart):"),
         ("What does payBack do?", "Gives the money back."),
         ("How long may guests park at Tern?", "[notes.md]\n# Parking\nGuests may park for 4"),
@@ -90,6 +94,12 @@ def test_the_lines_that_answer_are_read_and_little_else(code, question, read):
 @pytest.mark.parametrize(("question", "room"), [("Is the moon full?", 600), ("What is this?", 0)])
 def test_nothing_is_read_if_nothing_fits_or_the_look_is_off(code, question, room):
     assert str(offered(code, question, room=room)) == ""
+
+
+def test_an_old_release_is_no_evidence_for_today(code):
+    text = str(offered(code, "What is the oldest Python that it supports?"))
+    assert ">=3.10" in text
+    assert "2.7" not in text
 
 
 def test_a_follow_up_is_looked_up_with_the_question_before(code):
@@ -168,6 +178,8 @@ def test_the_folder_is_counted_by_a_query(code, question, query, shown):
             'SELECT "home port" FROM ships GROUP BY "home port" ORDER BY count(*) DESC LIMIT 1',
             "Oslo",
         ),
+        ("how many towns are listed", "SELECT count(*) FROM towns", 3),
+        ("Which states have towns?", "SELECT state FROM towns", "LA |\n| OR"),
         ("Total amount of sales?", "SELECT sum(amount) FROM sales", 45),
         ("Total amount of sales in 2022?", "SELECT sum(amount) FROM sales_2022", 23),
     ],

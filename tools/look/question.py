@@ -64,7 +64,8 @@ _ITS_FACTS = _stems(
 )
 _VAGUE = _stems(
     "main contain use work get need support run test python node language written kind sentence "
-    "brief short one two few under minimum file third party set up"
+    "brief short one two few under minimum file third party set up "
+    "current number oldest newest latest runtime looking am"
 )
 
 
