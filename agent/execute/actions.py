@@ -17,7 +17,7 @@ from dagrep.agent.settings import Settings
 from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.call.tool import Columns, Fusion, Occasion, Tool, Traits
-from dagrep.tools.core.arguments import Role, problems
+from dagrep.tools.core.arguments import Arguments, Role, problems
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import gap
 from dagrep.tools.core.references import Data
@@ -150,7 +150,7 @@ class Builtin(Action):
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        return dict(self.tool.arguments.model_json_schema())
+        return copy.deepcopy(_schema(self.tool.arguments))
 
     def canonical(self, written: Mapping[str, Any]) -> dict[str, Any]:
         return dict(self.tool.arguments.canonical(written))
@@ -279,3 +279,9 @@ async def stoppable(work: Callable[[Call], T], call: Call, seconds: float) -> T:
 def _threads() -> ThreadPoolExecutor:
     # asyncio's own pool has fewer threads than a plan has slots on a small machine.
     return ThreadPoolExecutor(64, thread_name_prefix="dagrep-tool")
+
+
+@cache
+def _schema(arguments: type[Arguments]) -> dict[str, Any]:
+    """Working these out would be a third of a new agent's first question."""
+    return arguments.model_json_schema()

@@ -1,6 +1,7 @@
 """OpenAI, Azure OpenAI, OpenRouter, DeepSeek and every other server that speaks their API."""
 
 import ssl
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -110,17 +111,22 @@ def _fields(settings: Settings) -> dict[str, Any]:
         "timeout": openai.Timeout(None, connect=15),
         "stream_chunk_timeout": None,
         # The default client is shared by the whole process, but its connections fit one loop only.
-        "http_async_client": openai.DefaultAsyncHttpxClient(),
+        "http_async_client": openai.DefaultAsyncHttpxClient(verify=_trust()),
+        "http_client": openai.DefaultHttpxClient(verify=_trust()),
     }
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    """Or each client would load the certificates again, which takes longer than a question."""
+    return httpx2.create_ssl_context()
 
 
 def _served(address: str, key: str | None) -> dict[str, int | None]:
     """A server's models, each with the window that vLLM or llama.cpp says it has."""
     url, headers = f"{address.rstrip('/')}/models", {"Authorization": f"Bearer {key or 'unused'}"}
-    # Loading certificates takes far longer than the request, and plain HTTP needs none.
-    trust = url.startswith("https://") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        reply = httpx2.get(url, headers=headers, timeout=_LISTING_SECONDS, verify=trust)
+        reply = httpx2.get(url, headers=headers, timeout=_LISTING_SECONDS, verify=_trust())
         listed = reply.json()["data"]
         windows = {
             m["id"]: m.get("max_model_len") or m.get("meta", {}).get("n_ctx") for m in listed
