@@ -17,7 +17,7 @@ from dagrep.agent.settings import Settings
 from dagrep.tools.cache.call_cache import CallCache
 from dagrep.tools.call.call import Call, Limits
 from dagrep.tools.call.tool import Columns, Fusion, Occasion, Tool, Traits
-from dagrep.tools.core.arguments import Arguments, Role, problems
+from dagrep.tools.core.arguments import Role, problems
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import gap
 from dagrep.tools.core.references import Data
@@ -150,7 +150,7 @@ class Builtin(Action):
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        return copy.deepcopy(_schema(self.tool.arguments))
+        return copy.deepcopy(_schema(self.tool.arguments.model_json_schema))
 
     def canonical(self, written: Mapping[str, Any]) -> dict[str, Any]:
         return dict(self.tool.arguments.canonical(written))
@@ -282,6 +282,6 @@ def _threads() -> ThreadPoolExecutor:
 
 
 @cache
-def _schema(arguments: type[Arguments]) -> dict[str, Any]:
+def _schema(build: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """Working these out would be a third of a new agent's first question."""
-    return arguments.model_json_schema()
+    return build()
