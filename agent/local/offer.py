@@ -7,6 +7,7 @@ from itertools import islice
 from pydantic import BaseModel
 
 from dagrep.agent.local.excerpts import Excerpts, Line, introduction, project_names, written
+from dagrep.agent.local.queries import words_known
 from dagrep.agent.local.tables import Table, data_tables, folder_table
 from dagrep.tools.call.call import Call
 from dagrep.tools.look.findings import Finding, size
@@ -44,8 +45,8 @@ class Offer(BaseModel):
 
 def offer(call: Call, question: str, earlier: str, room: int) -> Offer:
     """Its text takes about `room` characters at most."""
-    if table := folder_table(call, question):
-        return Offer(tables=[table])
+    if view := folder_table(call, question):
+        return Offer(tables=_rivals_of(view, call, question, room) or [view])
     if not room:
         return Offer()
     # The README and the manifest answer many questions that do not ask for them.
@@ -73,6 +74,16 @@ def offer(call: Call, question: str, earlier: str, room: int) -> Offer:
     if _ABOUT_A_TABLE.search(question):
         return Offer(lines=[_described(tables[0]), *excerpts.best(room // 2)])
     return Offer(tables=tables)
+
+
+def _rivals_of(view: Table, call: Call, question: str, room: int) -> list[Table]:
+    """The words "payment methods" and "order lines" may well be about a data file."""
+    if not room or not view.may_filter or re.search(r"(?i)file|folder|director", question):
+        return []
+    found = first_look(call, question, _LOOK_CHARS)
+    tables = islice(data_tables(call, Question(question), found), _TRIED_TABLES)
+    least = words_known(question, str(view))[0]
+    return [table for table in tables if words_known(question, str(table))[0] > least][:1]
 
 
 def _asked(question: str, earlier: str, name: str) -> Question:

@@ -76,6 +76,11 @@ class Embedded(Profile):
     def show(self, look: Look, dag: Dag, writer: AnswerWriter) -> bool:
         """The query's rows as they are, since a small model garbles what it retells."""
         job = dag.planned()[-1]
+        if "query" not in job.args:  # the plan was edited, or is that of an earlier release
+            for each in filter(dag.is_final, dag.planned()):
+                writer.label(each)
+                writer.table(each, limit=_ROWS)
+            return True
         query, rows = str(job.args["query"]), job.result.rows
         views = [table for table in Offer(**look.kept).tables if table.nodes]
         for view in views:

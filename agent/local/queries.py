@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from dagrep.agent.local.prompts import NONE
+from dagrep.agent.local.support import NEGATION
 from dagrep.agent.local.tables import Table, plan_text
 from dagrep.tools.look.question import Question
 from dagrep.tools.search.terms import Matcher, folded, stem, words
@@ -24,6 +25,8 @@ _WORKING_OUT = frozenset(
     )
 )
 _NUMBER = re.compile(r"(?<![\w.,/-])\d+(?:,\d{3})*(?:\.\d+)?(?![\w/-])")
+_NEGATED = re.compile(f"(?i){NEGATION}")
+_NEGATES = re.compile(r" (?:!=|[<>]=?|IS NULL|= 0\b)")
 _WHICH_ONE = re.compile(r"(?i)(?:(?:in |on )?which|who)\b.*(?:\w{3}est|most|least)\b")
 _EACH = re.compile(r"\b(?:each|per) file\b")
 _TEXT = r"'(?:[^']|'')*'"
@@ -42,7 +45,7 @@ def grammar(tables: Sequence[Table], question: str) -> str:
 
     NONE is allowed unless a table has every word of the question, since it comes too easily.
     """
-    may_decline = all(t.may_filter and _words_known(question, str(t))[1] for t in tables)
+    may_decline = all(t.may_filter and words_known(question, str(t))[1] for t in tables)
     starts = (f"query{number}" for number in range(len(tables)))
     rules = [f"root ::= {_either([NONE] * may_decline, *starts)}"]
     for number, table in enumerate(tables):
@@ -102,16 +105,20 @@ def table_of(query: str, tables: Sequence[Table]) -> Table | None:
 
 
 def fits(query: str, table: Table, question: str) -> bool:
-    """False if it leaves out a value or a number of the question, or is on another subject."""
+    """False if it leaves out a value, a number or a "not", or is on another subject."""
     used = folded(f"{query} {table.name} {table.about}").replace("''", "'")
-    numbers = (number.replace(",", "") for number in _NUMBER.findall(question))
-    if any(folded(value) not in used for value in (*table.named, *numbers)):
+    numbers = {float(number.replace(",", "")) for number in _NUMBER.findall(question)}
+    if numbers - {*map(float, re.findall(r"\d+(?:\.\d+)?", used))}:
         return False
-    known, stray = _words_known(question, f"{table} {query}")
+    if any(folded(value) not in used for value in table.named):
+        return False
+    if _NEGATED.search(question) and not _NEGATES.search(query) and not _NEGATED.search(used):
+        return False
+    known, stray = words_known(question, f"{table} {query}")
     return stray < max(_STRAY_WORDS, known + 1)
 
 
-def _words_known(question: str, text: str) -> tuple[int, int]:
+def words_known(question: str, text: str) -> tuple[int, int]:
     """How many words of the question's subject the text has, and how many it lacks."""
     terms = [term for term in Question(question).words if term.stem not in _WORKING_OUT]
     terms = [term for term in terms if not term.needle.isdigit()]

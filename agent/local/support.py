@@ -11,6 +11,7 @@ _MOST_LINES = 4
 _LEAST_SHARE = 0.4
 _TOKEN = re.compile(r"\w+(?:[./-]\w+)*")
 _FIGURE = re.compile(r"\d+(?:\.\d+)*")
+_SETTING = re.compile(r"""\s*["']?(?P<name>[\w.-]+)["']? ?[:=] ?["']?(?P<figure>\d[\d._]*)\W*""")
 _THOUSANDS = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
 _AS_A_NAME = re.compile(r"[A-Z_/]|\w\.\w\w")
 _SPELLED = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
@@ -18,6 +19,8 @@ _ADMITS = re.compile(
     r"(?i)\b(?:not|n't) (?:\w+ ){0,2}(?:mention|specif|stated?\b|say|provided? in|given|known)"
     r"|\bno (?:information|mention)"
 )
+NEGATION = r"(?:\b(?:not|no|never|cannot|without|except|other than)|n't)\b"
+_DENIED = re.compile(rf"(?i){NEGATION} (?:(?:be|been|an?|the) )?(\w+)")
 # A sentence needs these whatever it says.
 _GLUE = frozenset(
     map(stem, words("defined file use used using run need version line called set also under"))
@@ -44,7 +47,27 @@ def supporting(sentence: str, question: str, lines: Sequence[Line]) -> list[Line
         best = max(lines, key=worth)
         chosen.append(best)
         claimed -= _stems(_whole(best))
+    if _contradicts(sentence, chosen) or _borrows_a_figure(sentence, asked, lines):
+        return []
     return sorted(chosen, key=lines.index)
+
+
+def _contradicts(sentence: str, lines: Sequence[Line]) -> bool:
+    """Whether one denies a word that the other has, and the other denies nothing."""
+    text = "\n".join(line.text for line in lines)
+    return any(
+        _stems(" ".join(_DENIED.findall(one))) & _stems(other) and not _DENIED.search(other)
+        for one, other in ((sentence, text), (text, sentence))
+    )
+
+
+def _borrows_a_figure(sentence: str, asked: set[str], lines: Sequence[Line]) -> bool:
+    """As "the timeout is 5" does from `retries = 5`, beside `timeout = 30`."""
+    settings = [found for line in lines if (found := _SETTING.fullmatch(line.text))]
+    own = {each["figure"] for each in settings if _stems(each["name"]) & asked}
+    prose = (line.text for line in lines if not _SETTING.fullmatch(line.text))
+    said = _figures(sentence)
+    return bool(own and said) and not said & _figures(" ".join([*own, *prose]))
 
 
 def _invents(sentence: str, question: str, read: str) -> bool:

@@ -9,6 +9,7 @@ from posixpath import basename, splitext
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
+from dagrep.tools.code.languages import language_of
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.result import Row
 from dagrep.tools.fs.paths import shown
@@ -49,6 +50,7 @@ _PLAIN = re.compile(
     r"|define[sd]?|project|repo|all|each|per|under|inside"
 )
 _KINDS = {"integer": "number", "number": "number", "date": "date", "time": "date"}
+_ROOT = re.compile(r"(?:the|this|that|my|our|each|whole|entire|current|root|top|main|project)\b")
 _WORD = re.compile(r"[\w.-]*\w(?:/[\w.-]*\w)*")
 
 
@@ -211,7 +213,7 @@ def folder_table(call: Call, question: str) -> Table | None:
         columns = [Column("path", "text"), extension, *more]
         about = f"{about} in {within}"
         left = [word for word in words(rest) if not is_filler(word) and word not in words(about)]
-        named = [suffix for suffix in suffixes if suffix and {suffix, f"{suffix}s"} & {*left}]
+        named = [suffix for suffix, _ in suffixes.most_common() if _names_of(suffix) & {*left}]
         may_filter = bool(named) or not all(map(_PLAIN.fullmatch, left))
         sums = any(each.name == "lines" for each in more) and not _COUNTS_FILES.search(rest)
         return Table(name, source, about, columns, nodes, named[:1], not sums, may_filter)
@@ -235,6 +237,12 @@ def folder_table(call: Call, question: str) -> Table | None:
     if re.search(r"(?i)\blines\b|(?:long|short)est", rest):
         return view("files", "the files", [find, "wc(path=#n1)"], Column("lines", "number"))
     return view("files", "the files", [find], Column("size", "number"), Column("modified", "date"))
+
+
+def _names_of(suffix: str) -> set[str]:
+    """As in "py files", "PDFs" and "Python files"."""
+    language = language_of(f"a.{suffix}")
+    return {suffix, f"{suffix}s", language.grammar if language else suffix} if suffix else set()
 
 
 def plan_text(text: str) -> str:
@@ -262,7 +270,10 @@ def _place(question: str, files: list[str], folders: list[str]) -> tuple[str, st
         if "/" in word[0] or "." in word[0] or follows_in:
             fitting = [path for path in folders + files if f"/{path}".endswith(f"/{word[0]}")]
             # A mistyped path should fail with the nearest real one, not stand for the whole folder.
-            if fitting or ("/" in word[0] and follows_in):
+            is_path = "/" in word[0] or (
+                re.match(r"\W? (?:folder|dir)", question[word.end() :]) and not _ROOT.match(word[0])
+            )
+            if fitting or (is_path and follows_in):
                 place = min(fitting, key=len, default=word[0])
                 return place, re.sub(rf"[`'\"]?{re.escape(word[0])}/?[`'\"]?", "it", question)
     return ".", question

@@ -115,6 +115,49 @@ def test_a_sentence_comes_with_the_line_that_bears_it_out(code):
     assert [finding.name for finding in record.look.findings] == ["notes.md"]
 
 
+@pytest.mark.parametrize(
+    ("question", "right", "wrong"),
+    [
+        (
+            "Are refunds allowed?",
+            "Refunds are not allowed after use.",
+            "Refunds are allowed after use.",
+        ),
+        ("When is the desk staffed?", "It is staffed at night.", "It is not staffed at night."),
+        ("What is the timeout in job.py?", "The timeout is 30.", "The timeout is 5."),
+    ],
+)
+def test_true_words_that_are_put_together_wrongly_are_not_said(tmp_path, question, right, wrong):
+    (tmp_path / "refunds.md").write_text("Refunds are not allowed after use.\n")
+    (tmp_path / "desk.md").write_text("The desk is staffed at night.\n")
+    (tmp_path / "job.py").write_text("timeout = 30\nretries = 5\n")
+    assert ask(tmp_path, question, right).answer.startswith(right)
+    assert ask(tmp_path, question, wrong).answer.startswith(NO_ANSWER)
+
+
+def test_words_for_code_may_be_about_a_table(tmp_path):
+    (tmp_path / "orders.csv").write_text("id,payment method,state\n1,card,late\n2,cash,sent\n")
+    for question in ("How many payment methods are there?", "How many order lines were late?"):
+        assert [table.name for table in offered(tmp_path, question).tables] == ["orders"]
+
+
+def test_a_count_must_keep_to_the_language_and_the_folder_that_are_named(code):
+    every = "SELECT count(*) FROM files"
+    assert ask(code, "How many Python files are there?", every).answer.startswith(NO_ANSWER)
+    assert ask(code, "How many files are in the tests folder?", every).status == "limit"
+    assert "| 7 |" in ask(code, "How many files are in this folder?", every).answer
+
+
+def test_an_edited_plan_shows_its_results(code):
+    def edit(request):
+        action = {"name": "run_plan", "args": {"plan": 'n1 = wc(path="notes.md")'}}
+        return {"decisions": [{"type": "edit", "edited_action": action}]}
+
+    model = Local(messages=iter(["SELECT count(*) FROM files"]))
+    agent = FilesystemAgent(code, model, cache=False, review_plan=True, approve=edit)
+    assert "| notes.md | 3 |" in agent.chat("How many files are in src?").answer
+
+
 def test_a_quoted_line_stays_as_it_is(tmp_path):
     (tmp_path / "log.txt").write_text("The crash is at cart.py:9, says #n1.\n")
     record = ask(tmp_path, "Where is the crash?", "It is in cart.py.")
@@ -193,6 +236,8 @@ def test_data_is_answered_by_a_query(data, question, query, shown):
     [
         ("How many tons has the Aurora?", "SELECT sum(tons) FROM ships"),
         ("How many ships have over 100 tons?", "SELECT count(*) FROM ships"),
+        ("How many ships have over 5 tons?", "SELECT count(*) FROM ships WHERE tons > 50"),
+        ("How many ships are not the Bris?", "SELECT count(*) FROM ships WHERE ship = 'Bris'"),
         ("How many tourists visit the ships in summer?", "SELECT count(*) FROM ships"),
         ("How many tons has the ship Zed?", "SELECT tons FROM ships WHERE ship = 'Zed'"),
         ("How many ships are from Rome?", "SELECT count(*) FROM ships WHERE ship = 'Rome'"),
