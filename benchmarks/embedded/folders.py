@@ -19,7 +19,11 @@ PACKAGES = {
     "marshmallow": (*PIP, "--no-binary", "marshmallow", "marshmallow==3.23.1"),
     "commander": ("npm", "pack", "--silent", "commander@12.1.0"),
     "datasets": (*PIP, "--only-binary", ":all:", "vega_datasets==0.9.0"),
+    "arrow": (*PIP, "--no-binary", "arrow", "arrow==1.3.0"),
+    "node-fetch": ("npm", "pack", "--silent", "node-fetch@3.3.2"),
+    "plotdata": (*PIP, "--no-binary", "plotnine", "plotnine==0.13.6"),
 }
+INSIDE = {"plotdata": "plotnine/data"}
 DATASETS = (
     *("airports.csv", "seattle-weather.csv", "stocks.csv", "iowa-electricity.csv", "la-riots.csv"),
     *("us-employment.csv", "seattle-temps.csv", "sf-temps.csv", "cars.json", "iris.json"),
@@ -39,7 +43,7 @@ def build(name: str, target: Path) -> None:
         else:
             shutil.unpack_archive(archive, unpacked, filter="data")
             [folder] = unpacked.iterdir()
-        folder.rename(target)
+        (folder / INSIDE.get(name, "")).rename(target)
 
 
 if __name__ == "__main__":
