@@ -69,6 +69,9 @@ def offer(call: Call, question: str, earlier: str, room: int) -> Offer:
     lines, tables = excerpts.best(room), _likeliest(data_tables(call, asked, found), excerpts, room)
     if not found and not excerpts.match(lines):
         return Offer()
+    if named := [table for table in tables if asked.files_among([table.source.strip("'")])]:
+        is_described = _ABOUT_A_TABLE.search(question)
+        return Offer(lines=[_described(named[0])]) if is_described else Offer(tables=named)
     if not tables or excerpts.coverage(lines) > max(excerpts.words_among(str(t)) for t in tables):
         return Offer(lines=lines)
     if _ABOUT_A_TABLE.search(question):

@@ -141,6 +141,15 @@ def test_words_for_code_may_be_about_a_table(tmp_path):
         assert [table.name for table in offered(tmp_path, question).tables] == ["orders"]
 
 
+def test_a_data_file_that_is_named_comes_before_prose_about_it(tmp_path):
+    (tmp_path / "birds.csv").write_text("kind,grams\ntern,100\ngull,900\n")
+    (tmp_path / "notes.md").write_text("The rows and columns of birds.csv have been checked.\n")
+    assert [each.name for each in offered(tmp_path, "How many rows in birds.csv?").tables] == [
+        "birds"
+    ]
+    assert "Columns: kind, grams" in str(offered(tmp_path, "What columns does birds.csv have?"))
+
+
 def test_a_count_must_keep_to_the_language_and_the_folder_that_are_named(code):
     every = "SELECT count(*) FROM files"
     assert ask(code, "How many Python files are there?", every).answer.startswith(NO_ANSWER)
