@@ -339,8 +339,9 @@ class AnswerWriter:
         read = last_results(self._dag)
         if cited or self.used:
             read = list(filter(is_worked_out, read))
-        named = [o for o in self.given().origins if o.source.rpartition("/")[2] in self.text]
-        return [*cited, *origins_under(read, self._dag)] or named
+        seen = [*self.given().origins]
+        named = [origin for origin in seen if origin.source.rpartition("/")[2] in self.text]
+        return [*cited, *origins_under(read, self._dag)] or named or seen
 
     def _emit(self, text: str) -> None:
         gap = re.sub("\n{3,}", "\n\n", self._gap) if not self._fenced else self._gap

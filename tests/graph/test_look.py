@@ -38,6 +38,11 @@ def test_it_follows_the_stable_prompt_and_can_settle_the_question(project, mock)
     )
 
 
+def test_a_bare_answer_rests_on_what_the_look_showed(project, mock):
+    mock.says("ANSWER: Yes.")
+    assert FilesystemAgent(project).chat(QUESTION).sources[0].path == "src/server.py"
+
+
 def test_a_budget_of_zero_turns_it_off(project, mock):
     mock.says("ANSWER: No idea.")
     assert FilesystemAgent(project, first_look_tokens=0).chat(QUESTION).look is None
