@@ -88,6 +88,8 @@ class Faulty:
     def _reply(self, request):
         messages = request["messages"]
         told = messages[-1]["content"]
+        if told.endswith(self.question):  # what stands before it is the first look, not results
+            told = self.question
         if "tools" in request:
             if messages[-1]["role"] != "tool" or "<data>" not in told:
                 return tool_calls(self.call)
