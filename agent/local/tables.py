@@ -15,11 +15,12 @@ from dagrep.tools.core.result import Row
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.look.findings import Finding, printable
 from dagrep.tools.look.masking import is_private, masked, names_a_secret
-from dagrep.tools.look.question import Question
+from dagrep.tools.look.question import QUOTED, Question
 from dagrep.tools.scope.walk import Walker
 from dagrep.tools.search.terms import folded, is_filler, stem, words
 from dagrep.tools.tables.describe import Description, describe
 from dagrep.tools.tables.sql import TABLE, TableArguments
+from dagrep.tools.tables.tree import identifier, literal
 
 _MOST_COLUMNS, _MOST_VALUES, _VALUE_CHARS, _MOST_SUFFIXES = 30, 8, 30, 6
 _MOST_SEARCHED_ROWS = 50_000
@@ -36,7 +37,6 @@ _ABOUT_FILES = re.compile(
     rf"|\b(?:file|module)s?(?: \S+){{0,4}}? (?:{_MOST}|most lines)\b"
     rf"|\b(?:which|what) files? {_VERB}|\bwhat files are\b|\bin lines\b"
 )
-_QUOTED = re.compile(r"(?<!\w)[\"'`“‘](\S[^\n]{0,80}?)[\"'`”’](?!\w)")
 _SOUGHT = re.compile(
     rf"\b(TODO|FIXME)|\b([A-Z]{{4,}}) lines|\b(?:{_VERB}(?: the \w+)?|the word) ([\w@#][\w.-]*\w)"
 )
@@ -63,15 +63,16 @@ class Column:
     is_listed: bool = False
 
     def __str__(self) -> str:
-        values = ", ".join(map(sql_text, self.values))
+        values = ", ".join(map(literal, self.values))
         more = "" if self.is_listed else ", …"
         return f"{self.spelled} ({values}{more})" if values else self.spelled
 
     @property
     def spelled(self) -> str:
         is_plain = re.fullmatch(r"[A-Za-z_]\w*", self.name, re.ASCII)
-        quoted = '"' + self.name.replace('"', '""') + '"'
-        return self.name if is_plain and self.name.lower() not in _RESERVED else quoted
+        return (
+            self.name if is_plain and self.name.lower() not in _RESERVED else identifier(self.name)
+        )
 
 
 # Words of SQL that people also name columns by.
@@ -102,10 +103,6 @@ class Table:
     def __str__(self) -> str:
         about = f" ({self.about})" if self.about else ""
         return f"Table {self.name}{about}: {', '.join(map(str, self.columns))}"
-
-
-def sql_text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 # Data files
@@ -149,7 +146,7 @@ def _data_table(call: Call, question: str, source: str, table: Description) -> T
     name = re.sub(r"\W+", "_", _stem_of(source) + "_" + (table.name or "")).strip("_") or "data"
     about = printable(masked(table.title), 80)
     may_count = not _counts_a_column(question, name, columns)
-    return Table(name, sql_text(source), about, columns, named=named, may_count=may_count)
+    return Table(name, literal(source), about, columns, named=named, may_count=may_count)
 
 
 def _counts_a_column(question: str, table: str, columns: list[Column]) -> bool:
@@ -218,7 +215,7 @@ def folder_table(call: Call, question: str) -> Table | None:
         sums = any(each.name == "lines" for each in more) and not _COUNTS_FILES.search(rest)
         return Table(name, source, about, columns, nodes, named[:1], not sums, may_filter)
 
-    if sought := _QUOTED.search(rest) or _SOUGHT.search(rest):
+    if sought := QUOTED.search(rest) or _SOUGHT.search(rest):
         text = next(filter(None, sought.groups()))
         grep = f"grep(pattern={plan_text(text)}, path={path}, literal=true"
         grep += ", ignore_case=true)" if text.islower() else ")"

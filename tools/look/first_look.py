@@ -118,7 +118,7 @@ def _best_passages(
     files = {
         path: score
         for path, score in best.items()
-        if score >= least and path not in tables and not is_nested(path) and reach.is_read(path)
+        if score >= least and _has_passages(reach, tables, path)
     }
     found = ranked_passages(reach.scope, files, reach.survey, len(files), _PASSAGES_OF_A_FILE)
     good = [(score, path, each) for score, path, _, each in found if _matches(reach, path, each)]
@@ -137,11 +137,15 @@ def _nearest_passage(reach: Reach, tables: Collection[str]) -> list[tuple[str, P
     files = {
         path: score
         for path, score in reach.ranked.items()
-        if path in rare and path not in tables and not is_nested(path) and reach.is_read(path)
+        if path in rare and _has_passages(reach, tables, path)
     }
     return [
         (path, each) for _, path, _, each in ranked_passages(reach.scope, files, reach.survey, 1, 1)
     ]
+
+
+def _has_passages(reach: Reach, tables: Collection[str], path: str) -> bool:
+    return path not in tables and not is_nested(path) and reach.is_read(path)
 
 
 def _matches(reach: Reach, path: str, passage: Passage) -> bool:

@@ -25,7 +25,7 @@ _KIND = r"(?:class(?:method)?|method|function|fixture|decorator|struct|macro|int
 _KIND_AFTER = re.compile(rf"(?:'s)? {_KIND}(?![a-z])| (?:is )?defined\b| do\W*$| live\b")
 _KIND_BEFORE = re.compile(rf"\b(?:{_KIND}|(?i:who|what) calls) $|['\"]$")
 _SENTENCE_START = re.compile(r"(?:^|[.?!:\n-])\W*$")
-_QUOTED = re.compile(r"(?<!\w)[\"'`“‘](\S[^\n]{0,80}?)[\"'`”’](?!\w)")
+QUOTED = re.compile(r"(?<!\w)[\"'`“‘](\S[^\n]{0,80}?)[\"'`”’](?!\w)")
 _PROPER = re.compile(r"\b[A-ZÀ-Þ][\w-]+(?: [A-ZÀ-Þ][\w-]+)*")
 _OWN_WORDS = 3
 _BACK = re.compile(r"(?i)^(?:and|what about|now)\b|\b(?:it|its|them|those|these|same|instead)\b")
@@ -108,8 +108,8 @@ class Question:
     @cached_property
     def values(self) -> list[str]:
         """What may be a value in a table: anything quoted, and names with their capitals."""
-        quoted = _QUOTED.findall(self.text)
-        proper = _PROPER.finditer(_QUOTED.sub("x", self.text))
+        quoted = QUOTED.findall(self.text)
+        proper = _PROPER.finditer(QUOTED.sub("x", self.text))
         named = [
             each[0] for each in proper if not _SENTENCE_START.search(each.string[: each.start()])
         ]

@@ -4,11 +4,12 @@ import json
 import math
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import Any
-
-from duckdb import DuckDBPyConnection
+from typing import TYPE_CHECKING, Any
 
 from dagrep.tools.core.errors import ToolError
+
+if TYPE_CHECKING:  # only child processes load DuckDB
+    from duckdb import DuckDBPyConnection
 
 Node = dict[str, Any]
 
@@ -16,7 +17,7 @@ ONE_SELECT = "only one SELECT can run: nothing that writes, loads or sets, and n
 
 
 class Syntax:
-    def __init__(self, connection: DuckDBPyConnection) -> None:
+    def __init__(self, connection: "DuckDBPyConnection") -> None:
         self._connection = connection
 
     def parse(self, sql: str) -> Node:
