@@ -41,7 +41,7 @@ _FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Context:
+class ActionContext:
     """What an action may use while it runs."""
 
     sandbox: Sandbox
@@ -86,7 +86,7 @@ class Action(ABC):
         """Validate the arguments, now that Data stands for each reference."""
 
     @abstractmethod
-    async def run(self, arguments: Any, context: Context) -> Result: ...
+    async def run(self, arguments: Any, context: ActionContext) -> Result: ...
 
     def role(self, argument: str) -> Role | None:
         return None
@@ -176,7 +176,7 @@ class Builtin(Action):
     def prepare(self, filled: Mapping[str, Any]) -> Any:
         return self.tool.arguments.parse(filled)
 
-    async def run(self, arguments: Any, context: Context) -> Result:
+    async def run(self, arguments: Any, context: ActionContext) -> Result:
         if self._is_slight(arguments):
             return self.tool.run(arguments, context.new_call())
         [result] = await in_time(lambda call: [self.tool.run(arguments, call)], context)
@@ -208,7 +208,7 @@ class SharedPass:
         self._waiting = set(calls)
         self._pass: asyncio.Task[Sequence[Result | ToolError]] | None = None
 
-    async def result(self, key: str, context: Context) -> Result:
+    async def result(self, key: str, context: ActionContext) -> Result:
         work = partial(self._fusion.run, [*self._calls.values()])
         self._pass = self._pass or asyncio.create_task(in_time(work, context))
         try:
@@ -222,7 +222,7 @@ class SharedPass:
         return found
 
 
-async def in_time(work: Callable[[Call], Sequence[R]], context: Context) -> Sequence[R]:
+async def in_time(work: Callable[[Call], Sequence[R]], context: ActionContext) -> Sequence[R]:
     """Run tools within the time limit. What it cuts short says so."""
     settings = context.settings
     call, loop = context.new_call(), asyncio.get_running_loop()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from dagrep.agent.errors import DagrepError
-from dagrep.agent.execute.actions import Context, Injector
+from dagrep.agent.execute.actions import ActionContext, Injector
 from dagrep.agent.execute.job import Job, Outcome
 from dagrep.agent.execute.prefetch import Prefetch
 from dagrep.agent.execute.spending import OverBudget
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 class Executor:
     def __init__(
         self,
-        context: Context,
+        context: ActionContext,
         tracer: Tracer,
         breakers: Mapping[str, Breaker],
         new_cache: Callable[[], CallCache | None],
@@ -62,7 +62,7 @@ class Executor:
             await self._tracer.end(job, outcome)
         return outcome
 
-    async def _call(self, job: Job, context: Context) -> Result:
+    async def _call(self, job: Job, context: ActionContext) -> Result:
         action = job.action
         assert action
         ledger = self.ledger if job.writes else None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field, PlainValidator, WithJsonSchema
 
 from dagrep.agent import prompts
-from dagrep.agent.execute.actions import Builtin, Context, needs_the_engine
+from dagrep.agent.execute.actions import ActionContext, Builtin, needs_the_engine
 from dagrep.agent.execute.rendering import fitting, with_a_start
 from dagrep.agent.retry import Failure
 from dagrep.tools.cache.call_cache import Stopwatch
@@ -49,7 +49,7 @@ class LlmTool(Builtin):
             Tool("llm", description, LlmArguments, needs_the_engine, lambda *_: ("text",), traits)
         )
 
-    async def run(self, arguments: LlmArguments, context: Context) -> Result:
+    async def run(self, arguments: LlmArguments, context: ActionContext) -> Result:
         parts = (*arguments.prompt, "\n", *arguments.input)
         share = context.settings.evidence_tokens // max(1, sum(isinstance(p, Data) for p in parts))
         pieces, notes = [], []
@@ -67,7 +67,7 @@ class LlmTool(Builtin):
         return reply.noting(*notes)
 
 
-async def ask(system: str, prompt: str, context: Context) -> Result:
+async def ask(system: str, prompt: str, context: ActionContext) -> Result:
     """The model's reply as one row's text: from the cache, or else within the budget."""
     asker, watch = await Asker.of(system, context), Stopwatch()
     if rows := (await asker.recall([prompt]))[0]:
@@ -88,14 +88,14 @@ async def ask(system: str, prompt: str, context: Context) -> Result:
 class Asker:
     """A node's calls of the model under one system message, and the cache of what came of them."""
 
-    def __init__(self, system: str, caller: "Caller", context: Context) -> None:
+    def __init__(self, system: str, caller: "Caller", context: ActionContext) -> None:
         self.system = prompts.instructed(system, context.settings.instructions)
         self.window = caller.model.window
         self._caller, self._context = caller, context
         self._store = context.cache.store if context.cache else None
 
     @classmethod
-    async def of(cls, system: str, context: Context) -> Self:
+    async def of(cls, system: str, context: ActionContext) -> Self:
         return cls(system, await context.caller(), context)
 
     async def recall(self, texts: Sequence[str]) -> list[Any]:

@@ -12,7 +12,7 @@ from typing import Self
 from pydantic import Field
 
 from dagrep.agent import prompts
-from dagrep.agent.execute.actions import Builtin, Context, needs_the_engine
+from dagrep.agent.execute.actions import ActionContext, Builtin, needs_the_engine
 from dagrep.agent.kept import KeptRun
 from dagrep.agent.plan.nodes import Node
 from dagrep.agent.record import NodeRecord
@@ -66,7 +66,7 @@ class Previous(Builtin):
             if number <= len(self._tables):
                 yield Node(f"prev{number}", NAME, {"table": number})
 
-    async def run(self, arguments: PreviousArguments, context: Context) -> Result:
+    async def run(self, arguments: PreviousArguments, context: ActionContext) -> Result:
         if arguments.table > len(self._tables):
             raise ToolError(f"the last answer has {counted(len(self._tables), 'table')}")
         result = await asyncio.to_thread(self._run.result, self._tables[arguments.table - 1].key)

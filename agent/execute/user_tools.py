@@ -12,7 +12,7 @@ from langchain_core.tools.base import get_all_basemodel_annotations
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ValidationError
 
-from dagrep.agent.execute.actions import Action, Context, timed_out
+from dagrep.agent.execute.actions import Action, ActionContext, timed_out
 from dagrep.agent.execute.returned import as_result
 from dagrep.agent.retry import Failure
 from dagrep.tools.call.tool import Columns, Traits
@@ -58,7 +58,7 @@ class UserTool(Action):
     def prepare(self, filled: Mapping[str, Any]) -> dict[str, Any]:
         return {name: plain(value, self._kind(name)) for name, value in filled.items()}
 
-    async def run(self, arguments: dict[str, Any], context: Context) -> Result:
+    async def run(self, arguments: dict[str, Any], context: ActionContext) -> Result:
         call = self._call(arguments, context)
         # A write is never timed out: stopped halfway, nobody would know what it did.
         clock = asyncio.timeout(None if self.traits.writes else context.settings.tool_timeout)
@@ -78,7 +78,7 @@ class UserTool(Action):
             return Result(result.rows[:limit]).noting(*result.notes, gap("limit", note))
         return result
 
-    def _call(self, arguments: dict[str, Any], context: Context) -> Any:
+    def _call(self, arguments: dict[str, Any], context: ActionContext) -> Any:
         """Bare arguments where they will do: given a tool call, a tool replies only in text."""
         id = f"call_{uuid4().hex}"
         injected = context.inject(self.tool, id, context.config)

@@ -10,7 +10,7 @@ from dagrep.agent.answer.writer import AnswerWriter
 from dagrep.agent.engine import Engine
 from dagrep.agent.errors import PlanError
 from dagrep.agent.events import Listener
-from dagrep.agent.execute.actions import Context, Injector
+from dagrep.agent.execute.actions import ActionContext, Injector
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.executor import Executor
 from dagrep.agent.execute.job import Job
@@ -37,7 +37,7 @@ class Run:
         self.journal = journal or Journal()
         self.dag = Dag(engine.actions)
         caller = partial(self.caller, fast=True)
-        context = Context(sandbox, settings, self.journal, caller, {}, Spending(settings))
+        context = ActionContext(sandbox, settings, self.journal, caller, {}, Spending(settings))
         self.tracer = Tracer(self.dag, self.journal)
         self.executor = Executor(context, self.tracer, engine.breakers, engine.new_cache)
         self.scheduler = Scheduler(self.dag, self.executor, self.journal, settings)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dagrep.agent import prompts
-from dagrep.agent.execute.actions import Context
+from dagrep.agent.execute.actions import ActionContext
 from dagrep.agent.execute.extract.fields import Field
 from dagrep.agent.execute.extract.items import Part
 from dagrep.agent.execute.extract.quotes import Claim, Finding, check
@@ -48,7 +48,9 @@ class _Request:
 
 
 class Batches:
-    def __init__(self, fields: Sequence[Field], many: bool, asker: Asker, context: Context) -> None:
+    def __init__(
+        self, fields: Sequence[Field], many: bool, asker: Asker, context: ActionContext
+    ) -> None:
         self._fields, self._many, self._asker, self._context = fields, many, asker, context
         window = asker.window or 10**9
         self._batch_tokens = min(context.settings.evidence_tokens, window // 3)

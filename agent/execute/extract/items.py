@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from dagrep.agent.execute.actions import Context, stoppable, timed_out
+from dagrep.agent.execute.actions import ActionContext, stoppable, timed_out
 from dagrep.agent.tokens import estimate
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
@@ -115,7 +115,9 @@ def of_row(row: Row) -> Item:
     return Item(row, lines)
 
 
-async def of_files(targets: tuple[Target, ...], context: Context) -> tuple[list[Item], list[Note]]:
+async def of_files(
+    targets: tuple[Target, ...], context: ActionContext
+) -> tuple[list[Item], list[Note]]:
     """The time limit holds for each file, and not for all of them together."""
     settings, notes = context.settings, Collector(context.new_call())
     items: list[Item] = []
@@ -166,7 +168,7 @@ async def of_files(targets: tuple[Target, ...], context: Context) -> tuple[list[
     return [by_path[name] for name in map(shown, listed) if name in by_path], notes.result().notes
 
 
-def require_few(count: int, context: Context) -> None:
+def require_few(count: int, context: ActionContext) -> None:
     if count > (limit := context.settings.max_extract_items):
         raise ToolError(
             f"there are {count:,} items, and the limit is {limit:,} (DAGREP_MAX_EXTRACT_ITEMS)"

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 import pydantic
 
 from dagrep.agent import prompts
-from dagrep.agent.execute.actions import Builtin, Context, needs_the_engine
+from dagrep.agent.execute.actions import ActionContext, Builtin, needs_the_engine
 from dagrep.agent.execute.extract import items
 from dagrep.agent.execute.extract.batches import Batches
 from dagrep.agent.execute.extract.fields import Field, fields_of
@@ -70,7 +70,7 @@ class Extract(Builtin):
             Tool("extract", _DESCRIPTION, ExtractArguments, needs_the_engine, _columns, traits)
         )
 
-    async def run(self, arguments: ExtractArguments, context: Context) -> Result:
+    async def run(self, arguments: ExtractArguments, context: ActionContext) -> Result:
         fields, many = arguments.fields, arguments.many
         read, given = await _items(arguments, context)
         columns = _with_fields(given.columns, fields)
@@ -175,7 +175,7 @@ class _Reading:
         return origin._replace(first_line=first, last_line=last, part=part)
 
 
-async def _items(arguments: ExtractArguments, context: Context) -> tuple[list[Item], Result]:
+async def _items(arguments: ExtractArguments, context: ActionContext) -> tuple[list[Item], Result]:
     """Also their columns, and notes on reading them."""
     given, paths = arguments.input, arguments.path
     if _names_files(given.columns):
