@@ -163,3 +163,15 @@ def test_a_stopped_call_is_incomplete(folder):
     call.stop()
     result = folder.run("outline", call)
     assert (result.rows, result.complete) == ([], False)
+
+
+def test_names_may_come_from_any_number_of_rows(folder, data):
+    folder.write({"a.py": "def one(): ...\ndef two(): ...\ndef three(): ...\n"})
+    listed = folder.run("outline")
+    for names, found in [
+        (data(["one", None, "three", "", "one"], "name"), ["one", "three"]),
+        (data(listed.rows[:2]), ["one", "two"]),
+        (data([], "name"), []),
+    ]:
+        result = folder.run("outline", name=names)
+        assert (result.column("name"), result.columns[-1]) == (found, "text")

@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from operator import itemgetter
 from typing import Annotated, Any, NamedTuple
 
@@ -18,12 +19,13 @@ from dagrep.tools.code.definitions import Definition, dotted, parse
 from dagrep.tools.code.indentation import Nesting
 from dagrep.tools.code.languages import Language, is_prose, language_of
 from dagrep.tools.code.sections import MAX_BYTES, Heading, headings, may_have_structure, whole_text
-from dagrep.tools.core.arguments import STRINGS, Arguments, listed, taken_by, words_for
+from dagrep.tools.core.arguments import STRINGS, Arguments, Role, listed, taken_by, words_for
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import first_few, size_text
 from dagrep.tools.core.note import UNREADABLE, doubt, gap, info
 from dagrep.tools.core.origin import Origin, extended, located
 from dagrep.tools.core.patterns import pattern_of
+from dagrep.tools.core.references import Data, has_data, plain
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.formats.registry import named_format, suffix_of
 from dagrep.tools.formats.text import TextFile
@@ -52,8 +54,12 @@ class Outline(NamedTuple):
 
 
 def _names(value: Any) -> tuple[str, ...]:
-    names = [unicodedata.normalize("NFC", str(name)).strip().strip("`") for name in listed(value)]
-    if not names or not all(_NAME.fullmatch(name) for name in names):
+    if isinstance(value, Data) and value.column is None and "name" in value.result.columns:
+        value = replace(value, column="name")
+    is_data = has_data(value)
+    written = [each for each in listed(plain(value, "array")) if each or not is_data]
+    names = [unicodedata.normalize("NFC", str(name)).strip().strip("`") for name in written]
+    if not (names or is_data) or not all(_NAME.fullmatch(name) for name in names):
         raise ValueError("give one name or a list of them, or leave it out to list them all")
     return tuple(dict.fromkeys(name.removesuffix("()") for name in names))
 
@@ -62,13 +68,15 @@ class OutlineArguments(Arguments):
     synonyms = Arguments.synonyms | words_for(name="names symbol function class definition heading")
 
     path: Paths = ROOT_BY_DEFAULT
-    name: Annotated[tuple[str, ...], taken_by(_names, STRINGS)] = Field(
+    name: Annotated[tuple[str, ...], taken_by(_names, STRINGS), Role.DATA] = Field(
         (), description="Names, Class.method or headings to read whole"
     )
 
 
 def outline(arguments: OutlineArguments, call: Call) -> Result:
     names = arguments.name
+    if not names and "name" in arguments.model_fields_set:  # a reference without rows
+        return Result(columns=(*COLUMNS, "text"))
     out = Collector(call, (*COLUMNS, "text") if names else COLUMNS)
     outliner = _Outliner(out, names)
     with Scope(out, arguments.path) as scope:
@@ -188,8 +196,8 @@ class _Outliner:
             parts = [Heading(line, 1, label) for line, label in file.sections]
             return _prose_outline(parts, last_line, "section")
         if language := language_of(file.path, text):
-            plain = [dotted(name).rpartition(".")[2] for name in self._names]
-            if plain and not any(_may_define(text, language, name) for name in plain):
+            lasts = [dotted(name).rpartition(".")[2] for name in self._names]
+            if lasts and not any(_may_define(text, language, name) for name in lasts):
                 return Outline([])
             return _code_outline(self._out.call, file.path, text, language)
         if is_prose(file.path):
