@@ -1,12 +1,14 @@
 """One secrets rule covers every tool."""
 
 import gzip
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.look.folder_map import folder_map
-from support.documents import docx
+from support.documents import docx, xlsx
 from support.other_documents import mail, zipped
 
 pytestmark = pytest.mark.usefixtures("either_search")
@@ -159,3 +161,32 @@ def test_a_key_is_withheld_inside_a_document_a_mail_or_an_archive(folder):
         assert not result.rows
         assert ", ".join(files) in result.note_texts[-1]
     assert not folder.texts("cat", path="a.docx")
+
+
+def _database(*values):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("CREATE TABLE hosts (host, login)")
+        connection.execute("INSERT INTO hosts VALUES (?, ?)", values)
+        return connection.serialize()
+
+
+def test_a_key_is_withheld_in_the_cells_of_a_table(folder):
+    lines = ["-----BEGIN RSA PRIVATE KEY-----", "canary" * 10]
+    rows = [["host", "login"], ["a", "\n".join(lines)]]
+    files = {
+        "cell.xlsx": xlsx({"Hosts": rows}),
+        "pasted.xlsx": xlsx({"Hosts": [[line] for line in lines]}),
+        "cell.xlsx.gz": gzip.compress(xlsx({"Hosts": rows})),
+        "cell.docx": docx([[rows[0], ["a", " ".join(lines)]]]),
+        "body.eml": bytes(mail("\n".join(lines), cte="base64")),
+        "cell.sqlite": _database("a", "." * 100_000 + rows[1][1]),
+    }
+    folder.write(files | {"quoted.xlsx": xlsx({"Hosts": [rows[0], ["a", lines[0]]]})})
+    for path in [*files, "pasted.xlsx:A2:A2"]:
+        with pytest.raises(ToolError, match="withheld"):
+            folder.run("sql", query=f"FROM '{path}'")
+    together = folder.run("table", path="*.xlsx")
+    assert (together.column("login"), together.complete) == ([lines[0]], False)
+    assert "canary" not in str([together, folder.run("outline")])
+    folder.options = {"allow": ["cell.xlsx"]}
+    assert folder.run("table", path="cell.xlsx").column("login") == [rows[1][1]]

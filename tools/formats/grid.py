@@ -100,6 +100,7 @@ def in_document(data: bytes, file: DataFile) -> list[Records]:
     grids: list[Grid] = []
     last: Block | None = None
     for grid in function(file.reader)(data, file.max_bytes):
+        file.require_no_secret(grid.rows)
         if not (blocks := _Sheet(grid).only_block(None)):
             continue
         block = replace(blocks[0], title=grid.title or blocks[0].title)
@@ -126,6 +127,7 @@ def _in_text(data: bytes, file: DataFile) -> list[Records]:
     if file.text_reader and not file.lists_all:
         parts = function(file.text_reader)(data, file.max_bytes)
         data = "".join(f"{part.text.rstrip()}\n" for part in parts if part.text.strip()).encode()
+        file.require_no_secret([[data.decode()]])
     format = None if file.lists_all else format_by_tables(data[: 1 << 16].decode(errors="replace"))
     if not (format and format.tables):
         raise ToolError("it holds no table; use cat or grep")

@@ -7,12 +7,13 @@ from enum import Enum, auto
 from typing import Any
 from unicodedata import normalize
 
-from dagrep.tools.core.errors import ToolError, unknown
+from dagrep.tools.core.errors import ToolError, WithheldError, unknown
 from dagrep.tools.core.humanize import counted, first_few
 from dagrep.tools.core.note import Note, doubt, info
 from dagrep.tools.formats.cells import Habits
 from dagrep.tools.formats.parts import TooLargeError, UnreadableError, too_large
 from dagrep.tools.formats.registry import function
+from dagrep.tools.fs.secrets import SEARCHED_BYTES, holds_secret
 
 EMPTY = info("empty", "It is empty.")
 ALL = "*"  # as a sheet: each one, as a single table
@@ -40,6 +41,20 @@ class DataFile:
     as_text: bool = False
     lists_all: bool = False  # every table is wanted, the one that the bare path gives first
     is_start: bool = False  # only the first records are wanted, and a text is cut after them
+    is_allowed: bool = False  # whatever it holds
+
+    def require_no_secret(self, rows: Iterable[Iterable[Any]]) -> None:
+        """The secrets rule, for cells that did not come from a text that it has seen."""
+        if self.is_allowed:
+            return
+        text = bytearray()
+        for row in rows:
+            line = "\t".join([cell for cell in row if type(cell) is str and cell])
+            text += f"{line}\n".encode(errors="replace")
+            if len(text) > SEARCHED_BYTES:
+                break
+        if holds_secret(bytes(text)):
+            raise WithheldError(self.path)
 
     def require_no_sheet(self) -> None:
         if self.sheet not in (None, ALL, "1"):
@@ -138,6 +153,8 @@ def tables_of(file: DataFile, data: bytes, like: Records | None = None) -> list[
     tables = [found] if isinstance(found, Records) else found
     for records in tables:
         records.notes += notes
+        if not file.is_plain:
+            file.require_no_secret(records.rows())
     return tables
 
 

@@ -170,7 +170,9 @@ def _is_table(records: Records) -> bool:
 
 def _tables_in(book: Book, name: str, file: DataFile) -> list[Records]:
     """The largest comes first, and has the sheet's name. The others go by their cells."""
-    tables = grid.in_sheet(book.sheet(name), file.header_rows, file.cells)
+    sheet = book.sheet(name)
+    file.require_no_secret(sheet.rows)  # a range or a header may part a key from its first line
+    tables = grid.in_sheet(sheet, file.header_rows, file.cells)
     for each in tables:
         each.name = f"{name}!{each.name}"
     main, *others = largest_first(tables)

@@ -83,7 +83,7 @@ def _original(path: str) -> str:
     return _COPY_MARKS.sub("", prefix + (inner[1] or inner[2]) if inner else path)
 
 
-def _holds_secret(data: bytes) -> bool:
+def holds_secret(data: bytes) -> bool:
     at_start = (_KEY_FILE, _GIT_CONFIG, _PASSWORD_EXPORT, _ACCESS_KEYS)
     return any(pattern.match(data, 0, 8_192) for pattern in at_start) or bool(
         (b"PRIVATE KEY" in data and _KEY_WITHIN.search(data))
@@ -137,10 +137,12 @@ class SecretsRule:
 
     def withholds_content(self, path: str, head: bytes) -> bool:
         """`head` is the start of the text, of which more than SEARCHED_BYTES is not needed."""
-        if not _holds_secret(head):
-            return False
+        return holds_secret(head) and not self.allows(path)
+
+    def allows(self, path: str) -> bool:
+        """Whether the user has said that it may be read, whatever it holds."""
         prefix, name = split(path.lower())
-        return not self._allowed.covered(prefix, [name])
+        return bool(self._allowed.covered(prefix, [name]))
 
     def _by_name(self, prefix: str, names: list[str]) -> set[str]:
         """Secrets, and copies of them."""

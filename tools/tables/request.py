@@ -227,6 +227,7 @@ def data_file(call: Call, path: str, format: Format, size: int, **options: Any) 
     reader = format.tables or format.grids
     assert reader
     options |= {"has_grids": not format.tables, "text_reader": format.text}
+    options["is_allowed"] = call.sandbox.secrets.allows(path)
     max_bytes = call.limits.max_unpacked_mb << 20
     return DataFile(shown(path), reader, format.is_plain, size, max_bytes, **options)
 
