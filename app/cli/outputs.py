@@ -21,7 +21,9 @@ from dagrep.cli.streams import complain, out
 from dagrep.export import charts, tables
 from dagrep.text import one_line, visible
 from dagrep.tools.core.humanize import counted
+from dagrep.tools.core.note import NO_FILES
 from dagrep.tools.core.result import Result
+from dagrep.tools.files import listing
 from dagrep.tools.formats.encodings import decoded
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.fs.roots import Roots
@@ -145,10 +147,16 @@ def _expect_empty(run: KeptRun, ids: Sequence[str]) -> Exit:
 
 def _why_unsure(run: KeptRun, node: NodeRecord) -> str | None:
     for each in _with_ancestors(run, node):
-        if each.key in run.results:
-            for note in run.results[each.key].notes:
-                if note.is_doubt:
-                    return f"{each.id}: {note.text}"
+        result = run.results.get(each.key, Result())
+        # That there is no such file is an answer for a listing, but not for a node that reads.
+        reads = result.columns != listing.COLUMNS
+        for note in result.notes:
+            if note.is_doubt or (reads and note.code == NO_FILES.code):
+                return f"{each.id}: {note.text}"
+        if reads and (each.items == 0 or each.args.keys() & {"path", "glob"}):
+            for need in filter(None, map(run.results.get, _needs(each))):
+                if need.columns == listing.COLUMNS and not need.rows:
+                    return f"{each.id} was given no file to read."
     if node.status != "completed":
         return node.error
     return None if node.complete else "it is incomplete"
@@ -159,8 +167,11 @@ def _with_ancestors(run: KeptRun, node: NodeRecord) -> Iterator[NodeRecord]:
     for key in keys:
         if each := by_key.get(key):
             yield each
-            needs = (f"{each.earlier.get(id, each.round)}:{id}" for id in each.depends_on)
-            keys += [need for need in needs if need not in keys]
+            keys += [need for need in _needs(each) if need not in keys]
+
+
+def _needs(node: NodeRecord) -> list[str]:
+    return [f"{node.earlier.get(id, node.round)}:{id}" for id in node.depends_on]
 
 
 def _read_schema(name: str) -> Any:

@@ -171,6 +171,32 @@ def test_a_check_fails_where_it_cannot_be_sure(dagrep, plan, project):
     assert "did you mean 'node1'" in dagrep("run", file, "--expect-empty", "node9").complaint
 
 
+def test_a_check_that_read_no_file_fails(dagrep, plan, project):
+    (project / "empty").mkdir()
+    none = node("none", "find", name_pattern="*.rs")
+    for nodes in [
+        node("a", "grep", pattern="nowhere", path="src/*.rs"),
+        node("a", "grep", pattern="nowhere", path=["src", "empty"]),
+        node("a", "grep", pattern="nowhere", glob="*.rs"),
+        node("a", "outline", path=[f"*.{n}" for n in range(9)]),
+        node("b", "cat", path="*.rs") + node("a", "sort", input="#b", by="line"),
+        none + node("a", "grep", pattern="nowhere", path="#none"),
+        none + node("a", "cat", path="#item.path").rstrip() + "\nFOR_EACH: #none\n",
+    ]:
+        ran = dagrep("run", plan(nodes), "--expect-empty", "a")
+        assert ran.code == 1 and "not sure that a is empty" in ran.err, nodes
+
+
+def test_a_check_may_be_that_there_is_no_such_file_or_line(dagrep, plan):
+    for nodes in [
+        node("a", "ls", path="*.rs"),
+        node("b", "find", name_pattern="*.rs") + node("a", "sort", input="#b", by="path"),
+        node("b", "grep", pattern="nowhere") + node("a", "cat", path="#b"),
+        node("a", "grep", pattern="nowhere", glob="*.py"),
+    ]:
+        assert dagrep("run", plan(nodes), "--expect-empty", "a").code == 0, nodes
+
+
 def test_the_schema_gives_stdout_only_json(dagrep, mock, tmp_path):
     (tmp_path / "s.json").write_text('{"type": "array", "items": {"type": "integer"}}', "utf-16")
     mock.says(TODOS, "There are three, as in src/main.py:2.", '["#node1.line"]')

@@ -36,6 +36,7 @@ def gap(code: str, text: str) -> Note:
 
 
 TIE = doubt("tie", "The limit cut through a tie: further rows rank the same as the last.")
+NO_FILES = info("no_files", "No file matches the glob.")
 NOT_SEARCHED = gap("not_searched", "Some files could not be searched.")
 
 # What can be said of many files at once. `Collector.note_file` adds a few of their names.

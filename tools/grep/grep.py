@@ -123,16 +123,16 @@ def _grep_among(
     listings: Iterator[Listing],
     shortlist: Shortlist | None = None,
 ) -> Result:
-    out, prefiltered, in_scope = scope.out, False, 0
+    out, prefiltered = scope.out, False
 
     def read(scope: Scope, listings: Iterator[Listing], changed: Names | None) -> None:
-        nonlocal prefiltered, in_scope
+        nonlocal prefiltered
         among = shortlist if changed is None else changed
         prefilter = Prefilter(scope.out, arguments.query(), among, arguments.readings())
         with closing(prefilter.among(listings)) as nominees:
             paths = _without_binary(only(nominees, changed), prefilter, scope.out)
             _read(arguments, scope, prefilter, paths)
-        prefiltered, in_scope = prefilter.ran, prefilter.files
+        prefiltered = prefilter.ran
 
     search_changed(arguments.scan(), scope, listings, read)
     out.rows.sort(key=itemgetter("path"))
@@ -140,7 +140,7 @@ def _grep_among(
         type_column(out.rows, name)
     if not out.rows:
         out.count_as_gap(UNOPENED)
-        _explain_absence(arguments, out, in_scope)
+        _explain_absence(arguments, out)
     elif prefiltered:
         out.retract(WORDLESS)  # a large tree has some, and nobody expects them to match
     return out.result()
@@ -211,7 +211,7 @@ def _rows(arguments: GrepArguments, batch: Batch) -> Rows:
     return batch.lines(arguments.context)
 
 
-def _explain_absence(arguments: GrepArguments, out: Collector, in_scope: int) -> None:
+def _explain_absence(arguments: GrepArguments, out: Collector) -> None:
     if not arguments.literal and r"\|" in arguments.pattern.written():
         out.note(info("hint", r"In this syntax \| is a literal bar; write a|b for alternatives."))
     pictures = [
@@ -219,8 +219,6 @@ def _explain_absence(arguments: GrepArguments, out: Collector, in_scope: int) ->
     ]
     for path in pictures:
         out.note_file(unrecognised(), path)
-    if arguments.glob and not in_scope:
-        out.note(info("no_match", "No file matches the glob."))
 
 
 def fusion_key(arguments: GrepArguments) -> Hashable | None:

@@ -155,15 +155,14 @@ class Prefilter:
         self._telling = re.compile(rf"\.(?:{'|'.join(ends)})/")
         self._by_suffix: list[str] = []
         self.ran = False  # it does not for a few files
-        self.files = 0  # how many are in scope, unless it ran
 
     def among(self, listings: Iterator[Listing]) -> Generator[str, None, None]:
         """The paths of the files that may match, each once."""
-        first = []
+        first, files = [], 0
         for listing in listings:
             first.append(listing)
-            self.files += len(listing.files)
-            if self.files > FEW_FILES:
+            files += len(listing.files)
+            if files > FEW_FILES:
                 self.ran = True
                 yield from self._run(chain(first, listings))
                 return

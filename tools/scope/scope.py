@@ -8,7 +8,7 @@ from itertools import takewhile
 from dagrep.tools.cache.snapshot import Snapshot, States
 from dagrep.tools.call.collector import NAMES_IN_A_NOTE, Collector
 from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
-from dagrep.tools.core.note import IGNORED, LINK, SPECIAL, WITHHELD, Note, gap, info
+from dagrep.tools.core.note import IGNORED, LINK, NO_FILES, SPECIAL, WITHHELD, Note, gap, info
 from dagrep.tools.formats.registry import names_members
 from dagrep.tools.formats.text import TextFile, converted_ahead
 from dagrep.tools.fs import globs
@@ -117,8 +117,13 @@ class Scope(AbstractContextManager["Scope"]):
     def contents(self, depth: int | None, filters: tuple[str, ...] | None) -> Iterator[Listing]:
         """For tools that read files. Overlapping targets repeat listings."""
         selection = None if filters is None else _Selection(filters, contents=True)
+        found = False
         for start in self._starts():
-            yield from self._readable(start, None if start.glob else depth, selection)
+            for listing in self._readable(start, None if start.glob else depth, selection):
+                found = found or bool(listing.files)
+                yield listing
+        if selection and not found and not self.out.done():
+            self.out.note(NO_FILES)
 
     def texts(self) -> Iterator[TextFile]:
         """Each file once, open until the next: targets in their order, and sorted within each."""
@@ -184,10 +189,14 @@ class Scope(AbstractContextManager["Scope"]):
     def _readable(
         self, start: _Start, depth: int | None, selection: _Selection | None
     ) -> Iterator[Listing]:
+        found = False
         for listing in self._listings(start, depth, selection, True):
             for name in listing.links:
                 self.out.note_file(LINK, listing.prefix + name)
+            found = found or bool(listing.files)
             yield listing
+        if not (found or selection or self.out.done()):
+            self._note_nothing(start)
 
     def _listings(
         self, start: _Start, depth: int | None, selection: _Selection | None, contents: bool
@@ -213,9 +222,18 @@ class Scope(AbstractContextManager["Scope"]):
             if selection:
                 listing = selection.narrow(listing, ["", place.prefix])
             yield self._noted(listing)
-        if pattern and not matched and len(self.targets) <= NAMES_IN_A_NOTE:
-            text = f"Nothing in {shown(place.path)!r} matches the glob {start.glob!r}."
-            self.out.note(info("no_match", text))
+        if pattern and not matched:
+            self._note_nothing(start)
+
+    def _note_nothing(self, start: _Start) -> None:
+        where = repr(shown(start.place.path))
+        if len(self.targets) > NAMES_IN_A_NOTE:
+            text = "Some of the paths lead to no file."
+        elif start.glob:
+            text = f"Nothing in {where} matches the glob {start.glob!r}."
+        else:
+            text = f"There is no file to read in {where}."
+        self.out.note(NO_FILES.worded(text))
 
     def _walk(self, start: _Start, depth: int | None) -> Iterator[Listing]:
         path = start.place.path
