@@ -33,6 +33,8 @@ class Look:
     # The lines of sources that the text shows. They count as read.
     origins: tuple[Origin, ...] = ()
     findings: tuple[FindingRecord, ...] = ()
+    # The files that the map names.
+    listed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ class Profile:
         folder = folder_map(call, self.map_chars)
         found = first_look(call, question, characters(self.first_look_tokens), earlier)
         return Look(
-            map=folder,
+            map=folder.text,
+            listed=folder.files,
             text="\n\n".join(finding.text for finding in found),
             origins=tuple(origin for finding in found for origin in finding.origins),
             findings=tuple(map(_record, found)),

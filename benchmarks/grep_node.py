@@ -112,7 +112,11 @@ def main() -> None:
         ("deepagents' grep", lambda: len(theirs.grep(rare, "/").matches), ripgrep("-n", rare)),
         ("deepagents' glob for *.rs", lambda: len(theirs.glob("*.rs", "/").matches), files),
         ("find every file, with size and date", tool("find", type="file"), files),
-        ("folder map", lambda: folder_map(Call(sandbox, Limits()), 5_000).count("\n") + 1, files),
+        (
+            "folder map",
+            lambda: folder_map(Call(sandbox, Limits()), 5_000).text.count("\n") + 1,
+            files,
+        ),
     ]
     for label, ours, bare in cases:
         if re.search(options.only, label):

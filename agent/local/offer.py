@@ -135,4 +135,4 @@ def _contents(call: Call, found: Sequence[Finding], room: int) -> list[Line]:
     titled = (re.match(r"## '.*?' \"(.+)\": ", each.text) for each in found)
     titles = [Line(".", 0, title[1]) for title in islice(filter(None, titled), 2)]
     listed = folder_map(call, room - sum(len(line.text) for line in titles))
-    return [*(Line(".", 0, line) for line in listed.split("\n")), *titles]
+    return [*(Line(".", 0, line) for line in listed.text.split("\n")), *titles]

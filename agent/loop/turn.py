@@ -32,7 +32,6 @@ from dagrep.tools.cache.call_cache import Stopwatch
 from dagrep.tools.cache.store import key_of
 from dagrep.tools.fs.sandbox import Sandbox
 from dagrep.tools.look import warming
-from dagrep.tools.look.folder_map import files_on
 from dagrep.tools.look.occasion import occasion
 from dagrep.tools.search import index
 
@@ -62,7 +61,7 @@ class Turn:
         run.writer.given = lambda: Given(
             f"{self.question}\n{self.state.look.map}\n{self.state.look.text}",
             self.state.look.origins,
-            [*files_on(self.state.look.map)],
+            self.state.look.listed,
         )
         run.journal.listen(lambda _: None)  # these events were sent the first time
         run.scheduler.restore(self.state.work)

@@ -2,6 +2,7 @@ from itertools import product
 
 import pytest
 
+from dagrep.tools.fs.paths import shown
 from dagrep.tools.look import folder_map as module
 from dagrep.tools.look.folder_map import folder_map
 
@@ -9,7 +10,7 @@ from dagrep.tools.look.folder_map import folder_map
 def test_a_small_folder_is_shown_whole(folder):
     folder.write({"README.md": "x" * 1500, "src/a.py": "", "src/b.py": "1", ".env": ""})
     folder.write({".gitignore": "out/\n", "out/x": "", "bad\nname\x1b": ""}).link("to", "src")
-    assert folder_map(folder.call(), 600).splitlines() == [
+    assert folder_map(folder.call(), 600).text.splitlines() == [
         "5 files, 1 folder; 2 .py, 1 .md",
         "Not shown: 1 withheld, 1 ignored",
         "src/ 2 files",
@@ -20,13 +21,15 @@ def test_a_small_folder_is_shown_whole(folder):
         "bad\\nname\\x1b 0 B",
         "to (link)",
     ]
+    named = {"src/a.py", "src/b.py", ".gitignore", "README.md", shown("bad\nname\x1b")}
+    assert {*folder_map(folder.call(), 600).files} == named
 
 
 @pytest.mark.parametrize("max_chars", [200, 600, 2_000])
 def test_the_top_level_comes_first_and_gaps_are_counted(folder, max_chars):
     names = ["".join(letters) for letters in product("abcdefgh", repeat=3)][:500]
     folder.write({f"aaa/deep/file_{n}.txt": "" for n in names} | {"zzz/z.py": "", "top": ""})
-    text = folder_map(folder.call(), max_chars)
+    text = folder_map(folder.call(), max_chars).text
     lines = text.splitlines()
     assert max_chars / 3 < len(text) <= max_chars
     assert {"aaa/ 500 files", "zzz/ 1 file", "  z.py 0 B", "top 0 B"} <= set(lines)
@@ -36,7 +39,7 @@ def test_the_top_level_comes_first_and_gaps_are_counted(folder, max_chars):
 def test_of_a_large_code_base_only_folders_are_named_below_the_top(folder):
     names = ("".join(letters) for letters in product("abcde", repeat=3))
     folder.write({f"src/app/{name}.py": "" for name in names} | {"README": "", ".ci/run": ""})
-    assert folder_map(folder.call(), 2_000).splitlines()[1:] == [
+    assert folder_map(folder.call(), 2_000).text.splitlines()[1:] == [
         "src/ 125 files",
         "  app/ 125 files",
         "README 0 B",
@@ -47,9 +50,11 @@ def test_of_a_large_code_base_only_folders_are_named_below_the_top(folder):
 def test_a_partial_map_says_so(folder, monkeypatch):
     call = folder.write({"a/b/c": "", "d/e": ""}).call()
     call.stop()
-    assert folder_map(call, 600).startswith("Partial map")
+    assert folder_map(call, 600).text.startswith("Partial map")
     monkeypatch.setattr(module, "MAX_ENTRIES", 2)
-    assert folder_map(folder.call(), 600).startswith("Partial map: at least 0 files, 3 folders")
+    assert folder_map(folder.call(), 600).text.startswith(
+        "Partial map: at least 0 files, 3 folders"
+    )
 
 
 def test_files_of_one_shape_take_one_line(folder):
@@ -58,7 +63,7 @@ def test_files_of_one_shape_take_one_line(folder):
         {f"{state}.csv": "Sales\ncity,n\na,1\n" for state in ("Iowa", "Ohio", "Utah", "X")}
     )
     folder.write({f"other/{name}.csv": f"{name},n\na,1\n" for name in "abcd"})
-    assert folder_map(folder.call(), 600).splitlines()[1:] == [
+    assert folder_map(folder.call(), 600).text.splitlines()[1:] == [
         "logs/ 31 files",
         "  day-*.log 30 files: day-01.log … day-30.log",
         "  notes.log 0 B",

@@ -127,7 +127,7 @@ def test_a_fifo_never_hangs_even_as_an_ignore_file(folder):
         assert "not a regular file: .gitignore, pipe" in result.note_texts[0]
         with pytest.raises(ToolError, match="not a regular file"):
             folder.run(tool, path="pipe", **extra)
-    assert "a 2 B" in folder_map(folder.call(), 600)
+    assert "a 2 B" in folder_map(folder.call(), 600).text
 
 
 def test_the_root_supplies_neither_ripgrep_nor_its_config(folder, monkeypatch, tmp_path):

@@ -25,7 +25,7 @@ def test_env_is_withheld_and_its_look_alikes_are_not(folder):
         assert result.note_texts == ["Withheld as secret or denied: .env"]
         with pytest.raises(ToolError, match="withheld"):
             folder.run(tool, path=".env", **extra)
-    assert "1 withheld" in folder_map(folder.call(), 600)
+    assert "1 withheld" in folder_map(folder.call(), 600).text
 
 
 def test_which_names_are_secret(folder):
@@ -59,7 +59,7 @@ def test_a_denied_folder_gives_nothing_to_any_tool(folder, glob):
             result = folder.run(tool, path=path, **extra)
             assert result.column("path") == ["open.txt"]
             assert "withheld" in result.note_texts[0].lower()
-    assert "a.txt" not in folder_map(folder.call(), 600)
+    assert "a.txt" not in folder_map(folder.call(), 600).text
 
 
 def test_a_link_is_no_way_round(folder):

@@ -1,10 +1,10 @@
 """A bounded picture of the root, so that a model's first plan names real things."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
@@ -27,7 +27,11 @@ _MIN_TURNS = 40
 _TYPES_SHOWN = 8
 _NAME_CHARS = 80
 _CODE_FILES, _CODE_SHARE, _CODE_BASE_CHARS = 100, 0.2, 1_000
-_ENTRY = re.compile(r"(?m)^( *)(?:(.+/)(?: [\d,]+ files?\+?)?|(.+) [\d.,]+ [kKMGT]?B)$")
+
+
+class FolderMap(NamedTuple):
+    text: str
+    files: tuple[str, ...]  # the paths of those that it names one by one
 
 
 @dataclass
@@ -44,7 +48,7 @@ class _Survey:
         return code >= max(_CODE_FILES, _CODE_SHARE * self.files_below[""])
 
 
-def folder_map(call: Call, max_chars: int) -> str:
+def folder_map(call: Call, max_chars: int) -> FolderMap:
     out = Collector(call)
     with Scope(Collector(call), ()) as scope:
         survey = _survey(out, scope.opener)
@@ -52,16 +56,7 @@ def folder_map(call: Call, max_chars: int) -> str:
             max_chars = min(max_chars, _CODE_BASE_CHARS)
         header = _header(survey, out, max_chars // 3)
         tree = _Tree(survey, scope, max_chars - len(header))
-        return "\n".join([header, *tree.lines("", 0)])[:max_chars]
-
-
-def files_on(folder_map: str) -> Iterator[str]:
-    """The paths of the files that a map names one by one."""
-    folders: list[str] = []
-    for indent, folder, file in _ENTRY.findall(folder_map):
-        folders[len(indent) // 2 :] = [folder]
-        if file:
-            yield "".join(folders) + file
+        return FolderMap("\n".join([header, *tree.lines("", 0)])[:max_chars], (*tree.files(),))
 
 
 def _survey(out: Collector, opener: Opener) -> _Survey:
@@ -127,6 +122,11 @@ class _Tree:
             yield from self.lines(prefix + name, depth + 1)
         if chosen and self._lists_files(prefix) and (more := self._size(prefix) - len(chosen)):
             yield _more(more, depth)
+
+    def files(self) -> Iterator[str]:
+        for prefix, chosen in self._chosen.items():
+            names = chosen.keys() & self._survey.listings[prefix].files
+            yield from (shown(prefix + name) for name in sorted(names))
 
     def _fill(self, level: list[str], depth: int) -> bool:
         """Whether there is room left for the next level."""
