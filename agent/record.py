@@ -145,6 +145,8 @@ class Source(BaseModel):
     last_line: int | None = None
     # How many rows, matches or passages within those lines were used.
     rows: int
+    # Where a person finds those lines in a workbook, as in "sheet Q1, rows 4-9".
+    sheet_rows: str | None = None
 
 
 class Figure(BaseModel):

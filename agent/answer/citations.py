@@ -140,7 +140,8 @@ class Checker:
             if (start, end) == (each.first_line, each.last_line):
                 found.append(each)
             elif start <= end:
-                found.append(Origin(cited.path, start, end, table=each.table, rows=end - start + 1))
+                part = Origin(cited.path, start, end, table=each.table, rows=end - start + 1)
+                found.append(part.anchored(each.anchors or ()))
         return sorted(found, key=lambda origin: origin.first_line)
 
     def find(self, line: str, start: int, *, prose: bool) -> Iterator[list[Found]]:

@@ -9,10 +9,11 @@ from dagrep.agent.execute.job import Job
 from dagrep.agent.plan.references import references_in
 from dagrep.agent.record import Source
 from dagrep.tools.core.arguments import Role
+from dagrep.tools.core.humanize import counted
 from dagrep.tools.core.origin import Origin, origin_of
 from dagrep.tools.core.result import is_line
 
-_MOST_RUNS = 3
+_MOST_RUNS, _MOST_SHEETS = 3, 3
 
 
 def origins_in(job: Job) -> Iterator[Origin]:
@@ -82,22 +83,45 @@ class Sources:
             if not lined:
                 yield Source(path=path, table=table, rows=sum(o.rows for o in origins)), []
                 continue
-            runs = _runs(lined)
+            runs = _runs(origin[1:3] for origin in lined)
             first, last = runs[0][0], runs[-1][1]
             # Two nodes may have used the same rows.
             counts = [origin.rows for origin in lined]
             rows = max(*counts, min(sum(counts), sum(end - start + 1 for start, end in runs)))
             source = Source(path=path, table=table, first_line=first, last_line=last, rows=rows)
-            yield source, runs if len(runs) <= _MOST_RUNS else [(first, last)]
+            source.sheet_rows = sheet_rows(lined)
+            yield source, _few(runs)
+
+
+def sheet_rows(origins: Sequence[Origin]) -> str | None:
+    """Their lines as a spreadsheet program numbers them, if they are all a workbook's."""
+    if not (origins and all(origin.anchors for origin in origins)):
+        return None
+    by_sheet = defaultdict(list)
+    for origin in origins:
+        for sheet, first, last in origin.in_sheets():
+            by_sheet[sheet].append((first, last))
+    places = []
+    for sheet, spans in islice(by_sheet.items(), _MOST_SHEETS):
+        runs = _few(_runs(spans))
+        noun = "row" if runs[0][0] == runs[-1][1] else "rows"
+        places.append(f"sheet {sheet}, {noun} {', '.join(map(run_text, runs))}")
+    if more := len(by_sheet) - len(places):
+        places.append(f"and {counted(more, 'other sheet')}")
+    return "; ".join(places) or None
 
 
 def run_text(run: tuple[int, int]) -> str:
     return "-".join(map(str, dict.fromkeys(run)))
 
 
-def _runs(origins: Sequence[Origin]) -> list[tuple[int, int]]:
+def _few(runs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    return runs if len(runs) <= _MOST_RUNS else [(runs[0][0], runs[-1][1])]
+
+
+def _runs(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     runs: list[tuple[int, int]] = []
-    for first, last in sorted((origin.first_line, origin.last_line) for origin in origins):
+    for first, last in sorted(spans):
         if runs and first <= runs[-1][1] + 1:
             runs[-1] = (runs[-1][0], max(last, runs[-1][1]))
         else:

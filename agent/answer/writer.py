@@ -21,6 +21,7 @@ from dagrep.agent.answer.sources import (
     origins_in,
     origins_under,
     run_text,
+    sheet_rows,
 )
 from dagrep.agent.execute.dag import Dag
 from dagrep.agent.execute.job import Job
@@ -181,8 +182,8 @@ class AnswerWriter:
                 cited = {"path": source.path, "line": run[0], "last_line": run[1]}
                 self._cite(Spelling(**cited, verified=True, text=own, after=text))
                 text += own
-            table = f" (table {markdown.inline(source.table)})" if source.table else ""
-            named.append(markdown.inline(text or source.path) + table)
+            place = source.sheet_rows or (source.table and f"table {source.table}")
+            named.append(markdown.inline(text or source.path) + _aside(place))
         if more := len(sources) - len(named):
             named.append(f"and {counted(more, 'other')}")
         if named:
@@ -317,6 +318,8 @@ class AnswerWriter:
                 self._words += f"{line[self._cited : begins]} " if prose else ""
                 self._cite(spelling)
                 position, self._cited = max(position, ends), ends
+            if prose and not is_target:
+                text += _aside(sheet_rows(self._read(each.spelling for each in group)))
         text += line[position:end]
         if text.strip():
             self._sent = max(position, end)
@@ -324,6 +327,10 @@ class AnswerWriter:
 
     def _cite(self, spelling: Spelling) -> None:
         self._spellings.setdefault((spelling.after, spelling.text), spelling)
+
+    def _read(self, spellings: Iterable[Spelling]) -> list[Origin]:
+        verified = (each for each in spellings if each.verified)
+        return [origin for each in verified for origin in self._checking().origins(each)]
 
     def _rests_on(self) -> Sources:
         if self._sources is None:
@@ -334,8 +341,7 @@ class AnswerWriter:
 
     def _origins_of_words(self) -> list[Origin]:
         """What the model cited, and what was worked out for it. Failing that, all that it read."""
-        verified = (each for each in self._spellings.values() if each.verified)
-        cited = [origin for each in verified for origin in self._checking().origins(each)]
+        cited = self._read(self._spellings.values())
         read = last_results(self._dag)
         if cited or self.used:
             read = list(filter(is_worked_out, read))
@@ -348,3 +354,7 @@ class AnswerWriter:
         text, self._gap = (gap if self.text else "") + text, ""
         self.text += text
         self._journal.emit("token", text=text)
+
+
+def _aside(text: str | None) -> str:
+    return f" ({markdown.inline(text)})" if text else ""

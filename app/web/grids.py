@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dagrep.tools.call.call import Call
+from dagrep.tools.core.origin import Origin
 from dagrep.tools.core.result import value_text
 from dagrep.tools.formats.delimited import cells_by_line
 from dagrep.tools.formats.registry import CSV, WORKBOOK
@@ -59,7 +60,9 @@ def _rows(file: TextFile, wanted: range) -> Iterator[Json]:
     if not wanted:
         return
     if file.format is WORKBOOK:
-        yield from (_row(n, n, text.split("\t")) for n, text in file.lines(wanted[0], wanted[-1]))
+        for line, text in file.lines(wanted[0], wanted[-1]):
+            [(_, number, _)] = Origin(file.path, line, line).anchored(file.anchors).in_sheets()
+            yield _row(line, line, text.split("\t")) | {"number": number}
         return
     line = max(1, wanted.start - _LINES_BEFORE)
     text = "".join(f"{text}\n" for _, text in file.lines(line, wanted[-1] + _LINES_AFTER))

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
+from dagrep.agent.answer.sources import sheet_rows
 from dagrep.agent.errors import DagrepError
 from dagrep.agent.kept import KeptRun, NotKeptError
 from dagrep.export import charts, tables
@@ -76,7 +77,10 @@ def result_routes(open_thread: Opener) -> APIRouter:
         page = found.rows[offset : offset + limit]
         about = {"columns": found.columns, "total": len(found.rows), "offset": offset}
         about |= {"complete": found.complete, "notes": found.note_texts}
-        origins = [origin and origin._asdict() for origin in map(origin_of, page)]
+        origins = [
+            each and each._asdict() | {"sheet_rows": sheet_rows([each])}
+            for each in map(origin_of, page)
+        ]
         return _json(about | {"rows": page, "origins": origins})
 
     @router.get("/file.{format}")

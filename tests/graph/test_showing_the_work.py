@@ -11,6 +11,7 @@ from dagrep.agent.answer.citations import Checker
 from dagrep.cli.display.markdown import Answer, links_to
 from dagrep.tools.core.origin import Origin
 from dagrep.tools.fs.sandbox import Sandbox
+from support.documents import xlsx
 from support.mock_openai import in_chunks
 from support.plans import answer_text, node
 
@@ -238,6 +239,52 @@ def test_a_join_rests_on_the_rows_that_met(ask, project):
     query = "SELECT who FROM 'a.csv' JOIN 'b c.csv' USING (id) WHERE city = 'Rome'"
     record = ask(node("a", "sql", query=query) + "ANSWER: #a.who")
     assert record.answer == "Bo\n\nSources: a.csv:3; b c.csv:4"
+
+
+# Lines 1 and 2 are the cover. Lines 3 to 7 are rows 3, 5, 6, 8 and 9.
+FEES = {
+    "Cover": [["Fees"], ["by client"]],
+    "Q1": [[], [], ["Fees"], [], ["who", "fee"], ["Ann", 10], [], ["Bo", 25], ["Cy", 47]],
+}
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "place"),
+    [
+        ("sql", {"query": "SELECT who FROM 'fees.xlsx' WHERE fee = 25"}, "6 (sheet Q1, row 8)"),
+        ("sql", {"query": "SELECT sum(fee) FROM 'fees.xlsx'"}, "5-7 (sheet Q1, rows 6, 8-9)"),
+        ("table", {"path": "fees.xlsx:Q1!A5:B6"}, "5 (sheet Q1, row 6)"),
+        ("cat", {"path": "fees.xlsx", "start": 7}, "7 (sheet Q1, row 9)"),
+        (
+            "grep",
+            {"pattern": "client|Bo$|Cy", "path": "fees.xlsx"},
+            "2, 7 (sheet Cover, row 2; sheet Q1, row 9)",
+        ),
+        ("outline", {"path": "fees.xlsx", "name": "sheet Q1"}, "3-7 (sheet Q1, rows 3, 5-6, 8-9)"),
+        ("search", {"path": "fees.xlsx", "query": "client"}, "1-2 (sheet Cover, rows 1-2)"),
+    ],
+)
+def test_sources_in_a_workbook_have_its_sheets_and_rows(ask, project, tool, arguments, place):
+    (project / "fees.xlsx").write_bytes(xlsx(FEES))
+    record = ask(node("a", tool, **arguments) + "ANSWER:\n#a", first_look_tokens=0)
+    assert record.answer.endswith(f"Sources: fees.xlsx:{place}")
+    assert place.endswith(f"({record.sources[0].sheet_rows})")
+
+
+def test_a_citation_of_a_workbook_is_given_its_sheet_and_row(ask, project):
+    (project / "fees.xlsx").write_bytes(xlsx(FEES))
+    plan = node("a", "sql", query="SELECT sum(fee) FROM 'fees.xlsx'")
+    record = ask(plan, "See fees.xlsx:6, `fees.xlsx:5, 7` or fees.xlsx:1.", first_look_tokens=0)
+    assert record.answer == (
+        "See fees.xlsx:6 (sheet Q1, row 8), `fees.xlsx:5, 7` (sheet Q1, rows 6, 9) "
+        "or fees.xlsx:1 (unverified)."
+    )
+
+
+def test_the_first_look_knows_the_rows_of_a_workbook(ask, project):
+    (project / "fees.xlsx").write_bytes(xlsx(FEES))
+    record = ask("Bo pays 25, by fees.xlsx:6.", question="What is Bo's fee in fees.xlsx?")
+    assert record.answer == "Bo pays 25, by fees.xlsx:6 (sheet Q1, row 8)."
 
 
 def test_a_row_of_a_workbook_that_a_query_read_is_verified(ask, project):

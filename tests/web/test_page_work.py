@@ -127,7 +127,8 @@ def test_a_sheet_opens_as_a_grid_and_a_pdf_as_its_page(chat, page, model):
     chat.ask("Where?")
     chat.button("stock.xlsx:304").click()
     expect(chat.viewer.locator(".cited td")).to_have_text(["sku300", "300"])
-    expect(chat.viewer.locator("thead th")).to_have_text(["3", "sku", "left"])
+    expect(chat.viewer.locator("thead th")).to_have_text(["1", "sku", "left"])
+    expect(chat.viewer.locator(".cited th")).to_have_text("302")
     chat.button("terms.pdf:3").click()
     picture = chat.viewer.get_by_role("img", name="page 2")
     assert picture.evaluate("it => it.decode().then(() => it.naturalHeight)") > 1000

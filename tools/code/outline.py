@@ -137,7 +137,8 @@ class _Outliner:
             if lines:
                 row["text"] = "\n".join(lines[each.line - 1 : each.end_line])
             part = each.name if file.sections else None
-            yield located(row, Origin(path, each.line, each.end_line, part, bool(lines)))
+            origin = Origin(path, each.line, each.end_line, part, bool(lines))
+            yield located(row, origin.anchored(file.anchors))
 
     def tables(self, scope: Scope, file: TextFile) -> list[Row]:
         """Among many files, not those that may be settings, code or prose."""
@@ -160,9 +161,8 @@ class _Outliner:
             values = (path, each.name or "1", "table", first or None, last or None)
             more = (each.title or each.part, None, each.count, ", ".join(each.columns))
             row = dict(zip(COLUMNS + TABLE_COLUMNS, (*values, *more), strict=True))
-            rows.append(
-                located(row, Origin(path, first, last or first, each.part, False, each.name))
-            )
+            origin = Origin(path, first, last or first, each.part, False, each.name)
+            rows.append(located(row, origin.anchored(each.anchors)))
         return rows
 
     def explain(self) -> None:

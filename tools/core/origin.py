@@ -1,8 +1,14 @@
 """Where a row came from. The tool that read it says so, and the row keeps it from tool to tool."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
+
+# A workbook's lines run through all its sheets, and pass over empty rows. An anchor is a line, and
+# the sheet and row that a person finds it in. Until the next anchor, lines and rows go in step.
+Anchor = tuple[int, str, int]
 
 
 class Origin(NamedTuple):
@@ -21,6 +27,32 @@ class Origin(NamedTuple):
     commit: str | None = None
     # For values that were found in a text: each one's column, first line and last line.
     values: tuple[tuple[str, int, int], ...] | None = None
+    # In a workbook: those that hold for its lines.
+    anchors: tuple[Anchor, ...] | None = None
+
+    @classmethod
+    def from_json(cls, fields: Sequence[Any]) -> Self:
+        """For one that a tool sent or cached, where its tuples became lists."""
+        origin = cls(*fields)
+        if origin.anchors is None:
+            return origin
+        return origin._replace(anchors=tuple((a, b, c) for a, b, c in origin.anchors))
+
+    def anchored(self, anchors: Sequence[Anchor]) -> Self:
+        """With those of its source's anchors that it needs."""
+        if not anchors:
+            return self
+        start, end = (bisect_right(anchors, line, key=itemgetter(0)) for line in self[1:3])
+        return self._replace(anchors=tuple(anchors[max(0, start - 1) : end]))
+
+    def in_sheets(self) -> Iterator[tuple[str, int, int]]:
+        """The sheet, first row and last row of each run of its lines."""
+        anchors = self.anchors or ()
+        ends = [*(line - 1 for line, _, _ in anchors[1:]), self.last_line]
+        for (line, sheet, row), end in zip(anchors, ends, strict=False):
+            first, last = max(line, self.first_line), min(end, self.last_line)
+            if first <= last:
+                yield sheet, row + first - line, row + last - line
 
     def shows(self, line: int) -> bool:
         """Whether a reader of the row has seen this line, and so may cite it."""
@@ -98,4 +130,5 @@ def spanning(rows: Sequence[Mapping[str, Any]]) -> Origin | None:
         last_line=max(each.last_line for each in origins),
         holds_text=False,
         rows=sum(each.rows for each in origins),
+        anchors=tuple(sorted({a for each in origins for a in each.anchors or ()})) or None,
     )

@@ -112,18 +112,20 @@ def _read(call: Call, paths: tuple[Target, ...], choose: Callable[[TextFile], Li
             path = shown(file.path)
             section = section_finder(call, file) if file.sections else None
             out.columns = _POSSIBLE_COLUMNS if section else out.columns
-            out.extend(_row(path, number, text, section) for number, text in choose(file))
+            out.extend(_row(file, path, number, text, section) for number, text in choose(file))
     for row in out.rows if out.columns != LINE_COLUMNS else ():
         row.setdefault("section", None)
     return out.result()
 
 
-def _row(path: str, number: int, text: str, section: SectionFinder | None) -> Row:
+def _row(file: TextFile, path: str, number: int, text: str, section: SectionFinder | None) -> Row:
     row = {"path": path, "line": number, "text": text}
     if section is None:
         return located(row, Origin(path, number, number))
     part = section(number)
-    return located(row | {"section": part}, Origin(path, number, number, part))
+    return located(
+        row | {"section": part}, Origin(path, number, number, part).anchored(file.anchors)
+    )
 
 
 def _is_small(scope: Scope, path: str) -> bool:

@@ -11,6 +11,7 @@ from typing import IO
 
 from dagrep.tools.call.call import Call
 from dagrep.tools.core.humanize import first_few
+from dagrep.tools.core.origin import Anchor
 from dagrep.tools.formats import packed, parts
 from dagrep.tools.formats.encodings import HEAD_BYTES
 from dagrep.tools.formats.parts import Part, Remark, TooLargeError, UnreadableError
@@ -31,6 +32,7 @@ class Facts:
     has_text: bool = True
     sections: list[tuple[int, str]] = field(default_factory=list)  # first line, and label
     wraps: dict[int, int] = field(default_factory=dict)  # a line, and where its paragraph goes on
+    anchors: list[Anchor] = field(default_factory=list)
     remarks: dict[Remark, str] = field(default_factory=dict)  # and where each holds
     guess: str | None = None  # the encoding, if it had to be guessed
     is_damaged: bool = False
@@ -144,6 +146,7 @@ def _copied(found: Iterable[Part], max_bytes: int) -> Copy:
                 remarks[part.remark].append(part.label)
             if part.label and part.text:
                 facts.sections.append((line, part.label))
+            facts.anchors += [(at, sheet, row) for at, sheet, row in part.anchors]
             unfinished = _link(facts.wraps, part, line, unfinished)
             line += part.text.count("\n")
             yield part.text.encode(errors="replace")

@@ -214,7 +214,7 @@ class _Sheet:
         records.title, records.part = grid.title or block.title, grid.part
         records.header_line, records.is_summary = grid.lines[block.top], block.is_summary
         records.label_columns = [written.get(block.left + x, "") for x in block.label_columns]
-        records.lines = [grid.lines[y] for y in block.body]
+        records.lines, records.anchors = [grid.lines[y] for y in block.body], grid.anchors
         return records
 
     def _fill_down(self) -> None:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from dagrep.tools.core.origin import Anchor
 from dagrep.tools.formats.registry import function
 
 _LINE_END = re.compile("\r\n|[\n\r\v\f\x85\u2028\u2029]")
@@ -51,6 +52,7 @@ class Part(NamedTuple):
     asides: Sequence[int] = ()  # those that a paragraph passes over, such as a page's number
     tables: Sequence[Table] = ()
     scan: int | None = None  # its page, from 0, if that is a picture whose text may be recognised
+    anchors: Sequence[Anchor] = ()  # of a sheet. Their lines are those of the whole text
 
 
 class Lines:

@@ -10,6 +10,7 @@ from unicodedata import normalize
 from dagrep.tools.core.errors import ToolError, WithheldError, unknown
 from dagrep.tools.core.humanize import counted, first_few
 from dagrep.tools.core.note import Note, doubt, info
+from dagrep.tools.core.origin import Anchor
 from dagrep.tools.formats.cells import Habits
 from dagrep.tools.formats.parts import TooLargeError, UnreadableError, too_large
 from dagrep.tools.formats.registry import function
@@ -76,6 +77,7 @@ class Grid:
     corner: tuple[int, int] = (0, 0)  # the row and column of its first cell in a sheet
     hidden_rows: Collection[int] = ()
     hidden_columns: Collection[int] = ()
+    anchors: Sequence[Anchor] = ()  # of a sheet
 
 
 class Cells(Enum):
@@ -110,6 +112,7 @@ class Records:
     header_line: int = 0
     lines: Sequence[int] = ()  # on which each row starts, if the source has lines
     last_lines: Sequence[int] = ()  # on which each ends, if that may be another
+    anchors: Sequence[Anchor] = ()  # of its sheet
     is_summary: bool = False  # a few labelled figures, which no question mistakes for the table
 
     # The rows as CSV and its separator, which DuckDB reads much faster if they are regular.

@@ -29,6 +29,7 @@ from dagrep.tools.core.note import (
     WORDLESS,
     Note,
 )
+from dagrep.tools.core.origin import Anchor
 from dagrep.tools.formats import packed
 from dagrep.tools.formats.conversion import Facts, convert
 from dagrep.tools.formats.encodings import HEAD_BYTES
@@ -114,6 +115,11 @@ class TextFile(AbstractContextManager["TextFile"]):
     def sections(self) -> list[tuple[int, str]]:
         """The first line and the label of each page, slide or sheet of a document."""
         return [] if self._outer.is_plain else self._converted().sections
+
+    @property
+    def anchors(self) -> list[Anchor]:
+        """The sheets and rows of a workbook's lines."""
+        return [] if self._outer.is_plain else self._converted().anchors
 
     @property
     def wraps(self) -> dict[int, int]:

@@ -4,7 +4,7 @@ import datetime
 import io
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import accumulate, takewhile
+from itertools import accumulate, pairwise, takewhile
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
@@ -12,6 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook, PasswordError, Shee
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.humanize import first_few
 from dagrep.tools.core.note import Note, doubt, info
+from dagrep.tools.core.origin import Anchor
 from dagrep.tools.formats import grid, number_formats
 from dagrep.tools.formats.finding import HEAD_ROWS
 from dagrep.tools.formats.grid import Shown
@@ -51,10 +52,16 @@ class Book:
         for (y, x), code in looks.codes.items():
             if 0 <= y - top < len(rows) and 0 <= x - left < len(row := rows[y - top]):
                 row[x - left] = number_formats.dressed(row[x - left], code)
-        filled = list(accumulate(int(any(map(_is_filled, row))) for row in rows))
+        is_filled = [any(map(_is_filled, row)) for row in rows]
+        filled = list(accumulate(map(int, is_filled)))
         self._lengths[name] = filled[-1] if filled else 0
         before = sum(map(self._length, takewhile(name.__ne__, self.names)))
         merged = sheet.merged_cell_ranges or []
+        anchors: list[Anchor] = [
+            (before + filled[y], name, top + y + 1)
+            for y, (above, own) in enumerate(pairwise([False, *is_filled]))
+            if own and not above
+        ]
         return Grid(
             rows,
             [before + number for number in filled],
@@ -63,6 +70,7 @@ class Book:
             corner=(top, left),
             hidden_rows={y - top for y in looks.hidden_rows},
             hidden_columns={x - left for x in looks.hidden_columns},
+            anchors=anchors,
         )
 
     def start(self, name: str) -> Grid:
@@ -101,7 +109,7 @@ def read(data: bytes, max_bytes: int) -> Iterator[Part]:
         text = "\n".join(_lines(sheet))
         has_gaps = "=" in text and any(Uncalculated in map(type, row) for row in sheet.rows)
         problem = f"formulas have no saved value; {RECALCULATE}" if has_gaps else None
-        yield Part(sheet.part, text, problem)
+        yield Part(sheet.part, text, problem, anchors=sheet.anchors)
 
 
 def _lines(sheet: Grid) -> Iterator[str]:

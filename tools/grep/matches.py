@@ -121,7 +121,12 @@ class Batch:
     def _rows_of(
         self, file: TextFile, lines: Iterable[_Line], phrases: list[Hit], context: int
     ) -> Iterator[Row]:
-        hit = partial(_hit, shown(file.path), section_finder(self._call, file), bool(file.sections))
+        hit = partial(
+            _hit,
+            shown(file.path),
+            section_finder(self._call, file),
+            file if file.sections else None,
+        )
         if phrases:
             lines = _with_phrases(file, lines, phrases, context)
         if context:
@@ -209,11 +214,18 @@ def _with_phrases(
 
 
 def _hit(
-    path: str, section: SectionFinder, is_document: bool, match: _Line, first: int, last: int
+    path: str,
+    section: SectionFinder,
+    document: TextFile | None,
+    match: _Line,
+    first: int,
+    last: int,
 ) -> Row:
     label = section(match.number)
     row = {"path": path, "line": match.number, "text": match.text, "section": label}
-    return located(row, Origin(path, first, last, label if is_document else None))
+    if document:
+        return located(row, Origin(path, first, last, label).anchored(document.anchors))
+    return located(row, Origin(path, first, last))
 
 
 def _with_snippets(

@@ -20,7 +20,7 @@ from dagrep.tools.core.arguments import Arguments, words_for
 from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
 from dagrep.tools.core.humanize import size_text
 from dagrep.tools.core.note import CUT, UNREADABLE, WITHHELD, doubt, info
-from dagrep.tools.core.origin import Origin, as_of, located, whole
+from dagrep.tools.core.origin import Anchor, Origin, as_of, located, whole
 from dagrep.tools.core.result import Result, Row
 from dagrep.tools.formats.text import MAX_LINE_BYTES, TextFile, plain_text
 from dagrep.tools.fs.git import Index, Staged
@@ -78,6 +78,7 @@ class _Version(NamedTuple):
     commit: str | None
     # The first line and the label of each page, slide or sheet.
     parts: Sequence[tuple[int, str]] = ()
+    anchors: Sequence[Anchor] = ()
 
 
 def diff(arguments: DiffArguments, call: Call) -> Result:
@@ -280,7 +281,9 @@ def _compare(out: Collector, old: _Side, new: _Side, pair: Pair) -> None:
             out.note_file(UNREADABLE, present[-1].path, reason)
             return
         was, now = (
-            _Version(file.path, text.replace("\r\n", "\n"), side.commit, file.sections)
+            _Version(
+                file.path, text.replace("\r\n", "\n"), side.commit, file.sections, file.anchors
+            )
             if file and text
             else _Version("", "", None)
             for side, file, text in zip((old, new), files, texts, strict=True)
@@ -335,7 +338,8 @@ def _rows(out: Collector, version: _Version, change: str, runs: list[list[int]])
             label = section(number)
             row = {"path": path, "line": number, "change": change, "text": text, "section": label}
             part = label if version.parts else None
-            yield located(row, Origin(source, number, number, part, commit=commit))
+            origin = Origin(source, number, number, part, commit=commit)
+            yield located(row, origin.anchored(version.anchors))
 
 
 def _has_use(occasion: Occasion) -> bool:

@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import Literal
 
 from dagrep.tools.code.languages import language_of
-from dagrep.tools.core.origin import Origin
+from dagrep.tools.core.origin import Anchor, Origin
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.look.masking import masked, masked_by_above
 
@@ -60,6 +60,7 @@ class Text:
     is_whole: bool
     # The first line and the label of each page, slide or sheet.
     parts: list[tuple[int, str]]
+    anchors: list[Anchor]
 
     @cached_property
     def lines(self) -> list[str]:
@@ -79,7 +80,7 @@ class Text:
 
     def origin(self, first: int, last: int) -> Origin:
         part = next((label for start, label in reversed(self.parts) if start <= first), None)
-        return Origin(shown(self.path), first, last, part)
+        return Origin(shown(self.path), first, last, part).anchored(self.anchors)
 
 
 class Findings:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from operator import attrgetter
 
 from dagrep.tools.formats.registry import Format, named_format, suffix_of, suffixes
+from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.globs import split
 from dagrep.tools.fs.listing import Listing
 from dagrep.tools.look.findings import Text
@@ -103,13 +104,15 @@ class Reach:
     def text(self, path: str) -> Text | None:
         """None for a file that has none, is withheld, or would take too long to parse."""
         if path not in self._texts:
-            data, is_whole, parts = self.start(path, FILE_BYTES)
+            data, is_whole, file = self.start(path, FILE_BYTES)
             text = data.decode(errors="replace").replace("\r\n", "\n")
-            self._texts[path] = Text(path, text, is_whole, parts) if text.strip() else None
+            self._texts[path] = None
+            if file and text.strip():
+                self._texts[path] = Text(path, text, is_whole, file.sections, file.anchors)
         return self._texts[path]
 
-    def start(self, path: str, most: int) -> tuple[bytes, bool, list[tuple[int, str]]]:
-        """Whole lines of a file's text, whether they are all of it, and its pages."""
+    def start(self, path: str, most: int) -> tuple[bytes, bool, TextFile | None]:
+        """Whole lines of a file's text, whether they are all of it, and the file, now closed."""
         data, out = b"", self.scope.out
         out.complete = True  # so that it tells of this file alone
         for file in self.scope.each_open([path], ahead=False):
@@ -117,9 +120,9 @@ class Reach:
                 break
             for chunk in file.chunks():
                 if len(data := data + chunk) > most:
-                    return data[: data.rfind(b"\n", 0, most) + 1 or most], False, file.sections
-            return data, out.complete, file.sections
-        return b"", False, []
+                    return data[: data.rfind(b"\n", 0, most) + 1 or most], False, file
+            return data, out.complete, file
+        return b"", False, None
 
     def _walk(self) -> Iterator[Listing]:
         entries = 0

@@ -85,7 +85,8 @@ class TableText:
         if self._is_open and len(self._tables) == 1:
             doubts = [masked(note.text) for note in table.notes if note.is_doubt]
             lines += [f"Note: {printable(text, _NOTE_CHARS)}" for text in doubts[:1]]
-        return Finding("table", label + suffix, "\n".join(lines), tuple(origins))
+        anchored = tuple(origin.anchored(table.anchors) for origin in origins)
+        return Finding("table", label + suffix, "\n".join(lines), anchored)
 
     def _heading(self, table: Description, suffix: str) -> tuple[str, str]:
         """What stands for the files, and a line about their table."""

@@ -144,7 +144,7 @@ def _kept(old: Entry, states: dict[str, States]) -> _Kept | None:
     if unread > _MOST_CHANGES or (total > FEW_FILES) != (_total(value["files"]) > FEW_FILES):
         return None
     rows = [
-        located(row, Origin(*origin)) if origin else row
+        located(row, Origin.from_json(origin)) if origin else row
         for row, origin in zip(value["rows"], value["origins"], strict=True)
         if row["path"] not in outdated
     ]

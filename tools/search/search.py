@@ -15,6 +15,7 @@ from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import UNOPENED, gap, info
 from dagrep.tools.core.origin import Origin, located
 from dagrep.tools.core.result import Result
+from dagrep.tools.formats.text import TextFile
 from dagrep.tools.fs.paths import shown
 from dagrep.tools.scope.scope import Scope
 from dagrep.tools.scope.targets import ROOT_BY_DEFAULT, Paths, may_be_a_tree
@@ -67,11 +68,13 @@ def search(arguments: SearchArguments, call: Call) -> Result:
             )
             best = heapq.nlargest(arguments.limit + 1, found, key=lambda hit: hit[0])
             out.complete &= again.out.complete
-    for score, path, is_document, passage in best[: arguments.limit]:
+    for score, path, file, passage in best[: arguments.limit]:
         line, lines, section = scorer.excerpt(passage)
-        origin = Origin(shown(path), line, line + len(lines) - 1, section if is_document else None)
+        origin = Origin(
+            shown(path), line, line + len(lines) - 1, section if file.sections else None
+        )
         values = (*origin[:3], "\n".join(lines), section, round(score, 2))
-        out.add(located(dict(zip(COLUMNS, values, strict=True)), origin))
+        out.add(located(dict(zip(COLUMNS, values, strict=True)), origin.anchored(file.anchors)))
     if not best:
         out.count_as_gap(UNOPENED)
     if len(best) > arguments.limit:
@@ -85,8 +88,8 @@ def search(arguments: SearchArguments, call: Call) -> Result:
 
 def ranked_passages(
     scope: Scope, files: dict[str, float], survey: Survey, wanted: int, each: int
-) -> Iterator[tuple[float, str, bool, Passage]]:
-    """The score, path, whether that is a document, and passage: `each` of `wanted` files."""
+) -> Iterator[tuple[float, str, TextFile, Passage]]:
+    """The score, path, file and passage: `each` of `wanted` files."""
     scorer = Scorer(survey.matcher, survey.rarities())
     # A file may hold a needle only inside other words, so go on until enough have real matches.
     for file in scope.each_open(files, ahead=False):
@@ -94,7 +97,7 @@ def ranked_passages(
         best = scorer.best(found, each, is_code=language_of(file.path) is not None)
         for place, (score, passage) in enumerate(best):
             total = score * survey.weight(file.path) + _FILE_WEIGHT * files[file.path]
-            yield total * _REPEAT ** min(place, 3), file.path, bool(file.sections), passage
+            yield total * _REPEAT ** min(place, 3), file.path, file, passage
         if not (wanted := wanted - bool(best)):
             return
 

@@ -11,6 +11,7 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import Note
+from dagrep.tools.core.origin import Anchor
 from dagrep.tools.formats.registry import Format, function
 from dagrep.tools.formats.text import TextFile
 from dagrep.tools.scope.scope import Scope
@@ -26,6 +27,7 @@ class Description:
     name: str | None  # what follows the colon; None for a file's only table
     title: str
     part: str | None
+    anchors: list[Anchor]
     first_line: int  # of its header; 0 if it has no lines
     last_line: int
     count: int | None  # of its rows; None if only the file's start was read
@@ -84,5 +86,6 @@ def tables_in(
     found = []
     for answer in answers:
         answer["notes"] = [Note(**note) for note in answer["notes"]]
+        answer["anchors"] = [*map(tuple, answer["anchors"])]
         found.append(Description(**answer))
     return found

@@ -119,6 +119,7 @@ def describe(data: bytes, file: dict[str, Any], has_values: bool) -> Iterator[by
                 found = _values(asked, records, has_values)
             first, last = records.extent
             found |= {"name": records.name, "title": records.title, "part": records.part}
+            found["anchors"] = records.anchors
             found |= {"first_line": first, "last_line": last, "columns": records.names}
             is_counted = not asked.is_start and (records.count or not records.is_summary)
             yield orjson.dumps(found | {"count": records.count if is_counted else None})

@@ -401,7 +401,10 @@ def _span(piece: Piece, rows: range) -> Origin:
     first = last = records.header_line
     if records.lines and rows:
         first, last = records.lines[rows[0]], (records.last_lines or records.lines)[rows[-1]]
-    return Origin(str(piece.source), first, last, records.part, first > 0, records.name, len(rows))
+    origin = Origin(
+        str(piece.source), first, last, records.part, first > 0, records.name, len(rows)
+    )
+    return origin.anchored(records.anchors)
 
 
 def _skipped(query: Node) -> Node | None:

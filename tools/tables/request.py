@@ -99,7 +99,7 @@ class SqlRequest(ExitStack):
                 out.columns = tuple(answer.get("columns", out.columns))
                 for note in (*prepared.notes, *(Note(**each) for each in answer.get("notes", ()))):
                     out.note(note)
-                basis.update((Origin(*each), None) for each in answer.get("basis", ()))
+                basis.update((Origin.from_json(each), None) for each in answer.get("basis", ()))
                 for number, rows in answer.get("chosen", ()):
                     narrowed.append(labels[number].lstrip("#$"))
                     origins = (self._origin([number, row]) for row in rows)
@@ -124,7 +124,7 @@ class SqlRequest(ExitStack):
     def _origin(self, sent: list[Any] | None) -> Origin | None:
         if sent and type(sent[0]) is int:  # an earlier result's number, and its row's
             return origin_of(self._results[sent[0]].rows[sent[1]])
-        return Origin(*sent) if sent else None
+        return Origin.from_json(sent) if sent else None
 
     def _add_files(self, targets: tuple[Target, ...], options: dict[str, Any]) -> int:
         files: list[DataFile] = []

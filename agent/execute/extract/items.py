@@ -12,7 +12,7 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import BINARY, UNOPENED, Note, doubt, gap
-from dagrep.tools.core.origin import located, origin_of, whole
+from dagrep.tools.core.origin import Anchor, located, origin_of, whole
 from dagrep.tools.core.result import Row, is_line, value_text
 from dagrep.tools.formats.registry import WEB_PAGE
 from dagrep.tools.formats.text import TextFile
@@ -40,6 +40,7 @@ class Item:
     lines: list[Line]
     # The first line and the label of each page, slide or sheet.
     sections: list[tuple[int, str]] = field(default_factory=list)
+    anchors: list[Anchor] = field(default_factory=list)
     # Why it has no text.
     problem: str | None = None
 
@@ -144,7 +145,7 @@ async def of_files(
                 if text.strip() or (file.is_text and not file.is_slow):
                     lines = _seen(text) if file.format is WEB_PAGE else _lines(text, 1)
                     name = Line(f"File: {shown(file.path)}")
-                    items.append(Item(_row(file.path), [name, *lines], file.sections))
+                    items.append(Item(_row(file.path), [name, *lines], file.sections, file.anchors))
         notes.take_notes(out)
         return done if call.stopped() else len(paths)
 

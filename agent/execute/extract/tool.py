@@ -172,7 +172,9 @@ class _Reading:
         first, last = min(map(min, spans)), max(map(max, spans))
         section = bisect_right(self.item.sections, first, key=lambda section: section[0])
         part = self.item.sections[section - 1][1] if section else None
-        return origin._replace(first_line=first, last_line=last, part=part)
+        return origin._replace(first_line=first, last_line=last, part=part).anchored(
+            self.item.anchors
+        )
 
 
 async def _items(arguments: ExtractArguments, context: ActionContext) -> tuple[list[Item], Result]:

@@ -49,7 +49,7 @@ export function fileLink(label, path, first, last, table) {
 }
 
 /** A link to a row's origin or an answer's source. */
-export function placeLink(path, { first_line: first, last_line: last, table }) {
+export function placeLink(path, { first_line: first, last_line: last, table, sheet_rows: rows }) {
   const place = first ? `:${first}${last > first ? `-${last}` : ""}` : table ? `:${table}` : "";
-  return fileLink(path + place, path, first, last, table);
+  return fileLink(rows ? `${path} (${rows})` : path + place, path, first, last, table);
 }

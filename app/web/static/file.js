@@ -111,9 +111,9 @@ function gridElement(parts, cited) {
     const kinds = Array.from({ length: width }, (_, at) => (isNumeric(at) ? ".number" : ""));
     const row =
       (tag) =>
-      ({ first, last, cells }) => {
+      ({ first, last, cells, number = first }) => {
         const cell = (kind, at) => h(tag + kind, {}, cells[at]);
-        const element = h(`tr${cited(first, last)}`, {}, h("th.gutter", {}, `${first || ""}`), kinds.map(cell));
+        const element = h(`tr${cited(first, last)}`, {}, h("th.gutter", {}, `${number || ""}`), kinds.map(cell));
         element.dataset.number = first;
         return element;
       };
