@@ -50,7 +50,7 @@ class DataFile:
             return
         text = bytearray()
         for row in rows:
-            line = "\t".join([cell for cell in row if type(cell) is str and cell])
+            line = "\t".join([str(cell) for cell in row if cell not in ("", None)])
             text += f"{line}\n".encode(errors="replace")
             if len(text) > SEARCHED_BYTES:
                 break
