@@ -93,25 +93,16 @@ class Checker:
 
     @cached_property
     def _names(self) -> dict[str, list[tuple[str, str]]]:
-        """By the last part of each way to name a source: that way, and the source."""
+        """By the last part of each way to name a source, read or only listed: that way, and it."""
         names = defaultdict(list)
-        for source, its in self._origins.items():
+        for source in {each.source for each in self._all}:
             path, commit = in_history(source)
-            for length in range(_SHORTEST_ID, len(commit or "")):
-                name = as_typed(source[: len(path) + 1 + length])
+            tables = {each.table for each in self._origins.get(source, ()) if each.table}
+            ways = (
+                [f"{path}@{commit[:n]}" for n in range(_SHORTEST_ID, len(commit))] if commit else []
+            )
+            for name in map(as_typed, [source, *ways, *(f"{source}:{table}" for table in tables)]):
                 names[name.rpartition("/")[2]].append((name, source))
-            for table in {None, *(origin.table for origin in its)}:
-                name = as_typed(f"{source}:{table}" if table else source)
-                names[name.rpartition("/")[2]].append((name, source))
-        return names
-
-    @cached_property
-    def _unread(self) -> dict[str, list[tuple[str, str]]]:
-        """The same for files that were only listed, which the model may name all the same."""
-        names = defaultdict(list)
-        for source in {each.source for each in self._all} - self._origins.keys():
-            name = as_typed(source)
-            names[name.rpartition("/")[2]].append((name, source))
         return names
 
     def showing(self, path: str, line: int) -> Origin | None:
@@ -171,9 +162,9 @@ class Checker:
         return None
 
     def _may_be_a_file(self, word: str) -> bool:
-        """Whether it was read or not. `self.name` is none."""
+        """Read or not. With no line after it, a word such as `cart.add` needs a known suffix."""
         name = word.rpartition("/")[2]
-        if name in self._names or name in self._unread or _BARE_FILE.fullmatch(name):
+        if name in self._names or _BARE_FILE.fullmatch(name):
             return True
         if word.startswith(("self.", "this.")):
             return False
@@ -185,7 +176,7 @@ class Checker:
 
     @cached_property
     def _suffixes(self) -> set[str]:
-        return {name.rpartition(".")[2] for name in (*self._names, *self._unread) if "." in name}
+        return {name.rpartition(".")[2] for name in self._names if "." in name}
 
     def _commits_in(self, line: str, start: int, prose: bool) -> Iterator[list[Found]]:
         """Other digits are left alone, unless they are called a commit or look just like one."""
@@ -283,13 +274,11 @@ class Checker:
         unescaped = re.sub(r"\\(?=[_*\[\]])", "", written)
         for reading in dict.fromkeys((written.replace("\\", "/"), unescaped, unquote(written))):
             wanted = as_typed(reading).removeprefix("./").removeprefix("/")
-            last = wanted.rpartition("/")[2]
-            read, unread = self._names.get(last, []), self._unread.get(last, [])
-            if found := {source for name, source in read + unread if name == wanted}:
+            namesakes = self._names.get(wanted.rpartition("/")[2], [])
+            exact = {source for name, source in namesakes if name == wanted}
+            longer = {source for name, source in namesakes if name.endswith(f"/{wanted}")}
+            if found := exact or (longer & self._origins.keys()) or longer:
                 return found
-            for namesakes in (read, unread):
-                if found := {s for name, s in namesakes if name.endswith(f"/{wanted}")}:
-                    return found
         return set()
 
 

@@ -274,7 +274,8 @@ def test_sources_in_a_workbook_have_its_sheets_and_rows(ask, project, tool, argu
 def test_a_citation_of_a_workbook_is_given_its_sheet_and_row(ask, project):
     (project / "fees.xlsx").write_bytes(xlsx(FEES))
     plan = node("a", "sql", query="SELECT sum(fee) FROM 'fees.xlsx'")
-    record = ask(plan, "See fees.xlsx:6, `fees.xlsx:5, 7` or fees.xlsx:1.", first_look_tokens=0)
+    reply = "See fees.xlsx:6, `fees.xlsx:5, 7` or fees.xlsx:1."
+    record = ask(plan, in_chunks(reply, 2), first_look_tokens=0)
     assert record.answer == (
         "See fees.xlsx:6 (sheet Q1, row 8), `fees.xlsx:5, 7` (sheet Q1, rows 6, 9) "
         "or fees.xlsx:1 (unverified)."
