@@ -23,8 +23,8 @@ _OFFLINE = {
     "LANGGRAPH_NO_VERSION_CHECK": "true",
     "LANGSMITH_TRACING": "false",
 }
-# No real provider, and no coverage, whose own file access would count as blocking calls.
-_DROPPED = ("DAGREP_", "OPENAI_", "AZURE_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_", "COVERAGE_")
+# No real provider.
+_DROPPED = ("DAGREP_", "OPENAI_", "AZURE_", "LANGSMITH_", "LANGCHAIN_", "LANGGRAPH_")
 _DROPPED += ("ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "DEEPSEEK_", "OLLAMA_")
 
 

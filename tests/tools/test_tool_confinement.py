@@ -170,14 +170,12 @@ sandbox = Sandbox(sys.argv[1], ripgrep=Path(sys.argv[2]))
 for tool in TOOLS.values():  # the interpreter's own files may be out of reach afterwards
     tool.arguments.model_json_schema()
 import encodings.utf_8_sig, resource
-if is_root := os.geteuid() == 0:
+if os.geteuid() == 0:
     os.setresuid(65534, 65534, 0)
 run("find", name_pattern="*.md")
 run("grep", pattern="x")
 run("cat", path="many/shut.txt")
 run("cat", path="locked/a.md")
-if is_root:
-    os.setresuid(0, 0, 0)  # so that coverage can be saved
 """
 
 
