@@ -85,12 +85,14 @@ class Engine:
 
     async def profile(self, settings: Settings) -> "Profile":
         """The one place that tells the kinds of model apart."""
-        from dagrep.agent.local.profile import Embedded
         from dagrep.agent.profile import Profile
 
         model = await self.models.get()
-        kind = Embedded if model.embedded else Profile
-        return kind(self.actions, settings, model.window)
+        if not model.embedded:
+            return Profile(self.actions, settings, model.window)
+        from dagrep.agent.local.profile import Embedded
+
+        return Embedded(self.actions, settings, model.window)
 
     @contextmanager
     def looking_ahead(self, question: str) -> Iterator[None]:

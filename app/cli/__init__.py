@@ -14,7 +14,9 @@ _PATIENCE_SECONDS = 1.0
 def main() -> NoReturn:
     # More objects than start-up makes. They all stay, so looking them over is wasted time.
     gc.set_threshold(500_000)
-    from dagrep.cli import signals
+    from dagrep.cli import lazy_exports, signals
+
+    lazy_exports.install()
 
     try:
         signals.install()

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 
 import pytest
 from langchain_core.tools import StructuredTool
@@ -49,6 +51,19 @@ def test_one_key_is_enough_for_a_plan(use, ask, server, provider):
     if provider not in ("openai", "azure"):  # they send no reasoning
         assert "".join(e["text"] for e in of_type(ask.events, "thinking")).strip() == "Grep it"
     assert (ask().route, len(server.requests)) == ("cached_plan", 2)
+
+
+@pytest.mark.parametrize("provider", [*CLIENTS, "azure"])
+def test_the_command_imports_enough_of_a_client_to_retry_and_call_tools(
+    use, server, project, provider
+):
+    use(provider)
+    server.says(Refusal(429, "Slow down"), CALLS, "8080.")
+    command = [sys.executable, "-m", "dagrep", "--json", "--mode", "iterative", "Which port?"]
+    ran = subprocess.run(command, cwd=project, capture_output=True, text=True, check=True)
+    done = json.loads(ran.stdout.splitlines()[-1])
+    assert (done["answer"], [call["retries"] for call in done["calls"]]) == ("8080.", [1, 0])
+    assert [each["status"] for each in done["nodes"]] == ["completed"] * 2
 
 
 THOUGHT = {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
