@@ -23,10 +23,13 @@ from langchain_core.tools import tool
 from dagrep import FilesystemAgent
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.mock_openai import MockOpenAI
+from support.mock_providers import MockProviders
 from support.plans import node
 
 SECONDS_A_NODE = 0.1
+CLIENTS = ("openai", "anthropic", "gemini", "ollama")
+# Your own keys and addresses are kept from the command, so that it can only reach the mock.
+PROVIDERS = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_", "LANGSMITH_", "LANGCHAIN_")
 # What any LangGraph agent imports before it can call OpenAI.
 BARE_IMPORTS = (
     "import gc, os; gc.disable(); "
@@ -101,20 +104,25 @@ def own_time(root):
 
 
 def first_request(root):
-    times, floors = [], []
     for package in ("app", "agent", "graphs", "tools"):  # as an installer does
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
-    with MockOpenAI() as mock:
-        mock.respond = lambda _: times.append(time.perf_counter() - start) or "Hello."
+    times = {name: [] for name in (*CLIENTS, "bare")}
+    others = {key: value for key, value in os.environ.items() if not key.startswith(PROVIDERS)}
+    with MockProviders() as mock:
+        mock.respond = lambda _: times[client].append(time.perf_counter() - start) or "Hello."
         for _ in range(7):
-            start = time.perf_counter()
-            command = [sys.executable, "-m", "dagrep", "-q", "Hello?", root]
-            subprocess.run(command, env=os.environ | mock.env, check=True, capture_output=True)
+            for client in CLIENTS:
+                command = [sys.executable, "-m", "dagrep", "-m", client, "-q", "Hello?", root]
+                start = time.perf_counter()
+                env = others | mock.variables(client)
+                subprocess.run(command, env=env, check=True, capture_output=True)
             start = time.perf_counter()
             subprocess.run([sys.executable, "-c", BARE_IMPORTS], check=True)
-            floors.append(time.perf_counter() - start)
-    print(f"from starting the command to its first request: {statistics.median(times):.2f} s")
-    print(f"  importing only LangGraph and the OpenAI client: {statistics.median(floors):.2f} s")
+            times["bare"].append(time.perf_counter() - start)
+    print("from starting the command to its first request")
+    for name, each in times.items():
+        label = "importing only LangGraph and the OpenAI client" if name == "bare" else name
+        print(f"  {label}: {statistics.median(each):.2f} s ({min(each):.2f} to {max(each):.2f})")
 
 
 def with_files(folder, count):

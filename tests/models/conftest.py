@@ -6,24 +6,6 @@ from dagrep import FilesystemAgent, RunRecord
 from dagrep.agent.engine import Engine
 from support.mock_providers import MockProviders
 
-# The variables that a user of each would set. A value that starts with / is a path on the mock.
-VARIABLES = {
-    "openai": {"OPENAI_API_KEY": "the-secret", "OPENAI_BASE_URL": "/openai/v1"},
-    "azure": {
-        "AZURE_OPENAI_API_KEY": "the-secret",
-        "AZURE_OPENAI_ENDPOINT": "/azure",
-        "AZURE_OPENAI_DEPLOYMENT": "prod",
-    },
-    "anthropic": {"ANTHROPIC_API_KEY": "the-secret", "ANTHROPIC_BASE_URL": "/anthropic"},
-    "gemini": {"GEMINI_API_KEY": "the-secret", "GOOGLE_GEMINI_BASE_URL": "/gemini"},
-    "openrouter": {"OPENROUTER_API_KEY": "the-secret", "OPENROUTER_API_BASE": "/openrouter/v1"},
-    "deepseek": {"DEEPSEEK_API_KEY": "the-secret", "DEEPSEEK_API_BASE": "/deepseek/v1"},
-    "ollama": {"OLLAMA_HOST": "/ollama"},
-    "vllm": {"OPENAI_BASE_URL": "/vllm/v1"},
-    "llamacpp": {"OPENAI_BASE_URL": "/llamacpp/v1"},
-    "gemini_compatible": {"OPENAI_BASE_URL": "/gemini_compatible/v1"},
-}
-
 
 @pytest.fixture(autouse=True)
 def reachable(monkeypatch):
@@ -56,8 +38,8 @@ def use(server, monkeypatch):
 
     def use(*providers):
         for provider in providers:
-            for name, value in VARIABLES[provider].items():
-                monkeypatch.setenv(name, server.root + value if value[0] == "/" else value)
+            for name, value in server.variables(provider).items():
+                monkeypatch.setenv(name, value)
 
     return use
 

@@ -185,6 +185,23 @@ WIRES = {
     ":streamGenerateContent": (gemini, ""),
     "/api/chat": (ollama, ""),
 }
+# The variables that a user of each would set. A value that starts with / is a path on the mock.
+VARIABLES = {
+    "openai": {"OPENAI_API_KEY": "the-secret", "OPENAI_BASE_URL": "/openai/v1"},
+    "azure": {
+        "AZURE_OPENAI_API_KEY": "the-secret",
+        "AZURE_OPENAI_ENDPOINT": "/azure",
+        "AZURE_OPENAI_DEPLOYMENT": "prod",
+    },
+    "anthropic": {"ANTHROPIC_API_KEY": "the-secret", "ANTHROPIC_BASE_URL": "/anthropic"},
+    "gemini": {"GEMINI_API_KEY": "the-secret", "GOOGLE_GEMINI_BASE_URL": "/gemini"},
+    "openrouter": {"OPENROUTER_API_KEY": "the-secret", "OPENROUTER_API_BASE": "/openrouter/v1"},
+    "deepseek": {"DEEPSEEK_API_KEY": "the-secret", "DEEPSEEK_API_BASE": "/deepseek/v1"},
+    "ollama": {"OLLAMA_HOST": "/ollama"},
+    "vllm": {"OPENAI_BASE_URL": "/vllm/v1"},
+    "llamacpp": {"OPENAI_BASE_URL": "/llamacpp/v1"},
+    "gemini_compatible": {"OPENAI_BASE_URL": "/gemini_compatible/v1"},
+}
 
 
 class MockProviders(MockOpenAI):
@@ -199,6 +216,9 @@ class MockProviders(MockOpenAI):
             "capabilities": ["completion", "tools", "thinking"],
             "model_info": {"general.architecture": "qwen3", "qwen3.context_length": 40_960},
         }
+
+    def variables(self, provider):
+        return {k: self.root + v if v[0] == "/" else v for k, v in VARIABLES[provider].items()}
 
     def reply_to(self, request):
         with self._lock:
