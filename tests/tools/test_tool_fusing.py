@@ -26,6 +26,7 @@ FILES = {
     "paper.pdf": documents.pdf(["fish"]),
     "early.bin": "\0cat dog\n",
     "late.bin": "cat\n" + "filler\n" * 30_000 + "\0\ndog\n",
+    "late.png": "cat\n" + ("filler" * 500 + "\n") * 70 + "\0\ndog\n",
     "after.bin": "filler\n" * 30_000 + "\0dog\n",
     "key.txt": "-----BEGIN PRIVATE KEY-----\ncat\n",
     ".env": "cat\n",

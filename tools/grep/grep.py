@@ -127,7 +127,7 @@ def _grep_among(
 
     def read(scope: Scope, listings: Iterator[Listing], changed: Names | None) -> None:
         nonlocal prefiltered
-        among = shortlist if changed is None else changed
+        among = shortlist if changed is None else Shortlist(changed)
         prefilter = Prefilter(scope.out, arguments.query(), among, arguments.readings())
         with closing(prefilter.among(listings)) as nominees:
             paths = _without_binary(only(nominees, changed), prefilter, scope.out)
@@ -310,16 +310,18 @@ def _shortlist(
 ) -> Shortlist | None:
     out = Collector(call)
     readings = [reading for grep in greps for reading in grep.readings()]
-    shortlist = defaultdict(set)
     try:
-        with closing(Prefilter(out, _any_of(greps), None, readings).among(listings)) as paths:
-            for count, (prefix, name) in enumerate(map(split, paths), 1):
-                if count > _MAX_SHORTLIST:
-                    return None
-                shortlist[prefix].add(name)
+        prefilter = Prefilter(out, _any_of(greps), None, readings)
+        with closing(prefilter.among(listings)) as nominees:
+            paths = list(islice(nominees, _MAX_SHORTLIST + 1))
     except ToolError:  # patterns that compile one by one may be too large together
         return None
-    return shortlist if out.complete else None
+    if len(paths) > _MAX_SHORTLIST or not out.complete:
+        return None
+    names = defaultdict(set)
+    for prefix, name in map(split, paths):
+        names[prefix].add(name)
+    return Shortlist(names, {path for path in paths if not prefilter.has_nul(path)})
 
 
 def _columns(written: Mapping[str, Any], _: Columns) -> Columns:

@@ -8,7 +8,7 @@ that match, it nominates those whose text ripgrep cannot see, such as UTF-16, gz
 import os
 import re
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -43,8 +43,12 @@ _FIRST_SHARE_FILES = 2_000
 _PLAIN_PATH = re.compile(r"[\w./+=@-]+", re.ASCII)
 _NOT_PLAIN = re.compile(r"[^\w./-]")
 
-# The only files that can match, as names by the prefix of their folder.
-Shortlist = Mapping[str, set[str]]
+
+class Shortlist(NamedTuple):
+    """The only files that can match."""
+
+    names: Mapping[str, set[str]]  # by the prefix of their folder
+    texts: Container[str] = ()  # the paths among them in which an earlier pass met no NUL byte
 
 
 class Reading(NamedTuple):
@@ -178,7 +182,10 @@ class Prefilter:
 
     def is_binary(self, path: str) -> bool:
         """Whether this candidate is known to hold no text."""
-        return path in self._with_nul and path.lower().endswith(self._binary_suffixes)
+        return path in self._with_nul and self._is_named_binary(path)
+
+    def _is_named_binary(self, path: str) -> bool:
+        return path.lower().endswith(self._binary_suffixes)
 
     def _run(self, listings: Iterable[Listing]) -> Iterator[str]:
         listings = map(self._in_folders, listings)
@@ -236,14 +243,17 @@ class Prefilter:
     def _short_shares(self, listings: Iterable[Listing], shortlist: Shortlist) -> Iterator[_Share]:
         shares = {by_name: _Share(by_name) for by_name in (False, True)}
         for listing in listings:
-            if listing.prefix not in shortlist:
+            if listing.prefix not in shortlist.names:
                 continue
-            names = list(shortlist[listing.prefix].intersection(listing.files))
+            names = list(shortlist.names[listing.prefix].intersection(listing.files))
             self._enlist(listing.prefix, names)
             for name in names:
-                share = shares[not listing.whole]
+                # Picking is many times slower, and only matters for a file that may be binary.
+                path = listing.prefix + name
+                is_text = path in shortlist.texts and not self._is_named_binary(path)
+                share = shares[is_text or not listing.whole]
                 if share.by_name:
-                    share.add(listing.prefix + name, 1)
+                    share.add(path, 1)
                 else:
                     share.pick(listing.prefix, name)
                 if share.size > _COMMAND_LINE_BYTES:
