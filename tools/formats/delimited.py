@@ -197,7 +197,8 @@ class _Rows(Sequence[Row]):
             return None
         # DuckDB takes a quote after spaces for text.
         spaced = rb'(?m)(?:^|%b) +"' % re.escape(self.separator.encode())
-        return None if b' "' in self._data and re.search(spaced, text) else (text, self.separator)
+        is_spaced = b'"' in self._data and b' "' in self._data and re.search(spaced, text)
+        return None if is_spaced else (text, self.separator)
 
     def _padded(self, records: Records, body: Sequence[int]) -> bytes | None:
         """The rows with the short ones filled up, if that is all that they need."""
@@ -267,6 +268,9 @@ def _odd(separator: str) -> re.Pattern[bytes]:
 
 
 def _places(data: bytes, text: bytes) -> Iterator[int]:
+    # A search for one byte is ten times as fast, and a file of figures lacks most letters.
+    if not all(byte in data for byte in {*text}):
+        return
     at = -1
     while (at := data.find(text, at + 1)) >= 0:
         yield at

@@ -138,8 +138,8 @@ def tables_of(file: DataFile, data: bytes, like: Records | None = None) -> list[
         if b"\0" in data:
             data = data.replace(b"\0", b"")
             notes.append(info("nul_bytes", "NUL bytes in it were left out."))
-        if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        for end in (b"\r\n", b"\r\n", b"\r"):  # twice, for CR CR LF
+            data = data.replace(end, b"\n") if b"\r" in data else data
         if fenced := _FENCED.fullmatch(data):
             data = fenced[1] + fenced[2]
     try:
