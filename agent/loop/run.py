@@ -23,6 +23,7 @@ from dagrep.agent.model.choice import ModelLoader
 from dagrep.agent.plan.nodes import Plan
 from dagrep.agent.record import NodeRecord, RunRecord, RunStatus
 from dagrep.agent.settings import Settings
+from dagrep.tools.core.bulk import in_bulk
 from dagrep.tools.fs.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ class Run:
                 self.writer.label(job)
                 self.writer.table(job, limit=limit)
 
+    @in_bulk()
     def finish(self, status: RunStatus, all_rows: bool = False) -> RunRecord:
         self.executor.prefetch.stop()
         if warning := self.engine.store.database.take_warning():

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import cache
 from operator import itemgetter
 from typing import Annotated, Literal
 
@@ -11,6 +12,7 @@ from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.core.arguments import Arguments, spelled, words_for
+from dagrep.tools.core.bulk import in_bulk
 from dagrep.tools.core.errors import ToolError, WithheldError
 from dagrep.tools.core.note import DEAD_LINK, WITHHELD, info
 from dagrep.tools.core.origin import about
@@ -70,6 +72,7 @@ def ls(arguments: LsArguments | TreeArguments, call: Call) -> Result:
     return _list(call, arguments.path, arguments.depth, None, "any")
 
 
+@in_bulk()
 def _list(
     call: Call,
     paths: tuple[Target, ...],
@@ -87,6 +90,7 @@ def _list(
 
 
 def _rows(scope: Scope, listing: Listing, wanted: str, seen: set[str]) -> Iterator[Row]:
+    local_time = cache(_local_time)  # a folder's files were often written in the same second
     for kind, names in (("file", listing.files), ("dir", listing.folders), ("link", listing.links)):
         if wanted not in ("any", kind):
             continue
@@ -96,7 +100,7 @@ def _rows(scope: Scope, listing: Listing, wanted: str, seen: set[str]) -> Iterat
                 continue
             seen.add(path)
             try:
-                size, modified = scope.measure(path)
+                size, modified = scope.measure(path, may_be_packed=listing.is_packed)
             except OSError as error:
                 scope.out.unreadable(path, error)
                 continue
@@ -104,7 +108,7 @@ def _rows(scope: Scope, listing: Listing, wanted: str, seen: set[str]) -> Iterat
                 "path": shown(path),
                 "type": kind,
                 "size": size if kind == "file" else None,
-                "modified": None if modified is None else _local_time(modified),
+                "modified": None if modified is None else local_time(modified // 1),
             }
             yield about(row)
 

@@ -16,6 +16,7 @@ from dagrep.tools.cache.snapshot import States
 from dagrep.tools.cache.store import Entry, Use, key_of
 from dagrep.tools.call.call import Call
 from dagrep.tools.call.collector import Collector
+from dagrep.tools.core.bulk import in_bulk
 from dagrep.tools.core.note import UNRECOGNISED, Note
 from dagrep.tools.core.origin import Origin, located, origin_of
 from dagrep.tools.core.result import Row
@@ -88,6 +89,7 @@ def checked_first(scans: list[Scan], scope: Scope, walk: Iterator[Listing]) -> I
     return _checking(listings, scope, cache, {}) if tracked else iter(listings)
 
 
+@in_bulk()
 def search_changed(scan: Scan, scope: Scope, walk: Iterable[Listing], read: Read) -> None:
     """Leave in the scope's collector what `read` would, reading as little as can be.
 

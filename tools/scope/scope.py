@@ -160,9 +160,9 @@ class Scope(AbstractContextManager["Scope"]):
         self.named.add(place.path)
         return place
 
-    def measure(self, path: str) -> tuple[int, float | None]:
+    def measure(self, path: str, *, may_be_packed: bool = True) -> tuple[int, float | None]:
         """Its size, and when it was changed. Raises OSError."""
-        if archive := self._archives.around(path):
+        if may_be_packed and (archive := self._archives.around(path)):
             entry = archive.members.get(path)
             return (entry.size, entry.modified) if entry else (0, None)
         status = self.opener.stat(path)
