@@ -12,6 +12,7 @@ from dagrep.agent.record import FindingRecord
 from dagrep.agent.settings import Settings
 from dagrep.agent.tokens import characters
 from dagrep.tools.call.call import Call
+from dagrep.tools.core.bulk import in_bulk
 from dagrep.tools.core.origin import Origin
 from dagrep.tools.look.findings import Finding
 from dagrep.tools.look.first_look import first_look
@@ -68,6 +69,7 @@ class Profile:
 
     # What the model is told
 
+    @in_bulk()
     def look(self, call: Call, question: str, earlier: str = "") -> Look:
         """Blocking. `earlier` is the question before this one, which a follow-up may lean on."""
         folder = folder_map(call, self.map_chars)

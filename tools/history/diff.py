@@ -17,6 +17,7 @@ from dagrep.tools.call.collector import Collector
 from dagrep.tools.call.tool import Occasion, Tool, Traits
 from dagrep.tools.code.sections import MAX_BYTES, sections_in, whole_text
 from dagrep.tools.core.arguments import Arguments, words_for
+from dagrep.tools.core.bulk import in_bulk
 from dagrep.tools.core.errors import NotFoundError, ToolError, WithheldError
 from dagrep.tools.core.humanize import size_text
 from dagrep.tools.core.note import CUT, UNREADABLE, WITHHELD, doubt, info
@@ -81,6 +82,7 @@ class _Version(NamedTuple):
     anchors: Sequence[Anchor] = ()
 
 
+@in_bulk()
 def diff(arguments: DiffArguments, call: Call) -> Result:
     out, old, new = Collector(call, COLUMNS), arguments.old, arguments.new
     places = [_exactly(call, old), _exactly(call, new)]

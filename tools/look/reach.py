@@ -29,7 +29,7 @@ _MOST_STARTS, _START_BYTES = 200, 1 << 16
 MOST_DOCUMENTS, DOCUMENT_BYTES = 60, 2 << 20
 _PACKING = 10
 
-_SETTINGS_FOLDER = re.compile(r"(?i)(?:^|/)(?:\.|secrets?/|credentials?/|settings/$)")
+_SETTINGS_FOLDER = re.compile(r"(?i)/(?:\.|secrets?/|credentials?/|settings/$)")
 _SETTINGS_NAME = re.compile(
     r"(?i)\.|(?:local_?)?settings\.py$|wp-config\.php$|dockerfile|passwords?\.txt$"
     r"|(?:secrets?|credentials?|config|settings)(?:\.txt|\.xml|\.csv)?$"
@@ -43,7 +43,7 @@ _GENERATED = (".min.js", ".min.css", ".map", ".svg", ".po", ".pot")
 
 def is_settings(path: str) -> bool:
     prefix, name = split(path)
-    return bool(_SETTINGS_FOLDER.search(prefix) or _SETTINGS_NAME.match(name))
+    return bool(_SETTINGS_FOLDER.search(f"/{prefix}") or _SETTINGS_NAME.match(name))
 
 
 def is_nested(path: str) -> bool:
@@ -153,7 +153,9 @@ class Reach:
     def _may_be_shown(self) -> Iterator[tuple[str, Format | None]]:
         by_ending = lru_cache(named_format)  # a tree has few endings
         for listing in self.listings:
-            for name in () if _SETTINGS_FOLDER.search(listing.prefix) else sorted(listing.files):
+            if not listing.files or _SETTINGS_FOLDER.search(f"/{listing.prefix}"):
+                continue
+            for name in sorted(listing.files):
                 if not name.endswith(_GENERATED) and not _SETTINGS_NAME.match(name):
                     format = by_ending(name[name.find(".") :])
                     if not format or not format.is_binary or format.tables:

@@ -11,6 +11,7 @@ from dagrep.tools.call.tool import Tool, Traits
 from dagrep.tools.code.languages import language_of
 from dagrep.tools.code.sections import section_finder
 from dagrep.tools.core.arguments import Arguments, words_for
+from dagrep.tools.core.bulk import in_bulk
 from dagrep.tools.core.errors import ToolError
 from dagrep.tools.core.note import UNOPENED, gap, info
 from dagrep.tools.core.origin import Origin, located
@@ -43,6 +44,7 @@ class SearchArguments(Arguments):
     limit: int = Field(10, ge=1, le=1_000, description="How many passages")
 
 
+@in_bulk()
 def search(arguments: SearchArguments, call: Call) -> Result:
     out = Collector(call, COLUMNS)
     terms = terms_of(arguments.query)
@@ -53,7 +55,7 @@ def search(arguments: SearchArguments, call: Call) -> Result:
     matcher = Matcher(terms[:MAX_TERMS])
     survey = Survey(matcher, arguments.query)
     with Scope(out, arguments.path, inside=True) as scope:
-        listings = scope.in_order()[0]
+        listings = list(scope.contents(None, None))
         # Counting stops early, so that the best files so far have time to give their passages.
         with call.ending_after(call.limits.tool_timeout * _COUNTING_SHARE) as counting:
             is_whole = survey.cover(scope, listings, counting)

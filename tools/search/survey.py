@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from dagrep.tools.call.call import Call, Limits
@@ -51,7 +51,7 @@ class Survey:
         for own, more in zip(self.counts, indexed.counts, strict=True):
             own |= more
         if indexed.lengths:
-            listings = [_without(listing, indexed) for listing in listings]
+            listings = list(_without(listings, indexed))
         paths = sorted({listing.prefix + name for listing in listings for name in listing.files})
         counted = Collector(call, limits=Limits())
 
@@ -100,6 +100,7 @@ class Survey:
         return {path: scores[path] for path in paths}
 
 
-def _without(listing: Listing, indexed: index.Counted) -> Listing:
-    files = [name for name in listing.files if listing.prefix + name not in indexed.lengths]
-    return replace(listing, files=files, whole=False)
+def _without(listings: list[Listing], indexed: index.Counted) -> Iterator[Listing]:
+    for listing in listings:
+        if files := [n for n in listing.files if listing.prefix + n not in indexed.lengths]:
+            yield replace(listing, files=files, whole=False)
