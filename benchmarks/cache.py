@@ -13,6 +13,7 @@ import statistics
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from dagrep import FilesystemAgent
@@ -104,7 +105,7 @@ def hit_rates(scratch):
         }
         hits = uses = calls = 0
         with MockOpenAI() as mock:
-            mock.respond = lambda r, plans=plans: plans.get(r["messages"][-1]["content"], "So.")
+            mock.respond = partial(reply, plans)
             agent = FilesystemAgent(root, model_of(mock), home=home)
             for _ in range(300):
                 if dice.random() < 1 / 3:
@@ -121,6 +122,11 @@ def hit_rates(scratch):
             repeated = [agent.chat("Sizes in pkg0").usage.model_calls for _ in range(2)][-1]
         policy = "clearing at each edit" if clearing else "tracking dependencies"
         print(f"{policy}: {hits / uses:.0%} hits, {calls} model calls; {repeated} for a repeat")
+
+
+def reply(plans, request):
+    """The question is the last line of its message, under what the first look found."""
+    return plans.get(request["messages"][-1]["content"].rpartition("\n")[2], "So.")
 
 
 def model_of(mock):
