@@ -1,5 +1,6 @@
 """Limits hold, and a stop really stops."""
 
+import gc
 import os
 import shutil
 import threading
@@ -8,6 +9,8 @@ import tracemalloc
 import pytest
 
 from dagrep.tools.call.call import Limits
+from dagrep.tools.core.bulk import in_bulk
+from dagrep.tools.core.errors import ToolError
 from dagrep.tools.fs.opener import Opener
 from dagrep.tools.process import landlock
 from dagrep.tools.ripgrep import process as ripgrep
@@ -166,3 +169,18 @@ def test_ripgrep_runs_behind_the_second_wall(folder):
 def test_a_limit_of_one_is_singular(folder):
     folder.write({"a": "1\n2\n"}).limits = Limits(max_rows=1)
     assert "limit of 1 row (" in folder.notes("cat", path="a")
+
+
+@pytest.mark.parametrize("threshold", [0, 700, 900_000])
+def test_a_call_leaves_the_garbage_collector_as_it_was(folder, threshold):
+    before = gc.get_threshold()
+    gc.set_threshold(threshold)
+    try:
+        with in_bulk():
+            folder.run("find")
+            assert gc.get_threshold()[0] == (threshold and max(threshold, 500_000))
+        with pytest.raises(ToolError):
+            folder.run("find", path="missing")
+        assert gc.get_threshold() == (threshold, *before[1:])
+    finally:
+        gc.set_threshold(*before)
