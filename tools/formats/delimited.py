@@ -140,6 +140,8 @@ class _Rows(Sequence[Row]):
         habits = habits_of(head, "," if self.separator == ";" else ".")
         records = self._bare(block, block.body)
         records.habits, records.is_summary = habits, block.is_summary
+        ends = chain(block.body[:HEAD_ROWS], block.body[-HEAD_ROWS:])
+        records.has_short_rows = any(len(self[index]) < len(records.names) for index in ends)
         return records
 
     def twin(self, block: Block, own: Records, data: bytes) -> Records | None:

@@ -119,6 +119,7 @@ class Records:
     csv: Callable[[], tuple[bytes | memoryview, str] | None] = lambda: None
     # That CSV made regular, if short rows are its only fault.
     padded_csv: Callable[[], tuple[bytes | memoryview, str] | None] = lambda: None
+    has_short_rows: bool = False  # among those that were parsed already
     # The records of another text, if a glance shows that only its rows differ.
     twin: Callable[[bytes], "Records | None"] = lambda _: None
     # In place of all that, a file that DuckDB reads with its own names and types.

@@ -240,7 +240,8 @@ class SqlSession:
     def _load(self, table: str, group: Sequence[Records]) -> Records:
         """Returns one that has all the names, since a row that is too long adds a column."""
         first = group[0]
-        for is_padded in (False, True) if first.names else ():
+        tries = (True,) if any(each.has_short_rows for each in group) else (False, True)
+        for is_padded in tries if first.names else ():
             texts = [(each.padded_csv() if is_padded else None) or each.csv() for each in group]
             found = [text for text in texts if text]
             if len(found) < len(group) or len({separator for _, separator in found}) > 1:
