@@ -3,7 +3,8 @@
 A generated client has a class for everything in its API, and its `__init__` files import them all.
 Here such a file is read instead of run, and each name that it would import is imported when it is
 first asked for. Asking for any other name runs the file after all.
-This changes how a whole process imports, so the command does it, and the library does not.
+That is enough for dagrep's own use of them, but `dir()`, patching and threads can tell. So the
+library never does it, and the command undoes it before it runs a user's code.
 """
 
 import ast
@@ -17,13 +18,28 @@ from types import ModuleType
 from typing import Any
 
 _PACKAGES = re.compile(
-    r"(anthropic|langsmith|openai)\.(resources|types)(\..+)?"
+    r"((anthropic|langsmith)\.(resources|types)|openai\.types)(\..+)?"
     r"|anthropic|langchain_openai|langgraph_sdk"
 )
+_unrun: dict[ModuleType, SourceFileLoader] = {}
 
 
 def install() -> None:
-    sys.meta_path.insert(0, _Finder())
+    # Behind the finders of others, by which a tracer learns that a client is imported.
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())
+
+
+def uninstall() -> None:
+    """Leaves every package as an ordinary import would have."""
+    sys.meta_path[:] = [each for each in sys.meta_path if not isinstance(each, _Finder)]
+    for module in list(_unrun):
+        _run(module)
+
+
+def _run(module: ModuleType) -> None:
+    if loader := _unrun.pop(module, None):
+        del vars(module)["__getattr__"]
+        SourceFileLoader.exec_module(loader, module)
 
 
 class _Finder:
@@ -47,11 +63,10 @@ class _Loader(SourceFileLoader):
                 return getattr(__import__(home, fromlist=[original]), original)
             if find_spec(f"{self.name}.{name}"):
                 return import_module(f"{self.name}.{name}")
-            if vars(module).pop("__getattr__", None):
-                SourceFileLoader.exec_module(self, module)
+            _run(module)
             return getattr(module, name)
 
-        vars(module)["__getattr__"] = attribute
+        vars(module)["__getattr__"], _unrun[module] = attribute, self
         for statement in statements:
             match statement:
                 case ast.Expr(ast.Call(ast.Name(name), [], [])):  # as to obey ANTHROPIC_LOG

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from dagrep.agent.errors import SetupError
+from dagrep.cli import lazy_exports
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -38,6 +39,7 @@ def _load(spec: str) -> list["BaseTool"]:
 
 
 def _import(where: str) -> ModuleType:
+    lazy_exports.uninstall()
     file = Path(where).expanduser()
     is_file = where.endswith(".py") or file.is_file()
     try:

@@ -14,7 +14,8 @@ def printed(program, *arguments):
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def test_a_name_is_imported_when_asked_for_and_any_other_runs_the_file(tmp_path, monkeypatch):
+@pytest.fixture
+def client(tmp_path, monkeypatch):
     files = {
         "__init__": "from .a import A as B\nfrom .c import C\nfrom .log import up\nup()\nD = C + 1",
         "a": "A = 1",
@@ -26,12 +27,34 @@ def test_a_name_is_imported_when_asked_for_and_any_other_runs_the_file(tmp_path,
     for name, text in files.items():
         (tmp_path / f"anthropic/{name}.py").write_text(text)
     monkeypatch.chdir(tmp_path)
+
+
+def test_a_name_is_imported_when_asked_for_and_any_other_runs_the_file(client):
     early, late = printed(
         INSTALL + "import anthropic as p\nfrom anthropic import B\n"
         "early = [B, p.e.E, len(p.log.ups), 'anthropic.c' in sys.modules]\n"
         "print(json.dumps([early, [p.D, 'anthropic.c' in sys.modules, hasattr(p, 'F')]]))"
     )
     assert (early, late) == ([1, 4, 1, False], [3, True, False])
+
+
+@pytest.mark.parametrize("before", ["", "import anthropic"])
+def test_a_users_module_gets_a_whole_client(client, tmp_path, before):
+    (tmp_path / "team.py").write_text(
+        "import anthropic\n"
+        "names = [name for name in dir(anthropic) if name.isupper()]\n"
+        "anthropic.B = 'patched'\n"
+        "seen = [names, anthropic.D, anthropic.B]"
+    )
+    program = f"{INSTALL}{before}\nfrom dagrep.cli.user_tools import _import\n"
+    seen = printed(program + "print(json.dumps(_import('team.py').seen))")
+    assert seen == [["B", "C", "D"], 3, "patched"]
+
+
+def test_a_tracers_finder_still_sees_the_import(client):
+    tracer = "seen = []\nclass Tracer:\n def find_spec(name, *_): seen.append(name)\n"
+    program = f"{tracer}sys.meta_path.insert(0, Tracer)\n{INSTALL}import anthropic\n"
+    assert printed(program + "print(json.dumps('anthropic' in seen))")
 
 
 @pytest.mark.slow
