@@ -1,5 +1,6 @@
 """What an answer rests on: the origins under its results, joined into one source for each file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -14,6 +15,11 @@ from dagrep.tools.core.origin import Origin, origin_of
 from dagrep.tools.core.result import is_line
 
 _MOST_RUNS, _MOST_SHEETS = 3, 3
+# What `sheet_rows` gives, as it stands after a citation: whole, and while it is being written.
+SHEET_ROWS = re.compile(
+    r" \(`?sheet (?:[^()]|\([^()]*\))*, rows? [\d, -]+(?:; and \d+ other sheets?)?`?\)"
+)
+ROWS_SO_FAR = re.compile(r" \(`?sheet(?:[^()]|\([^()]*+\)?)*+")
 
 
 def origins_in(job: Job) -> Iterator[Origin]:

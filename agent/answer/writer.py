@@ -15,6 +15,8 @@ from dagrep.agent.answer.citations import LONGEST_NAME, LOOKAHEAD, SHORT_SO_FAR,
 from dagrep.agent.answer.figures import figures
 from dagrep.agent.answer.filling import Parts, parts_of, settled, table_in
 from dagrep.agent.answer.sources import (
+    ROWS_SO_FAR,
+    SHEET_ROWS,
     Sources,
     is_worked_out,
     last_results,
@@ -307,7 +309,8 @@ class AnswerWriter:
         end = len(line.rstrip() if prose else line)
         start = max(self._cited, self._sent - LONGEST_NAME)
         for group in () if self._fenced else self._checking().find(line, start, prose=prose):
-            if not whole and group[-1].end + LOOKAHEAD > len(line):
+            after = group[-1].end
+            if not whole and (after + LOOKAHEAD > len(line) or ROWS_SO_FAR.fullmatch(line, after)):
                 end = max(position, group[0].start)
                 break
             for spelling, begins, ends in group:
@@ -318,8 +321,12 @@ class AnswerWriter:
                 self._words += f"{line[self._cited : begins]} " if prose else ""
                 self._cite(spelling)
                 position, self._cited = max(position, ends), ends
-            if prose and not is_target:
-                text += _aside(sheet_rows(self._read(each.spelling for each in group)))
+            read = self._read(each.spelling for each in group) if prose and not is_target else []
+            if place := sheet_rows(read):
+                text += _aside(place)
+                # A model copies the form from earlier answers, but it sees only lines.
+                if own := SHEET_ROWS.match(line, position):
+                    position = self._cited = own.end()
         text += line[position:end]
         if text.strip():
             self._sent = max(position, end)

@@ -8,6 +8,8 @@ import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 
+from dagrep.agent.answer.sources import SHEET_ROWS
+
 _WORDS = re.findall(
     r"\w+",
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -25,7 +27,7 @@ _ITEM_NUMBER = re.compile(r"(?m)^ *\d+[.)] ")
 
 def missing(answer: str, expected: Sequence[str]) -> list[str]:
     """The expectations that the answer does not meet. It is correct if there are none."""
-    text = _plain(_SOURCES.sub("", answer))
+    text = _plain(SHEET_ROWS.sub("", _SOURCES.sub("", answer)))
     if len(_ITEM_NUMBER.findall(text)) > 1:
         text = _ITEM_NUMBER.sub("", text)
     parts = [(_plain(item) or item).split(" & ") for item in expected]

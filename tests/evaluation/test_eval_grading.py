@@ -23,6 +23,7 @@ RIGHT = [
 WRONG = [
     ("The port is 80801", ["8080"]),
     ("There are 3, see app.py:12", ["12"]),
+    ("Bo, see fees.xlsx:6 (sheet Q1, row 8)", ["8"]),
     ("There are 3, see app.py:10-12", ["12"]),
     ("On 2025-03-12 at 10:12", ["12"]),
     ("1. alpha\n2. beta\n3. gamma", ["2"]),

@@ -282,6 +282,37 @@ def test_a_citation_of_a_workbook_is_given_its_sheet_and_row(ask, project):
     )
 
 
+@pytest.mark.parametrize("size", [1, 7, 500])
+def test_the_row_that_a_model_gives_is_replaced_by_the_true_one(ask, project, size):
+    (project / "fees.xlsx").write_bytes(xlsx(FEES))
+    said = "Bo, fees.xlsx:6 (sheet Q1 (2), row 6) and fees.xlsx:7 (sheet of fees) too."
+    plan = node("a", "cat", path="fees.xlsx")
+    record = ask(plan, in_chunks(said, size), first_look_tokens=0)
+    assert record.answer == (
+        "Bo, fees.xlsx:6 (sheet Q1, row 8) and fees.xlsx:7 (sheet Q1, row 9) (sheet of fees) too."
+    )
+
+
+def test_a_count_by_file_names_no_row_that_a_sheet_lacks(ask, project):
+    (project / "fees.xlsx").write_bytes(xlsx(FEES))
+    plan = node("a", "grep", pattern="client|Bo", path="fees.xlsx")
+    plan += node("b", "count", input="#a", by="path") + "ANSWER:\n#b"
+    record = ask(plan, first_look_tokens=0)
+    assert record.answer.endswith("Sources: fees.xlsx:2-6 (sheet Cover, row 2; sheet Q1, row 8)")
+
+
+@pytest.mark.parametrize(("value", "code"), [("\u200b", "General"), (5, '0"\nkg"')])
+def test_an_odd_cell_moves_no_row_of_the_next_sheet(ask, project, value, code):
+    book = Workbook()
+    book.active["A1"], book.active["A2"] = "Fees", value
+    book.active["A2"].number_format = code
+    sheet = book.create_sheet("Q1")
+    sheet["A3"], sheet["A4"], sheet["A5"] = "Ann", "Bo", "Cy"
+    book.save(project / "fees.xlsx")
+    record = ask(node("a", "grep", pattern="^Bo$") + "ANSWER:\n#a", first_look_tokens=0)
+    assert record.sources[0].sheet_rows == "sheet Q1, row 4"
+
+
 def test_the_first_look_knows_the_rows_of_a_workbook(ask, project):
     (project / "fees.xlsx").write_bytes(xlsx(FEES))
     record = ask("Bo pays 25, by fees.xlsx:6.", question="What is Bo's fee in fees.xlsx?")

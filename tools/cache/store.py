@@ -18,7 +18,7 @@ import orjson
 from dagrep.tools.cache.database import Database, remove
 
 # Part of every key. Raise it when a tool comes to give another result for the same files.
-_RESULTS = 10
+_RESULTS = 11
 _LARGEST_ENTRY = 128 << 20
 _ROW_BYTES = 200
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 # A workbook's lines run through all its sheets, and pass over empty rows. An anchor is a line, and
 # the sheet and row that a person finds it in. Until the next anchor, lines and rows go in step.
+# Row 0 says that the lines from there on are not known.
 Anchor = tuple[int, str, int]
 
 
@@ -51,7 +52,7 @@ class Origin(NamedTuple):
         ends = [*(line - 1 for line, _, _ in anchors[1:]), self.last_line]
         for (line, sheet, row), end in zip(anchors, ends, strict=False):
             first, last = max(line, self.first_line), min(end, self.last_line)
-            if first <= last:
+            if row and first <= last:
                 yield sheet, row + first - line, row + last - line
 
     def shows(self, line: int) -> bool:
@@ -130,5 +131,19 @@ def spanning(rows: Sequence[Mapping[str, Any]]) -> Origin | None:
         last_line=max(each.last_line for each in origins),
         holds_text=False,
         rows=sum(each.rows for each in origins),
-        anchors=tuple(sorted({a for each in origins for a in each.anchors or ()})) or None,
+        anchors=_joined(origins) or None,
     )
+
+
+def _joined(origins: Sequence[Origin]) -> tuple[Anchor, ...]:
+    """Their anchors. Between two origins there may be others, which neither of them has."""
+    anchors: set[Anchor] = set()
+    end = 0
+    for _, last, own in sorted(
+        (o.first_line, o.last_line, o.anchors) for o in origins if o.anchors
+    ):
+        if anchors and own[0][0] > end + 1:
+            anchors.add((end + 1, "", 0))
+        anchors.update(own)
+        end = max(end, last)
+    return tuple(sorted(anchors))

@@ -16,7 +16,7 @@ from dagrep.tools.core.origin import Anchor
 from dagrep.tools.formats import grid, number_formats
 from dagrep.tools.formats.finding import HEAD_ROWS
 from dagrep.tools.formats.grid import Shown
-from dagrep.tools.formats.parts import Part, UnreadableError
+from dagrep.tools.formats.parts import Part, UnreadableError, typeset
 from dagrep.tools.formats.records import ALL, DataFile, Grid, Records, chosen_sheet, largest_first
 from dagrep.tools.formats.sheet_looks import RECALCULATE, Uncalculated, looks_of
 
@@ -90,7 +90,7 @@ class Book:
 
 
 def _is_filled(cell: Any) -> bool:
-    return bool(cell.strip()) if isinstance(cell, str) else True
+    return bool(cell and typeset(cell).strip()) if isinstance(cell, str) else True
 
 
 def read(data: bytes, max_bytes: int) -> Iterator[Part]:
@@ -119,8 +119,8 @@ def _lines(sheet: Grid) -> Iterator[str]:
         for x in [x for x in unmarked if cells[x]]:
             cells[x] += " [hidden column]"
             unmarked.remove(x)
-        if line := "\t".join(cells).rstrip("\t"):
-            yield line + "\t[hidden row]" * (y in sheet.hidden_rows)
+        if any(map(_is_filled, row)):
+            yield "\t".join(cells).rstrip("\t") + "\t[hidden row]" * (y in sheet.hidden_rows)
 
 
 def _cell(value: object) -> str:
@@ -130,7 +130,7 @@ def _cell(value: object) -> str:
         return str(value).upper()
     if isinstance(value, datetime.timedelta):
         return grid.duration_text(value)
-    return value.text if isinstance(value, Shown) else " ".join(str(value).split())
+    return " ".join((value.text if isinstance(value, Shown) else str(value)).split())
 
 
 def table(data: bytes, file: DataFile) -> list[Records]:
