@@ -66,6 +66,15 @@ def test_the_first_look_can_start_before_langchain_is_imported():
     assert not {"langchain_core", "langgraph", "langsmith"} & {*loaded}
 
 
+@pytest.mark.slow
+def test_one_signal_ends_the_mcp_server_while_its_stdin_is_open(start):
+    process = start("mcp")
+    print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=process.stdin, flush=True)
+    assert json.loads(process.stdout.readline())["id"] == 1
+    process.terminate()
+    assert process.wait(30) == 130
+
+
 def test_a_reader_that_leaves_is_no_error(start):
     process = start("run", "-q", "-")
     process.stdout.close()

@@ -22,6 +22,8 @@ def mcp(
 
     Its tool `run_plan` needs no model. `ask` needs one.
     """
+    import asyncio
+
     from dagrep.cli.engine import open_engine
     from dagrep.mcp.server import build_server
 
@@ -30,5 +32,10 @@ def mcp(
         raise UsageError("An MCP server takes no piped data, since its client writes to stdin.")
     # No host would wait for the embedded model's download.
     server = build_server(open_engine(chosen, fall_back=False))
-    signals.run(server.run_stdio_async())
+
+    async def serve() -> None:
+        # The SDK's wait for stdin cannot be cancelled, and a signal must not wait for that.
+        await asyncio.shield(server.run_stdio_async())
+
+    signals.run(serve())
     return Exit.ANSWERED
