@@ -1,4 +1,4 @@
-"""Runs every benchmark that needs no model, one after another. It takes about half an hour.
+"""Runs every benchmark that needs no model, one after another. It takes about an hour.
 
     ./run python benchmarks/all.py [KERNEL]
 
